@@ -89,14 +89,6 @@ func (c *checker) onlyFor(in Located, what string, set map[string]bool) {
 	}
 }
 
-func (o FileOptions) set() map[string]bool {
-	return map[string]bool{
-		"format": o.Format != "", "delimiter": o.Delimiter != "", "escape": o.Escape != "",
-		"encoding": o.Encoding != "", "nulls": o.Nulls != nil, "header_row": o.HeaderRow != 0,
-		"sheet": o.Sheet != "", "rows": o.Rows != "", "columns": o.Columns != nil,
-	}
-}
-
 func (c *checker) connection(conn *Connection) {
 	kind := conn.Kind()
 	switch {
