@@ -133,6 +133,8 @@ type Field struct {
 	// holds any number of references, as [Parties] spells them.
 	Targets []string
 	Many    bool
+	// Unit names the column without which this one means nothing, as an amount's currency does.
+	Unit string
 	// Groups means that the rows of one create must all have the same value here.
 	Groups bool
 	// Locates means that a write needs this column, as well as the id, to find a row.

@@ -134,6 +134,10 @@ type Description struct {
 	ID string
 	// Identity names the column that a reference to one of its rows holds, if there is one.
 	Identity string
+	// Primary is the table's primary key, if it has one. Unique has each set of
+	// columns that no two rows can share, the primary key among them.
+	Primary []string
+	Unique  [][]string
 	// Key, if set, is the only key that it can have. The engine then finds rows
 	// through [Looker] too, and merges only those that are missing.
 	Key []string

@@ -28,6 +28,14 @@ type Respeller interface {
 // It is text that changes whenever the row does, or null if there is none.
 const Version = "@version"
 
+// CreatedByUs and ChangedByUs can be wanted from the [Looker] of a destination
+// that has an ID column. They are true if one of the connection's own users
+// created the row, or was the last to change it, also on behalf of another.
+const (
+	CreatedByUs = "@created by us"
+	ChangedByUs = "@changed by us"
+)
+
 // A Parent is a Destination that knows which rows refer to its own.
 type Parent interface {
 	// Referrers returns what would be deleted, changed or in the way if those rows were deleted.

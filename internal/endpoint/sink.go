@@ -31,6 +31,9 @@ type Load struct {
 	// Key is empty for Append, and may be for Replace. No key is null, and no
 	// key comes twice, as far as the key's Type tells how the destination compares.
 	Key []int
+	// ExactKey refuses a row whose key the destination would take for another
+	// that is spelled differently. See [data.SameSpelling] and [ErrKeyTaken].
+	ExactKey bool
 	// Newest is the column whose greatest value wins, or -1. It is never null.
 	// A row replaces one that is no newer or has none. Text compares by convert.Rank.
 	Newest int
@@ -60,6 +63,7 @@ const (
 	// Create adds rows under the given ids. It fails for an id that is taken.
 	Create
 	// Update changes the cells that are not unset, in the rows with the given ids.
+	// Where rows have no ids it is a Merge that filters the keys that are missing.
 	Update
 	// Delete removes the rows with the given ids or, where rows have no ids, the
 	// given keys: Rows then has the key columns alone. A missing row is no error.
@@ -157,3 +161,12 @@ var (
 	ErrSeveral  = fault.Rowf("the key matches several rows of the table")
 	ErrUnranked = fault.Rowf("the row in the table has a newest value that is neither a number nor a time")
 )
+
+// ErrKeyTaken refuses a row whose key the destination holds equal to another's.
+// other is that key, and says where it is.
+func ErrKeyTaken(other string) error {
+	return &fault.Error{
+		Class: fault.BadRow, Msg: "the destination cannot tell this key from another, as it ignores letter case or accents",
+		Detail: "the other is " + other, Fix: "set key_case: ignore if they are one record, or else choose another key",
+	}
+}
