@@ -28,7 +28,10 @@ func (s *Store) Destination(ctx context.Context, table string) (endpoint.Destina
 
 func (d *destination) Describe() endpoint.Description {
 	t := d.described
-	return endpoint.Description{Place: t.Place, Schema: data.Schema(t.Schema), Modes: t.Modes, Parents: t.Parents, Identity: t.Identity}
+	return endpoint.Description{
+		Place: t.Place, Schema: data.Schema(t.Schema), Modes: t.Modes, Parents: t.Parents,
+		Identity: t.Identity, Primary: t.Primary, Unique: t.Unique,
+	}
 }
 
 func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error) {
@@ -47,20 +50,42 @@ func (d *destination) Empty(ctx context.Context) (bool, error) {
 func (d *destination) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (found endpoint.Matches, err error) {
 	err = d.store.retry(ctx, func() error {
 		found = endpoint.Matches{Rows: data.NewBatch(len(want))}
-		var row []data.Value
 		return call(ctx, d.store, wire.Look, wire.Search{Table: d.table, By: by, Want: want}, keys, func(matched []int, b *data.Batch) error {
-			if len(b.Cols) != len(want) || len(matched) != b.Len() || !wire.Within(keys.Len(), matched...) {
-				return wire.Malformedf("its rows do not answer the lookup")
-			}
-			for i := range b.Len() {
-				row = b.Row(i, row)
-				found.Rows.Append(data.Origin{}, row)
-			}
-			found.Keys = append(found.Keys, matched...)
-			return nil
+			return addMatches(&found, keys.Len(), matched, b)
 		})
 	})
 	return found, err
+}
+
+// addMatches adds a reply to a search for that many keys.
+func addMatches(found *endpoint.Matches, keys int, matched []int, b *data.Batch) error {
+	if len(b.Cols) != len(found.Rows.Cols) || len(matched) != b.Len() || !wire.Within(keys, matched...) {
+		return wire.Malformedf("its rows do not answer the lookup")
+	}
+	var row []data.Value
+	for i := range b.Len() {
+		row = b.Row(i, row)
+		found.Rows.Append(data.Origin{}, row)
+	}
+	found.Keys = append(found.Keys, matched...)
+	return nil
+}
+
+// Cascade implements [endpoint.Cascader].
+func (d *destination) Cascade(ctx context.Context, by []string, keys *data.Batch, want map[string][]string) (all []endpoint.Dependents, err error) {
+	if !d.described.Cascades {
+		return nil, nil
+	}
+	err = d.store.retry(ctx, func() error {
+		all = nil
+		return call(ctx, d.store, wire.Cascade, wire.Cascading{Table: d.table, By: by, Want: want}, keys, func(r wire.Cascaded, b *data.Batch) error {
+			if len(all) == 0 || all[len(all)-1].Table != r.Table {
+				all = append(all, endpoint.Dependents{Table: r.Table, Matches: endpoint.Matches{Rows: data.NewBatch(len(want[r.Table]))}})
+			}
+			return addMatches(&all[len(all)-1].Matches, keys.Len(), r.Keys, b)
+		})
+	})
+	return all, err
 }
 
 // Rows implements [endpoint.Reader].

@@ -1,6 +1,7 @@
 package connector_test
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -101,4 +102,46 @@ func TestALoginThatFailsStaysOnTheConnector(t *testing.T) {
 	if log.await("erp_reader"); strings.Contains(log.String(), "hunter2") || strings.Contains(log.String(), token) {
 		t.Errorf("the log holds a secret:\n%s", log)
 	}
+}
+
+func TestKeysUpdatesAndCascadesCrossTheLink(t *testing.T) {
+	db, ctx := testserver.SQLite(t), t.Context()
+	db.Run("CREATE TABLE t (k text COLLATE NOCASE PRIMARY KEY, v text)", "INSERT INTO t VALUES ('a', '1'), ('b', '1')",
+		"CREATE TABLE line (id int, k text REFERENCES t ON DELETE CASCADE)", "INSERT INTO line VALUES (7, 'a')",
+		"CREATE TABLE note (words text, k text REFERENCES t ON DELETE CASCADE)", "INSERT INTO note VALUES ('secret', 'b')")
+	table, err := newSite(t).serve(db, "tables: [t, LINE], write: true").Destination(ctx, "t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	found := table.Describe()
+	if got := fmt.Sprint(found.Primary, found.Unique); got != "[k] [[k]]" {
+		t.Errorf("the keys are %s", got)
+	}
+
+	rows := data.NewBatch(2)
+	for _, key := range []string{"c", "B", "a"} {
+		rows.Append(data.Origin{}, []data.Value{data.TextValue(key), data.TextValue("2")})
+	}
+	sink, err := table.Open(ctx, endpoint.Load{Mode: endpoint.Upsert, Schema: found.Schema, Key: []int{0}, Newest: -1, ExactKey: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := sink.Write(ctx, endpoint.Write{Op: endpoint.Update, Rows: rows})
+	if err != nil || fmt.Sprint(r.Filtered, len(r.Failed), r.Updated) != "[0] 1 1" {
+		t.Fatalf("the update gave %+v, %v", r, err)
+	}
+	wantError(t, r.Failed[0].Err, `the other is "b"`)
+	db.Want("SELECT k, v FROM t ORDER BY k", "a|2 b|1")
+
+	keys := rows.Project([]int{0})
+	all, err := table.(endpoint.Cascader).Cascade(ctx, []string{"k"}, keys, map[string][]string{"line": {"id"}})
+	var got []string
+	for _, d := range all {
+		got = append(got, fmt.Sprint(d.Table, d.Keys, d.Rows.Row(0, nil)))
+	}
+	if err != nil || strings.Join(got, " ") != "line[2] [7] note[1] []" {
+		t.Errorf("the cascade is %q, %v", got, err)
+	}
+	_, err = table.(endpoint.Cascader).Cascade(ctx, []string{"k"}, keys, map[string][]string{"note": {"words"}})
+	wantError(t, err, `does not serve table "note"`)
 }

@@ -40,6 +40,8 @@ type table interface {
 	endpoint.Looker
 	endpoint.Reader
 	endpoint.Respeller
+	endpoint.Cascader
+	Cascades() bool
 }
 
 func (d *database) close() {
@@ -78,6 +80,21 @@ func (d *database) listed(name string) (string, error) {
 			WithFix("add it to tables in the connector's file, which has %s", cmp.Or(strings.Join(d.offer.Tables, ", "), "none"))
 	}
 	return listed, nil
+}
+
+// checkServed is listed for a name as a Place spells it, which the offer may spell otherwise.
+func (d *database) checkServed(ctx context.Context, name string) error {
+	_, refusal := d.listed(name)
+	if refusal == nil {
+		return nil
+	}
+	for _, listed := range d.offer.Tables {
+		t, err := d.table(ctx, listed)
+		if err == nil && t.Describe().Place.Table == name {
+			return nil
+		}
+	}
+	return refusal
 }
 
 // discreet drops the advice of an error about a table, which may name tables that are not listed.

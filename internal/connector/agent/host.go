@@ -51,6 +51,7 @@ func (h *host) handlers() []wire.Handler {
 		answer(h, wire.Propose, (*database).propose),
 		answer(h, wire.Empty, (*database).empty),
 		handle(h, wire.Look, (*database).look),
+		handle(h, wire.Cascade, (*database).cascade),
 		handle(h, wire.Rows, (*database).rows),
 		handle(h, wire.Respell, (*database).respell),
 

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/connector/wire"
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -17,11 +18,14 @@ func (d *database) describeTable(ctx context.Context, name string) (wire.Describ
 		return wire.Described{}, err
 	}
 	found := t.Describe()
-	described := wire.Described{Place: d.place(found.Place), Schema: wire.Schema(found.Schema), Identity: found.Identity}
+	described := wire.Described{
+		Place: d.place(found.Place), Schema: wire.Schema(found.Schema),
+		Identity: found.Identity, Primary: found.Primary, Unique: found.Unique,
+	}
 	if !d.offer.Write {
 		return described, nil
 	}
-	described.Modes = found.Modes
+	described.Modes, described.Cascades = found.Modes, t.Cascades()
 	described.Parents = slices.DeleteFunc(found.Parents, func(parent string) bool {
 		_, whole := d.offer.Table(parent)
 		_, local := d.offer.Table(parent[strings.LastIndexByte(parent, '.')+1:])
@@ -110,27 +114,75 @@ func (d *database) fitted(ctx context.Context, s wire.Search, rows *data.Batch, 
 // matchesAtOnce keeps a reply small, however many rows a key matches.
 const matchesAtOnce = 4096
 
-func (d *database) look(ctx context.Context, s wire.Search, keys *data.Batch, reply func([]int, *data.Batch) error) error {
-	hopeless := make([]bool, keys.Len())
-	t, keys, err := d.fitted(ctx, s, keys, func(row, _ int, _ error) { hopeless[row] = true })
+// searchable returns a table and the keys that it could hold, with their places among those sent.
+func (d *database) searchable(ctx context.Context, s wire.Search, sent *data.Batch) (t table, keys *data.Batch, places []int, err error) {
+	hopeless := make([]bool, sent.Len())
+	t, keys, err = d.fitted(ctx, s, sent, func(row, _ int, _ error) { hopeless[row] = true })
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	for row := range hopeless {
+		if !hopeless[row] && !slices.ContainsFunc(keys.Cols, func(c data.Column) bool { return c.At(row).Absent() }) {
+			places = append(places, row)
+		}
+	}
+	return t, keys.Take(places), places, nil
+}
+
+// replyMatches sends rows a few at a time, each with the place of its key.
+func replyMatches(found endpoint.Matches, places []int, reply func([]int, *data.Batch) error) error {
+	for start := 0; start < len(found.Keys); start += matchesAtOnce {
+		var rows, matched []int
+		for row := start; row < min(start+matchesAtOnce, len(found.Keys)); row++ {
+			rows = append(rows, row)
+			matched = append(matched, places[found.Keys[row]])
+		}
+		if err := reply(matched, found.Rows.Take(rows)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *database) look(ctx context.Context, s wire.Search, sent *data.Batch, reply func([]int, *data.Batch) error) error {
+	t, keys, places, err := d.searchable(ctx, s, sent)
 	if err != nil || t.Describe().Schema == nil {
 		return err
 	}
-	var asked []int
-	for row := range hopeless {
-		if !hopeless[row] && !slices.ContainsFunc(keys.Cols, func(c data.Column) bool { return c.At(row).Absent() }) {
-			asked = append(asked, row)
+	found, err := t.Look(ctx, s.By, keys, s.Want)
+	if err != nil {
+		return err
+	}
+	return replyMatches(found, places, reply)
+}
+
+// cascade names a table that the offer does not list, since a person has to decide about its rows. It shows none of them.
+func (d *database) cascade(ctx context.Context, c wire.Cascading, sent *data.Batch, reply func(wire.Cascaded, *data.Batch) error) error {
+	if err := d.checkWritable(); err != nil {
+		return err
+	}
+	for name := range c.Want {
+		if err := d.checkServed(ctx, name); err != nil {
+			return err
 		}
 	}
-	found, err := t.Look(ctx, s.By, keys.Take(asked), s.Want)
-	var rows, matched []int
-	for i := 0; i < len(found.Keys) && err == nil; i++ {
-		if rows, matched = append(rows, i), append(matched, asked[found.Keys[i]]); len(rows) == matchesAtOnce || i == len(found.Keys)-1 {
-			err = reply(matched, found.Rows.Take(rows))
-			rows, matched = rows[:0], matched[:0]
+	t, keys, places, err := d.searchable(ctx, wire.Search{Table: c.Table, By: c.By}, sent)
+	if err != nil {
+		return err
+	}
+	all, err := t.Cascade(ctx, c.By, keys, c.Want)
+	if err != nil {
+		return err
+	}
+	for _, dependents := range all {
+		err := replyMatches(dependents.Matches, places, func(matched []int, rows *data.Batch) error {
+			return reply(wire.Cascaded{Table: dependents.Table, Keys: matched}, rows)
+		})
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (d *database) rows(ctx context.Context, s wire.Search, _ *data.Batch, reply func(wire.None, *data.Batch) error) error {

@@ -115,7 +115,7 @@ func (d *database) write(ctx context.Context, w wire.Writing, rows *data.Batch, 
 	columns := s.load.Schema
 	if w.Op == endpoint.Delete && len(s.load.Key) > 0 {
 		columns = columns.Project(s.load.Key)
-	} else if w.Op != endpoint.Merge {
+	} else if updates := w.Op == endpoint.Update && len(s.load.Key) > 0; !updates && w.Op != endpoint.Merge {
 		return wire.Malformedf("the load does not take that operation")
 	}
 	refused := map[int]error{}

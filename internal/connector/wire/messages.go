@@ -38,6 +38,8 @@ var (
 	Look    = Procedure[Search, []int]{"look", fault.Transient}
 	Rows    = Procedure[Search, None]{"rows", fault.Transient}
 	Respell = Procedure[Search, None]{"respell", fault.Transient}
+	// Cascade replies with rows of one table at a time.
+	Cascade = Procedure[Cascading, Cascaded]{"cascade", fault.Transient}
 
 	Open   = Procedure[Sink, Opened]{"open", fault.Transient}
 	Write  = Procedure[Writing, Written]{"write", fault.Unknown}
@@ -88,6 +90,10 @@ type Described struct {
 	Modes    []endpoint.Mode
 	Parents  []string
 	Identity string
+	Primary  []string
+	Unique   [][]string
+	// Cascades is set if a delete may take other rows with it.
+	Cascades bool
 	// Respelled are the columns that may store a value in a spelling of their own.
 	Respelled []string
 }
@@ -149,6 +155,19 @@ type Search struct {
 	Table    string
 	By, Want []string
 }
+
+// Cascading and Cascaded are the arguments and the results of [endpoint.Cascader].
+type (
+	Cascading struct {
+		Table string
+		By    []string
+		Want  map[string][]string
+	}
+	Cascaded struct {
+		Table string
+		Keys  []int
+	}
+)
 
 // A Sink is a load.
 type Sink struct {

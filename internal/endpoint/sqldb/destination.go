@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/memo"
 )
 
 // A destination is a table to load or to search, or a view to search.
@@ -20,6 +21,8 @@ type destination struct {
 	current *dialect.Table
 
 	finders sync.Map // of *finder, by the names of its columns
+	// descendants are the tables that its deletes reach, by name.
+	descendants memo.Map[*dialect.Table]
 }
 
 // Destination describes a table, which need not exist if the database can be written.
@@ -51,6 +54,17 @@ func (d *destination) Describe() endpoint.Description {
 	}
 	if len(t.Indexes) > 0 && t.Indexes[0].Unique && len(t.Indexes[0].Columns) == 1 {
 		desc.Identity = t.Indexes[0].Columns[0]
+	}
+	for _, index := range t.Indexes {
+		if slices.Contains(index.Columns, "") {
+			continue
+		}
+		if index.Primary {
+			desc.Primary = index.Columns
+		}
+		if index.Primary || index.Unique {
+			desc.Unique = append(desc.Unique, index.Columns)
+		}
 	}
 	if d.store.writable() && !t.View {
 		desc.Modes = []endpoint.Mode{endpoint.Upsert, endpoint.InsertOnly, endpoint.UpdateOnly, endpoint.Replace, endpoint.Append}

@@ -3,6 +3,7 @@ package sqldb_test
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -104,6 +105,7 @@ type job struct {
 	mode    endpoint.Mode
 	shard   data.Shard
 	repair  bool
+	exact   bool // the load's ExactKey
 }
 
 // A loader plays the engine for one load.
@@ -123,7 +125,7 @@ func (f *fixture) destination(table string) endpoint.Destination {
 func (f *fixture) plan(j job) (endpoint.Destination, endpoint.Load) {
 	f.Helper()
 	d := f.destination(j.table)
-	l := endpoint.Load{Mode: cmp.Or(j.mode, endpoint.Upsert), Shard: j.shard, Repair: j.repair, Owner: uuid.UUID{1}}
+	l := endpoint.Load{Mode: cmp.Or(j.mode, endpoint.Upsert), Shard: j.shard, Repair: j.repair, ExactKey: j.exact, Owner: uuid.UUID{1}}
 	existing := d.Describe().Schema
 	for _, column := range strings.Fields(j.columns) {
 		name, typeName, _ := strings.Cut(column, ":")
@@ -317,4 +319,18 @@ func numbered(n int, format string) []string {
 		rows[i] = fmt.Sprintf(format, i)
 	}
 	return rows
+}
+
+// asUser reopens a PostgreSQL database as a new user. Each statement has %s for the user's name.
+func (f *fixture) asUser(statements ...string) {
+	f.Helper()
+	u, err := url.Parse(f.URL)
+	f.must(err)
+	name := "user_of_" + u.Path[1:]
+	f.DB.Run("CREATE ROLE " + name + " LOGIN PASSWORD 'x'")
+	for _, statement := range statements {
+		f.DB.Run(fmt.Sprintf(statement, name))
+	}
+	u.User = url.UserPassword(name, "x")
+	f.store = f.open(u.String())
 }

@@ -30,8 +30,8 @@ func newHeldSink(s *Store, t *dialect.Table, l endpoint.Load) (*heldSink, error)
 	switch {
 	case !l.Shard.Whole():
 		return nil, fault.Invalidf(fault.Pos{}, "a table cannot be replaced in shards").WithFix("run it whole, or use mode upsert with deletes")
-	case len(t.Cascades) > 0 && l.Mode == endpoint.Replace:
-		return nil, fault.Invalidf(fault.Pos{}, "replacing %s would delete or change rows of %s", t.Name, strings.Join(t.Cascades, " and ")).WithFix(useUpsert)
+	case len(t.Dependents()) > 0 && l.Mode == endpoint.Replace:
+		return nil, fault.Invalidf(fault.Pos{}, "replacing %s would delete or change rows of %s", t.Name, strings.Join(t.Dependents(), " and ")).WithFix(useUpsert)
 	}
 	route := newRoute(batchSizes(l, heldRows), 1)
 	if !t.Missing {
@@ -99,7 +99,7 @@ func (s *heldSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result
 	how := m.merge
 	if w.Op == endpoint.Delete {
 		how = m.remove
-	} else if s.allNew && !m.loose {
+	} else if w.Op == endpoint.Merge && s.allNew && !m.loose {
 		how = m.add
 	}
 	if err := how(ctx); err != nil {

@@ -70,24 +70,35 @@ func (d *destination) Empty(ctx context.Context) (bool, error) {
 }
 
 func (d *destination) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
-	found := endpoint.Matches{Rows: data.NewBatch(len(want))}
+	none := endpoint.Matches{Rows: data.NewBatch(len(want))}
 	t, err := d.table(ctx)
 	if err != nil || t.Missing {
-		return found, err
+		return none, err
 	}
 	columns, err := columnsOf(t, slices.Concat(by, want))
 	if err != nil {
-		return found, err
+		return none, err
 	}
-	key, wanted := columns[:len(by)], columns[len(by):]
+	return d.look(ctx, t, columns[:len(by)], keys, columns[len(by):])
+}
 
-	for chunk := range slices.Chunk(upTo(keys.Len()), keysPerQuery) {
+func (d *destination) look(ctx context.Context, t *dialect.Table, by []dialect.Column, keys *data.Batch, want []dialect.Column) (endpoint.Matches, error) {
+	all := dialect.Rows{Columns: by, Cells: keys.Cols, Pick: upTo(keys.Len())}
+	return d.store.gather(ctx, all, len(want), func(c dialect.Conn, some dialect.Rows) (dialect.Query, error) {
+		return d.search(ctx, c, t, some, want)
+	})
+}
+
+// gather runs a search for some of the keys at a time. Its rows are a key's number, then width columns.
+func (s *Store) gather(ctx context.Context, keys dialect.Rows, width int, search func(dialect.Conn, dialect.Rows) (dialect.Query, error)) (endpoint.Matches, error) {
+	found := endpoint.Matches{Rows: data.NewBatch(width)}
+	for chunk := range slices.Chunk(keys.Pick, keysPerQuery) {
 		before := found.Rows.Len()
-		err := d.store.read(ctx, func(c dialect.Conn) error {
+		err := s.read(ctx, func(c dialect.Conn) error {
 			if found.Rows.Len() > before { // left by an attempt that failed
 				found = endpoint.Matches{Rows: found.Rows.Take(upTo(before)), Keys: found.Keys[:before]}
 			}
-			q, err := d.search(ctx, c, t, dialect.Rows{Columns: key, Cells: keys.Cols, Pick: chunk}, wanted)
+			q, err := search(c, keys.Only(chunk))
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package sqldb
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -34,7 +33,8 @@ const (
 	newer
 	unranked // its newest is neither a number nor a time
 	several
-	beaten // by another row of the write, with a key that the database holds equal
+	beaten  // by another row of the write, with a key that the database holds equal
+	refused // and among the write's failures already
 )
 
 var errRaced = &fault.Error{Class: fault.Contended, Msg: "the rows kept changing, or may not be changed by this user"}
@@ -101,9 +101,13 @@ func (m *merge) screen(ctx context.Context, rows dialect.Rows) (dialect.Rows, er
 
 // sort accounts for the rows that need no write, and returns the others.
 func (m *merge) sort(rows []int, findings []finding) (updates, inserts []int) {
-	r := &m.result
+	r, mode := &m.result, m.load.Mode
+	if m.write.Op == endpoint.Update {
+		mode = endpoint.UpdateOnly
+	}
 	for _, row := range rows {
-		switch found, mode := findings[row], m.load.Mode; {
+		switch found := findings[row]; {
+		case found == refused:
 		case found == beaten:
 			r.Superseded = append(r.Superseded, row)
 		case found == several:
@@ -172,18 +176,25 @@ func (m *merge) compare(ctx context.Context, rows dialect.Rows, differs string, 
 	if len(pins) > 0 {
 		list += ", " + selectList(m.db, pins)
 	}
-	q := dialect.Query{
-		SQL:     "SELECT " + list + " FROM " + m.join(w),
-		Columns: append([]dialect.Column{dialect.Plain(data.Int), dialect.Plain(data.Int)}, pins...),
+	q := dialect.Query{Columns: append([]dialect.Column{dialect.Plain(data.Int), dialect.Plain(data.Int)}, pins...)}
+	exact := m.exactColumns()
+	for _, i := range exact {
+		list += ", " + m.otherSpelling(i)
+		q.Columns = append(q.Columns, rows.Columns[i])
 	}
+	q.SQL = "SELECT " + list + " FROM " + m.join(w)
+	taken := map[int]string{} // by row, the other spelling of its key
 
 	seen := data.NewBatch(len(pins))
 	seen.Append(data.Origin{}, make([]data.Value, len(pins))) // stands for the rows that need no pins
 	seenAt := make([]int, len(findings))
 	err = m.tx.Query(ctx, q, func(values []data.Value) bool {
-		row, stored := int(values[0].Int()), values[2:]
+		row, stored := int(values[0].Int()), values[2:2+len(pins)]
+		if other := misspelled(rows, row, exact, values[2+len(pins):]); other != "" {
+			taken[row] = other
+		}
 		switch {
-		case findings[row] == beaten:
+		case findings[row] == beaten, findings[row] == refused:
 		case findings[row] != absent:
 			findings[row] = several
 		case values[1].Int() == 0:
@@ -199,6 +210,7 @@ func (m *merge) compare(ctx context.Context, rows dialect.Rows, differs string, 
 		}
 		return true
 	})
+	m.refuseTaken(taken, findings)
 	if seen.Len() > 1 {
 		rows.Columns, rows.Cells = slices.Concat(rows.Columns, pins), slices.Concat(rows.Cells, seen.Take(seenAt).Cols)
 	}
@@ -214,36 +226,6 @@ func outranks(stored, sent data.Value) finding {
 		return newer
 	}
 	return different
-}
-
-// findTwins picks a winner among keys that only the database knows to be equal.
-func (m *merge) findTwins(ctx context.Context, keys dialect.Rows, findings []finding) error {
-	if !m.loose {
-		return nil
-	}
-	w, err := m.tx.Stage(ctx, keys)
-	if err != nil {
-		return err
-	}
-	q := dialect.Query{
-		SQL: fmt.Sprintf("SELECT n, leader FROM (SELECT w.n, MIN(w.n) OVER (PARTITION BY %s) AS leader FROM %s w) g WHERE n <> leader ORDER BY n",
-			dialect.Slots(keys.Columns), w),
-		Columns: []dialect.Column{dialect.Plain(data.Int), dialect.Plain(data.Int)},
-	}
-	winners := map[int]int{}
-	return m.tx.Query(ctx, q, func(values []data.Value) bool {
-		later, leader := int(values[0].Int()), int(values[1].Int())
-		earlier, ok := winners[leader]
-		if !ok {
-			earlier = leader
-		}
-		winner, loser := later, earlier
-		if c := m.load.Newest; c >= 0 && outranks(m.write.Rows.Cols[c].At(earlier), m.write.Rows.Cols[c].At(later)) == newer {
-			winner, loser = earlier, later
-		}
-		winners[leader], findings[loser] = winner, beaten
-		return true
-	})
 }
 
 func (m *merge) fail(row int, err error) {

@@ -87,34 +87,29 @@ func TestUnsetCellsKeepTheValueOrTakeTheDefault(t *testing.T) {
 	})
 }
 
-func TestKeysThatOnlyTheDatabaseHoldsEqual(t *testing.T) {
+func TestAnUpdateNeverInsertsWhateverTheMode(t *testing.T) {
 	on(t, writable, func(f *fixture) {
-		f.sql(map[string][]string{
-			sqlite: {"CREATE TABLE t (k text COLLATE NOCASE, v int)"},
-			postgres: {
-				"CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false)",
-				"CREATE TABLE t (k text COLLATE loose, v int)",
-			},
-			sqlServer: {"CREATE TABLE t (k nvarchar(9) COLLATE Latin1_General_CI_AI, v int)"},
-		})
-		twin := "résumé"
-		if f.server == sqlite {
-			twin = "RESUME"
+		f.DB.Run("CREATE TABLE t (k int PRIMARY KEY, v int)")
+		for _, table := range []string{"t", "missing"} {
+			l := f.start(job{table: table, columns: "k:int v:int", key: "k", mode: endpoint.InsertOnly})
+			f.equal("no rows yet", l.send(endpoint.Update, "1|1"), "filtered [0]")
+			f.equal("merge", l.send(endpoint.Merge, "1|1", "2|2"), "created 2")
+			f.equal("update", l.send(endpoint.Update, "1|5", "2|UNSET", "3|3"), "updated 1, unchanged 1, filtered [2]")
+			l.commit()
+			f.equal("rows", f.read(table), "1|5 2|2")
 		}
-		j := job{columns: "k v", key: "k", newest: "v"}
-		f.equal("one write", f.load(j, "resume|2", twin+"|1", "other|1"), "created 2, superseded [1]")
-		f.equal("the next", f.load(j, twin+"|3"), "updated 1")
-		f.equal("rows", f.read("t"), sorted([]string{"other|1", twin + "|3"}))
 	})
 }
 
-func TestDeletingTheOldSpellingOfAKeySparesItsRow(t *testing.T) {
-	f := newFixture(t, sqlite)
-	f.DB.Run("CREATE TABLE t (k text COLLATE NOCASE PRIMARY KEY, v int) WITHOUT ROWID")
-	f.equal("keys that NOCASE tells apart", f.load(kv, "ann|1", "é|1", "É|1"), "created 3")
-	f.load(kv, "Ann|1")
-	f.start(kv).send(endpoint.Delete, "ann", "é")
-	f.equal("rows", f.read("t"), "Ann|1 É|1")
+func TestADescriptionHasTheKeys(t *testing.T) {
+	on(t, everywhere, func(f *fixture) {
+		f.DB.Run("CREATE TABLE t (u int NOT NULL UNIQUE, a int, b int, v int, PRIMARY KEY (b, a))", "CREATE INDEX plain ON t (v)",
+			"CREATE TABLE ids (id integer PRIMARY KEY)", "CREATE TABLE heap (u int UNIQUE)")
+		for table, want := range map[string]string{"t": "[b a] [[b a] [u]]", "ids": "[id] [[id]]", "heap": "[] [[u]]"} {
+			d := f.destination(table).Describe()
+			f.equal(table, fmt.Sprint(d.Primary, d.Unique), want)
+		}
+	})
 }
 
 func TestARefusedRowFailsAlone(t *testing.T) {

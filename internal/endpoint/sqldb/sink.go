@@ -171,7 +171,7 @@ func (s *mergeSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resul
 	how := (*merge).merge
 	if w.Op == endpoint.Delete {
 		how = (*merge).remove
-	} else if !w.Each && s.allNew.Load() && !s.misguessed.Load() {
+	} else if w.Op == endpoint.Merge && !w.Each && s.allNew.Load() && !s.misguessed.Load() {
 		r, err := s.write(ctx, w, (*merge).add)
 		if !fault.Is(err, fault.BadRow) {
 			return s.settle(w, r, err)

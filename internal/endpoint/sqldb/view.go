@@ -159,16 +159,21 @@ func (j *joined) match(db dialect.Database, join []string) error {
 			return fault.Invalidf(fault.Pos{}, "%s is %s in %s and %s in %s, so it cannot join them", name, c.Type, j.child.Name, p.Type, j.parent.Name).
 				WithFix("give it the same type in both, with types for a table that Sluice creates")
 		}
-		// The parent's collation decides, since it decides which parents are the same.
 		j.parentKey = "p." + db.Quote(p.Name)
-		term := j.parentKey + " = c." + db.Quote(c.Name)
-		if p.Collation != c.Collation {
-			term += " " + p.Collation
-		}
-		terms = append(terms, term)
+		terms = append(terms, refersTo("c", c, p, db.Quote))
 	}
 	j.on = strings.Join(terms, " AND ")
 	return nil
+}
+
+// refersTo compares a column of the named table with one of its parent p. The
+// parent's collation decides, since it decides which parents are the same.
+func refersTo(table string, child, parent dialect.Column, quote func(string) string) string {
+	term := "p." + quote(parent.Name) + " = " + table + "." + quote(child.Name)
+	if parent.Collation != child.Collation {
+		term += " " + parent.Collation
+	}
+	return term
 }
 
 // allColumns puts the parent's name before a column of its that the child has too.

@@ -90,20 +90,37 @@ func Words(ctx context.Context, c Conn, sql string, args ...string) ([]string, e
 	return slices.Concat(rows...), err
 }
 
-// Indexes reads rows of an index's name, whether it is unique (1), and one of
-// its columns. The rows of an index come together and in order. A column with
-// no name stands for an expression.
+// Indexes reads rows of an index's name, whether it is unique (1), whether it is
+// the primary key (1), and one of its columns. The rows of an index come
+// together and in order. A column with no name stands for an expression.
 func Indexes(ctx context.Context, c Conn, sql string, args ...string) ([]Index, error) {
-	rows, err := Strings(ctx, c, 3, sql, args...)
+	rows, err := Strings(ctx, c, 4, sql, args...)
 	var indexes []Index
 	for i, row := range rows {
 		if i == 0 || row[0] != rows[i-1][0] {
-			indexes = append(indexes, Index{Unique: row[1] == "1"})
+			indexes = append(indexes, Index{Unique: row[1] == "1", Primary: row[2] == "1"})
 		}
 		last := &indexes[len(indexes)-1]
-		last.Columns = append(last.Columns, row[2])
+		last.Columns = append(last.Columns, row[3])
 	}
 	return indexes, err
+}
+
+// Referrers reads rows of a foreign key's name, the two parts of its table's
+// Name, whether it deletes (1), one of its columns, and the parent's column.
+// The rows of a key come together.
+func Referrers(ctx context.Context, c Conn, sql string, args ...string) ([]Referrer, error) {
+	rows, err := Strings(ctx, c, 6, sql, args...)
+	var referrers []Referrer
+	for i, row := range rows {
+		if i == 0 || !slices.Equal(row[:3], rows[i-1][:3]) {
+			referrers = append(referrers, Referrer{Table: JoinName(row[1], row[2]), Deletes: row[3] == "1"})
+		}
+		last := &referrers[len(referrers)-1]
+		last.Columns = append(last.Columns, row[4])
+		last.ParentColumns = append(last.ParentColumns, row[5])
+	}
+	return referrers, err
 }
 
 // Number returns a whole number that the catalog gave as text, or 0 for none.

@@ -31,8 +31,10 @@ type Table struct {
 	Address Column
 	// Parents are the tables that it refers to, which may include itself.
 	Parents []string
-	// Cascades are the other tables whose rows change when one of its rows is deleted.
-	Cascades []string
+	// Referrers are the foreign keys that delete or change rows when one of its rows is deleted.
+	Referrers []Referrer
+	// Guarded is set if row security may hide some of its rows from this user.
+	Guarded bool
 	// Triggers is set if code of the user's runs, or may rewrite the statement, on a write.
 	Triggers bool
 	// Indirect is set if a plain bulk insert would mishandle its rows.
@@ -45,8 +47,27 @@ type Table struct {
 
 // An Index covers every row of its table, and compares as its columns do.
 type Index struct {
-	Columns []string
-	Unique  bool
+	Columns         []string
+	Unique, Primary bool
+}
+
+// A Referrer is a foreign key, as the table that it refers to sees it.
+type Referrer struct {
+	Table                  string
+	Columns, ParentColumns []string
+	// Deletes is set if a row goes with its parent. Otherwise its Columns are reset.
+	Deletes bool
+}
+
+// Dependents returns the other tables whose rows change when one of its rows is deleted.
+func (t *Table) Dependents() []string {
+	var names []string
+	for _, r := range t.Referrers {
+		if r.Table != t.Name && !slices.Contains(names, r.Table) {
+			names = append(names, r.Table)
+		}
+	}
+	return names
 }
 
 // Finds reports whether an index finds rows by the columns, and whether one
@@ -77,6 +98,8 @@ type Column struct {
 	Respell Wrap
 	// Loose means that the database may hold two keys equal which the Field does not.
 	Loose bool
+	// Insensitive means that its collation may ignore letter case or accents. It implies Loose.
+	Insensitive bool
 	// Padded means that it fills text up with spaces, which are no part of the value.
 	Padded bool
 	// Identity means that a counter numbers the rows which bring no value.

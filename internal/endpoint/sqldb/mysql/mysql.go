@@ -143,7 +143,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	}
 	if err == nil {
 		t.Indexes, err = dialect.Indexes(ctx, c, `
-			SELECT index_name, non_unique = 0, column_name FROM information_schema.statistics
+			SELECT index_name, non_unique = 0, index_name = 'PRIMARY', column_name FROM information_schema.statistics
 			WHERE table_schema = ? AND table_name = ? ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index`, t.Schema, t.Local)
 	}
 	return t, err

@@ -25,11 +25,11 @@ func (c *conn) Tables(ctx context.Context) ([]string, error) {
 // Describe prefers the name as it is spelled, and otherwise ignores letter case.
 func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error) {
 	schema, local := dialect.SplitName(name)
-	found, err := dialect.Strings(ctx, c, 9, `
+	found, err := dialect.Strings(ctx, c, 10, `
 		SELECT `+shortName+`, n.nspname, c.oid, c.relkind, obj_description(c.oid, 'pg_class'),
 			(c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE NOT g.tgisinternal AND g.tgenabled <> 'D'
 				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))))::int,
-			(c.relhasrules OR c.relrowsecurity)::int, c.relispartition::int
+			(c.relhasrules OR c.relrowsecurity)::int, c.relispartition::int, row_security_active(c.oid)::int
 		FROM `+relations+`
 		WHERE lower(c.relname::text) = lower($2 COLLATE "C")
 			AND CASE WHEN $1 = '' THEN n.nspname = ANY (current_schemas(true)) ELSE lower(n.nspname::text) = lower($1 COLLATE "C") END
@@ -43,7 +43,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	row := found[0]
 	t, oid, kind := dialect.NewTable(row[2], row[1], row[0] == "", dialect.Quote), row[3], row[4]
 	t.View, t.Stamp, t.Triggers, t.Indirect = kind == "v" || kind == "m", row[5], row[6] == "1", row[7] == "1"
-	t.Partition = row[8] == "1"
+	t.Partition, t.Guarded = row[8] == "1", row[9] == "1"
 	// A row moves when anyone updates it, which only the count of an update would show.
 	if (kind == "r" || kind == "p") && !t.Triggers {
 		t.Address = describeOther("ctid", typeInfo{name: "tid"})
@@ -52,7 +52,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 		return nil, err
 	}
 	t.Indexes, err = dialect.Indexes(ctx, c, `
-		SELECT i.indexrelid, (i.indisunique AND i.indimmediate)::int, a.attname
+		SELECT i.indexrelid, (i.indisunique AND i.indimmediate)::int, i.indisprimary::int, a.attname
 		FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam
 			CROSS JOIN generate_series(0, i.indnkeyatts - 1) k
 			LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[k] AND a.attcollation = i.indcollation[k]
@@ -61,22 +61,35 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	if err != nil {
 		return nil, err
 	}
-	const linked = `SELECT DISTINCT ` + shortName + ` FROM ` + relations + ` JOIN pg_constraint f ON f.contype = 'f' AND `
-	if t.Parents, err = dialect.JoinNames(dialect.Strings(ctx, c, 2, linked+`f.confrelid = c.oid WHERE f.conrelid = $1::oid`, oid)); err != nil {
+	t.Parents, err = dialect.JoinNames(dialect.Strings(ctx, c, 2,
+		`SELECT DISTINCT `+shortName+` FROM `+relations+` JOIN pg_constraint f ON f.contype = 'f' AND f.confrelid = c.oid WHERE f.conrelid = $1::oid`, oid))
+	if err != nil {
 		return nil, err
 	}
-	t.Cascades, err = dialect.JoinNames(dialect.Strings(ctx, c, 2,
-		linked+`f.conrelid = c.oid WHERE f.confrelid = $1::oid AND f.conrelid <> f.confrelid AND f.confdeltype IN ('c', 'n', 'd')`, oid))
+	t.Referrers, err = dialect.Referrers(ctx, c, referrersQuery, oid)
 	return t, err
 }
+
+// keyColumns joins each column of a foreign key f with that of its parent.
+const keyColumns = `
+	CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (own, other, place)
+	JOIN pg_attribute own ON own.attrelid = f.conrelid AND own.attnum = k.own
+	JOIN pg_attribute other ON other.attrelid = f.confrelid AND other.attnum = k.other`
+
+// referrersQuery takes in the keys that refer to one of the table's partitions.
+// It leaves out the copies of a key that the server makes for the partitions at either end.
+const referrersQuery = `
+	WITH family AS (SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid))
+	SELECT f.oid, ` + shortName + `, (f.confdeltype = 'c')::int, own.attname, other.attname
+	FROM ` + relations + ` JOIN pg_constraint f ON f.contype = 'f' AND f.conrelid = c.oid ` + keyColumns + `
+	WHERE f.confrelid IN (TABLE family) AND f.confdeltype IN ('c', 'n', 'd')
+		AND NOT EXISTS (SELECT FROM pg_constraint original WHERE original.oid = f.conparentid AND original.confrelid IN (TABLE family))
+	ORDER BY f.oid, k.place`
 
 func (c *conn) ForeignKeys(ctx context.Context, t *dialect.Table) ([][]string, error) {
 	return dialect.Strings(ctx, c, 5, `
 		SELECT f.oid, own.attname, `+shortName+`, other.attname
-		FROM `+relations+` JOIN pg_constraint f ON f.contype = 'f' AND f.confrelid = c.oid AND f.conparentid = 0
-		CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (own, other, place)
-		JOIN pg_attribute own ON own.attrelid = f.conrelid AND own.attnum = k.own
-		JOIN pg_attribute other ON other.attrelid = f.confrelid AND other.attnum = k.other
+		FROM `+relations+` JOIN pg_constraint f ON f.contype = 'f' AND f.confrelid = c.oid AND f.conparentid = 0 `+keyColumns+`
 		WHERE f.conrelid = $1::regclass ORDER BY f.oid, k.place`, t.SQL)
 }
 
@@ -137,7 +150,10 @@ func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Colum
 		column.NotNull = own[1] == "1"
 		column.Needed = column.NotNull && own[2] == "0" && !identity
 		column.CreateOnly, column.Identity = identity, own[5] == "1"
-		column.Collation, column.Loose = own[6], column.Loose || own[7] == "1"
+		column.Collation = own[6]
+		if own[7] == "1" {
+			column.Loose, column.Insensitive = true, true
+		}
 		if generated {
 			column.ReadOnly = "it is computed"
 		}

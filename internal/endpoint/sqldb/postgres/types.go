@@ -111,7 +111,7 @@ func describeOther(name string, t typeInfo) dialect.Column {
 	case t.name == "time without time zone":
 		c.Check, c.Loose = dialect.Clock(dialect.Tick(places(t))), false
 	case t.name == "citext" || strings.HasSuffix(t.name, ".citext"):
-		c.FoldsCase = true
+		c.FoldsCase, c.Insensitive = true, true
 	case t.labels != nil:
 		errLabel := &fault.Error{Class: fault.BadRow, Msg: "not a value of the enum " + t.name, Fix: "use one of: " + strings.Join(t.labels, ", ")}
 		c.Loose, c.Check = false, func(v data.Value) (data.Value, error) {

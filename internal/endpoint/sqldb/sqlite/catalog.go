@@ -55,9 +55,11 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 		return nil, err
 	}
 	t.Skips = row[5] == "table" && !t.Triggers && len(t.Parents) == 0
-	t.Cascades, err = dialect.Words(ctx, c, `
-		SELECT DISTINCT s.name FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
-		WHERE s.type = 'table' AND s.name <> ?1 AND f."table" = ?1 COLLATE NOCASE AND f.on_delete NOT IN ('NO ACTION', 'RESTRICT')`, t.Local)
+	t.Referrers, err = dialect.Referrers(ctx, c, `
+		SELECT f.id, '', s.name, f.on_delete = 'CASCADE', f."from", p.name FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
+		JOIN pragma_table_info(?1) p ON `+referred+`
+		WHERE s.type = 'table' AND f."table" = ?1 COLLATE NOCASE AND f.on_delete NOT IN ('NO ACTION', 'RESTRICT')
+		ORDER BY s.name, f.id, f.seq`, t.Local)
 	return t, err
 }
 
@@ -79,13 +81,13 @@ func (c *conn) describeColumns(ctx context.Context, t *dialect.Table, hasRowid b
 		}
 		if isRowid := hasRowid && row[5] == "1"; isRowid {
 			column.NotNull, column.Needed, column.CreateOnly = false, false, true
-			t.Indexes = []dialect.Index{{Columns: []string{column.Name}, Unique: true}}
+			t.Indexes = []dialect.Index{{Columns: []string{column.Name}, Unique: true, Primary: true}}
 		}
 		collations[column.Name] = "BINARY"
 		// A view's columns have no such metadata.
 		if _, collation, _, _, _, err := c.db.TableColumnMetadata("main", t.Local, column.Name); err == nil && !strings.EqualFold(collation, "BINARY") {
 			// NOCASE folds ASCII alone, which is less than FoldsCase would claim.
-			column.Collation, column.Loose = "COLLATE "+dialect.Quote(collation), true
+			column.Collation, column.Loose, column.Insensitive = "COLLATE "+dialect.Quote(collation), true, true
 			column.PadsSpace = strings.EqualFold(collation, "RTRIM")
 			collations[column.Name] = collation
 		}
@@ -102,7 +104,7 @@ func (c *conn) describeColumns(ctx context.Context, t *dialect.Table, hasRowid b
 // describeIndexes lists the primary key first.
 func (c *conn) describeIndexes(ctx context.Context, t *dialect.Table, collations map[string]string) error {
 	indexes, err := dialect.Indexes(ctx, c, `
-		SELECT l.name, l."unique", x.coll || ' ' || x.name FROM pragma_index_list(?1) l, pragma_index_xinfo(l.name) x
+		SELECT l.name, l."unique", l.origin = 'pk', x.coll || ' ' || x.name FROM pragma_index_list(?1) l, pragma_index_xinfo(l.name) x
 		WHERE NOT l.partial AND x.key ORDER BY l.origin <> 'pk', l.name, x.seqno`, t.Local)
 	for _, index := range indexes {
 		for i, entry := range index.Columns {
@@ -172,11 +174,14 @@ func timeKind(v data.Value) data.Kind {
 	return data.Null
 }
 
-// ForeignKeys spells each name as its table does. A key that names no columns refers to the primary key.
+// referred finds the column p that a column of a foreign key f refers to. A key that names no columns refers to the primary key.
+const referred = `coalesce(p.name = f."to" COLLATE NOCASE, p.pk = f.seq + 1)`
+
+// ForeignKeys spells each name as its table does.
 func (c *conn) ForeignKeys(ctx context.Context, t *dialect.Table) ([][]string, error) {
 	return dialect.Strings(ctx, c, 5, `
 		SELECT f.id, f."from", '', s.name, p.name FROM pragma_foreign_key_list(?1) f
 		JOIN sqlite_schema s ON s.type = 'table' AND s.name = f."table" COLLATE NOCASE
-		JOIN pragma_table_info(s.name) p ON coalesce(p.name = f."to" COLLATE NOCASE, p.pk = f.seq + 1)
+		JOIN pragma_table_info(s.name) p ON `+referred+`
 		ORDER BY f.id, f.seq`, t.Local)
 }

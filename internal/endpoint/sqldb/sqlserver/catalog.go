@@ -46,16 +46,27 @@ const (
 
 	// An index that ignores duplicates drops them without a word, so it proves nothing new.
 	indexesQuery = `
-		SELECT i.index_id, CASE WHEN i.is_unique = 1 AND i.ignore_dup_key = 0 THEN 1 ELSE 0 END, c.name
+		SELECT i.index_id, CASE WHEN i.is_unique = 1 AND i.ignore_dup_key = 0 THEN 1 ELSE 0 END, CAST(i.is_primary_key AS int), c.name
 		FROM sys.indexes i JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id AND k.key_ordinal > 0
 			JOIN sys.columns c ON c.object_id = k.object_id AND c.column_id = k.column_id
 		WHERE i.object_id = OBJECT_ID(@p1) AND i.has_filter = 0 AND i.is_disabled = 0 AND i.is_hypothetical = 0
 		ORDER BY i.is_primary_key DESC, i.index_id, k.key_ordinal`
 
-	linked       = `SELECT DISTINCT ` + shortName + ` FROM sys.objects o JOIN sys.foreign_keys f ON f.is_disabled = 0 AND `
-	parentsQuery = linked + `f.referenced_object_id = o.object_id WHERE f.parent_object_id = OBJECT_ID(@p1)`
-	cascadeQuery = linked + `f.parent_object_id = o.object_id
-		WHERE f.referenced_object_id = OBJECT_ID(@p1) AND f.parent_object_id <> f.referenced_object_id AND f.delete_referential_action <> 0`
+	parentsQuery = `
+		SELECT DISTINCT ` + shortName + ` FROM sys.objects o JOIN sys.foreign_keys f ON f.is_disabled = 0 AND f.referenced_object_id = o.object_id
+		WHERE f.parent_object_id = OBJECT_ID(@p1)`
+
+	// keyColumns joins each column k of a foreign key with that of its parent.
+	keyColumns = `
+		JOIN sys.columns own ON own.object_id = k.parent_object_id AND own.column_id = k.parent_column_id
+		JOIN sys.columns other ON other.object_id = k.referenced_object_id AND other.column_id = k.referenced_column_id`
+
+	referrersQuery = `
+		SELECT f.object_id, ` + shortName + `, CASE WHEN f.delete_referential_action = 1 THEN 1 ELSE 0 END, own.name, other.name
+		FROM sys.foreign_keys f JOIN sys.objects o ON o.object_id = f.parent_object_id
+		JOIN sys.foreign_key_columns k ON k.constraint_object_id = f.object_id ` + keyColumns + `
+		WHERE f.referenced_object_id = OBJECT_ID(@p1) AND f.is_disabled = 0 AND f.delete_referential_action <> 0
+		ORDER BY f.object_id, k.constraint_column_id`
 )
 
 func (c *conn) Tables(ctx context.Context) ([]string, error) {
@@ -94,7 +105,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	if t.Parents, err = dialect.JoinNames(dialect.Strings(ctx, c, 2, parentsQuery, t.SQL)); err != nil {
 		return nil, err
 	}
-	t.Cascades, err = dialect.JoinNames(dialect.Strings(ctx, c, 2, cascadeQuery, t.SQL))
+	t.Referrers, err = dialect.Referrers(ctx, c, referrersQuery, t.SQL)
 	return t, err
 }
 
@@ -165,9 +176,7 @@ func describeResult(row []driver.Value) dialect.Column {
 
 const foreignKeysQuery = `
 	SELECT k.constraint_object_id, own.name, ` + shortName + `, other.name
-	FROM sys.foreign_key_columns k JOIN sys.objects o ON o.object_id = k.referenced_object_id
-	JOIN sys.columns own ON own.object_id = k.parent_object_id AND own.column_id = k.parent_column_id
-	JOIN sys.columns other ON other.object_id = k.referenced_object_id AND other.column_id = k.referenced_column_id
+	FROM sys.foreign_key_columns k JOIN sys.objects o ON o.object_id = k.referenced_object_id ` + keyColumns + `
 	WHERE k.parent_object_id = OBJECT_ID(@p1) ORDER BY k.constraint_object_id, k.constraint_column_id`
 
 func (c *conn) ForeignKeys(ctx context.Context, t *dialect.Table) ([][]string, error) {

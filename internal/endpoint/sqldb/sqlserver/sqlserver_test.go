@@ -117,7 +117,7 @@ func TestStatementsAreValidTSQL(t *testing.T) {
 	rebuild, _ := remedy(table, "ix", smallPages, 50, true)
 	reorganise, _ := remedy(table, "ix", smallPages, 50, false)
 	statements := []string{
-		settings, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, cascadeQuery,
+		settings, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
 		foreignKeysQuery, tryJSON, openTransactions, recoveryFork, fragmentationQuery, rebuild, reorganise,
 		createWriteTable(columns), insert(table, nil, ""),
 		syntax.First(1, "w.n", keyList(columns)+" w"), uncastable(describe("v", typeInfo{name: "xml"}), writeTable),

@@ -128,6 +128,7 @@ func describeText(c *dialect.Column, t typeInfo) {
 		parts := strings.ToUpper(t.collation)
 		// Only a binary collation heeds every character. Turkish pairs I with another letter than Go does.
 		c.Loose = !strings.Contains(parts, "_BIN")
+		c.Insensitive = c.Loose
 		c.FoldsCase = strings.Contains(parts, "_CI") && !strings.HasPrefix(parts, "TURKISH") && !strings.HasPrefix(parts, "AZERI")
 	}
 	if t.name == "char" || t.name == "nchar" {
