@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/text/unicode/norm"
 )
 
 // A Key identifies a row by a hash of its key columns. The low 16 bits of Lo
@@ -72,6 +73,9 @@ func appendComparable(b []byte, v Value, t *Type) []byte {
 		if t.PadsSpace {
 			v.s = strings.TrimRight(v.s, " ")
 		}
+		if t.FoldsAccents {
+			v.s = withoutAccents(v.s)
+		}
 		if t.FoldsCase {
 			return append(appendFolded(append(b, byte(Text)), v.s), 0xff) // no UTF-8 holds 0xff
 		}
@@ -89,6 +93,29 @@ func appendFolded(b []byte, s string) []byte {
 	}
 	return b
 }
+
+// withoutAccents returns Jose for José. Text that has no accent comes back as it
+// is, in any script, so that its key is the same whether or not accents count.
+func withoutAccents(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r < utf8.RuneSelf {
+			return r
+		}
+		if isAccent(r) {
+			return -1
+		}
+		parts := norm.NFD.PropertiesString(string(r)).Decomposition()
+		letter, size := utf8.DecodeRune(parts)
+		mark, _ := utf8.DecodeRune(parts[size:])
+		if isAccent(mark) {
+			return letter
+		}
+		return r
+	}, s)
+}
+
+// isAccent leaves out the marks that spell vowels, as those of Hindi and Thai do.
+func isAccent(r rune) bool { return r >= '\u0300' && r <= '\u036f' }
 
 // A Shard is one of Count disjoint sets of keys. The zero Shard is all of them.
 type Shard struct{ Index, Count int }

@@ -37,9 +37,9 @@ type Type struct {
 	// KeepsZeros leaves the zeros at the end of a Decimal that has a Precision.
 	KeepsZeros bool
 
-	// FoldsCase and PadsSpace say how the destination compares text keys:
-	// without regard to letter case, and to spaces at the end.
-	FoldsCase, PadsSpace bool
+	// FoldsCase, FoldsAccents and PadsSpace say how the destination compares text
+	// keys: without regard to letter case, to accents, and to spaces at the end.
+	FoldsCase, FoldsAccents, PadsSpace bool
 
 	// Check applies what only the endpoint knows, to a value that fits all the
 	// rest. It returns the value as it will be stored, or a BadRow error.

@@ -2,6 +2,8 @@ package simulator
 
 import (
 	"cmp"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -58,7 +60,7 @@ func TestAuthorsAndMoney(t *testing.T) {
 		{name: "impersonation", calls: []call{
 			{"POST accounts\nMSCRMCallerID: " + bruno, "{}", "204"},
 			{"POST accounts\nCallerObjectId: aad00000" + bruno[8:], "{}", "204"},
-			counted(fmt.Sprintf("accounts?$filter=_createdby_value eq %s and _ownerid_value eq %[1]s and _createdonbehalfby_value eq %s", bruno, administrator), 2),
+			counted(fmt.Sprintf("accounts?$filter=_createdby_value eq %s and _ownerid_value eq %[1]s and _createdonbehalfby_value ne %[1]s and _createdonbehalfby_value ne null", bruno), 2),
 			{"POST accounts\nMSCRMCallerID: " + id3, "{}", "404 0x80040217"},
 			{"PATCH systemusers(" + bruno + ")", `{"isdisabled":true}`, "204"},
 			{"POST accounts\nMSCRMCallerID: " + bruno, "{}", "403 0x80040225"},
@@ -80,7 +82,26 @@ func TestEachPartOfABatchHasItsOwnAuthor(t *testing.T) {
 	plain := part("POST "+api+"accounts", "{}")
 	c.do("POST $batch", batchOf(changeset(strings.Replace(plain, "HTTP/1.1\r\n", "HTTP/1.1\r\nMSCRMCallerID: "+bruno+"\r\n", 1), plain)), batchType)
 	rows := c.Rows("account")
-	equal(t, "authors", [2]any{rows[0]["createdby"], rows[1]["createdby"]}, [2]any{bruno, administrator})
+	equal(t, "authors", [2]any{rows[0]["createdby"], rows[1]["createdby"]}, [2]any{bruno, c.whoAmI("test")})
+	equal(t, "delegates", [2]any{rows[0]["createdonbehalfby"], rows[1]["createdonbehalfby"]}, [2]any{c.whoAmI("test"), nil})
+}
+
+func (c client) whoAmI(token string) string {
+	var who struct{ UserID string }
+	if err := json.Unmarshal([]byte(c.do("GET WhoAmI", "", "Authorization: Bearer "+token).body), &who); err != nil {
+		c.t.Fatal(err)
+	}
+	return who.UserID
+}
+
+func TestEachApplicationIsOneUser(t *testing.T) {
+	c := start(t, Config{})
+	signed := func(claims string) string {
+		return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".x"
+	}
+	first := c.whoAmI(signed(`{"appid":"a","exp":1}`))
+	equal(t, "a renewed token is the same user", c.whoAmI(signed(`{"appid":"a","exp":2}`)) == first, true)
+	equal(t, "another application is", c.whoAmI(signed(`{"appid":"b","exp":1}`)) == first, false)
 }
 
 func TestActivitiesAndNotes(t *testing.T) {

@@ -68,6 +68,8 @@ func (s *Server) authenticate(r *request) (ok bool) {
 	ok = strings.EqualFold(scheme, "Bearer") && r.user != ""
 	if ok && s.config.User != nil {
 		r.user, ok = s.config.User(r.user)
+	} else {
+		r.user = subject(r.user)
 	}
 	return ok && !s.tokenExpires(r)
 }
@@ -121,7 +123,7 @@ func (s *Server) whoAmI(r *request) *reply {
 		"@odata.context": r.root + "$metadata#" + namespace + "WhoAmIResponse",
 		"OrganizationId": organization,
 		"BusinessUnitId": namedGUID(organization, "business unit").String(),
-		"UserId":         namedGUID(organization, "user", r.user).String(),
+		"UserId":         s.store.userID(r),
 	})
 }
 

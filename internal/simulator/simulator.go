@@ -33,7 +33,7 @@ type Config struct {
 	Dir string
 
 	// User names the user that a bearer token stands for, or refuses the token.
-	// Without it, every token is a user of its own.
+	// Without it, every token is a user of its own, but for JSON Web Tokens with one subject.
 	User func(token string) (user string, ok bool)
 
 	// Plugin sees the values of each create and update before it is applied,

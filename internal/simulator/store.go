@@ -23,6 +23,7 @@ type txn struct {
 	store     *store
 	now       time.Time
 	changes   []change
+	caller    string // the id of the user whose request this is; empty for a person at the keyboard
 	actingFor string // the id of the user being impersonated, if any
 	returned  int    // rows read
 

@@ -3,7 +3,7 @@ package simulator
 import "strconv"
 
 const (
-	// administrator is the invented user as whom every caller acts.
+	// administrator is the invented user who owns new rows, and as whom Put and Edit act.
 	administrator = "5151ce00-0000-4000-8000-000000000001"
 	baseCurrency  = "c0111500-0000-4000-8000-000000000001"
 )

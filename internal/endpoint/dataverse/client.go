@@ -73,6 +73,8 @@ type Client struct {
 	entities memo.Map[entity]
 	tables   memo.Map[*table]
 	inbound  memo.Map[[]inbound]
+	// collation holds one answer: whether the environment ignores accents.
+	collation memo.Map[bool]
 	// session makes reads of an elastic table see this client's writes.
 	session atomic.Pointer[string]
 	// rotate ends a connection after a refusal, in case it is tied to the web server that refused.
@@ -153,13 +155,18 @@ func newTransport() *http.Transport {
 	return t
 }
 
-// greet proves a user's credentials. A host that has never answered is more
+// greet proves a user's credentials, and learns who it is. A host that has never answered is more
 // likely wrong than down, so it gets little patience.
 func (c *Client) greet(ctx context.Context, user int) error {
 	const tries = 4
 	unreached := 0
 	return c.reads.Do(ctx, 0, func(int) error {
-		_, err := c.call(ctx, user, request{method: http.MethodGet, path: "WhoAmI"})
+		got, err := c.call(ctx, user, request{method: http.MethodGet, path: "WhoAmI"})
+		if err == nil {
+			var who record
+			_ = json.Unmarshal(got.body, &who) // a user with no id is the author of no row
+			c.users[user].id = strings.ToLower(who.text("UserId"))
+		}
 		if fault.Is(err, fault.Transient) {
 			if unreached++; unreached == tries {
 				e := *fault.As(err)

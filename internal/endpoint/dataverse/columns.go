@@ -29,6 +29,8 @@ type column struct {
 	via map[string]relationship
 	// reader takes what the service holds, even if it could no longer be written.
 	reader *convert.Converter
+	// derived is set in place of all the rest where the column is not an attribute.
+	derived *derived
 }
 
 // Columns that are written in a way of their own.
@@ -59,7 +61,7 @@ func newColumn(e entity, a attribute, relationships []relationship) column {
 	}
 	switch {
 	case a.isLookup():
-		c.property = "_" + c.Name + "_value"
+		c.property = lookupProperty(c.Name)
 		c.attach(relationships)
 	case a.typeName() == "PartyList":
 		c.Targets, c.Many = append([]string{}, a.detail.Targets...), true
@@ -84,6 +86,9 @@ func newColumn(e entity, a attribute, relationships []relationship) column {
 	c.reader = convert.New(data.Field{Type: stored}, convert.Options{DecimalMark: '.', Zone: time.UTC})
 	return c
 }
+
+// lookupProperty returns the name under which a lookup is read.
+func lookupProperty(name string) string { return "_" + name + "_value" }
 
 // option returns a choice's option with that number.
 func (c *column) option(number int64) option {

@@ -19,6 +19,8 @@ type entity struct {
 	PrimaryIdAttribute    string
 	TableType             string
 	ChangeTrackingEnabled bool
+	// alternateKeys has the columns of each key that is in force.
+	alternateKeys [][]string
 }
 
 func (e entity) elastic() bool { return e.TableType == "Elastic" }
@@ -104,20 +106,40 @@ func definitionPath(table string) string {
 	return "EntityDefinitions(LogicalName='" + escape(strings.ReplaceAll(table, "'", "''")) + "')"
 }
 
-func (c *Client) readEntity(ctx context.Context, name string) (entity, error) {
-	var answer struct {
-		entity
-		Wrapped []entity `json:"value"` // one documented example answers with a list
+// A definition is an entity as the service sends it.
+type definition struct {
+	entity
+	Keys []struct {
+		KeyAttributes        []string
+		EntityKeyIndexStatus string
 	}
-	err := c.read(ctx, definitionPath(strings.ToLower(name))+"?$select=LogicalName,EntitySetName,PrimaryIdAttribute,TableType,ChangeTrackingEnabled", nil, &answer)
-	if len(answer.Wrapped) == 1 {
-		answer.entity = answer.Wrapped[0]
+	Wrapped []definition `json:"value"` // one documented example answers with a list
+}
+
+func (d definition) unwrap() entity {
+	if len(d.Wrapped) == 1 {
+		d = d.Wrapped[0]
+	}
+	for _, key := range d.Keys {
+		if key.EntityKeyIndexStatus == "Active" {
+			d.alternateKeys = append(d.alternateKeys, key.KeyAttributes)
+		}
+	}
+	return d.entity
+}
+
+func (c *Client) readEntity(ctx context.Context, name string) (entity, error) {
+	var answer definition
+	query := definitionPath(strings.ToLower(name)) + "?$select=LogicalName,EntitySetName,PrimaryIdAttribute,TableType,ChangeTrackingEnabled"
+	err := c.read(ctx, query+"&$expand=Keys($select=KeyAttributes,EntityKeyIndexStatus)", nil, &answer)
+	if declined(err) && refused(err).status != http.StatusNotFound {
+		err = c.read(ctx, query, nil, &answer)
 	}
 	if status := refused(err).status; err != nil && status != http.StatusNotFound && status != http.StatusBadRequest {
 		return entity{}, err
 	}
-	if err == nil && answer.EntitySetName != "" {
-		return answer.entity, nil
+	if e := answer.unwrap(); err == nil && e.EntitySetName != "" {
+		return e, nil
 	}
 
 	var all list[entity]

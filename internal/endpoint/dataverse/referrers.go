@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
@@ -18,106 +17,125 @@ import (
 // bookkeeping are the tables whose rows Dataverse makes by itself for a row, or
 // that only repeat those of another table.
 var bookkeeping = []string{
-	"activitypointer", "asyncoperation", "bulkdeletefailure", "duplicaterecord", "incidentresolution", "mailboxtrackingfolder",
-	"opportunityclose", "postregarding", "postrole", "principalobjectattributeaccess", "processsession", "slakpiinstance",
-	"syncerror", "userentityinstancedata",
+	"activitypointer", "asyncoperation", "bulkdeletefailure", "duplicaterecord", "fileattachment", "incidentresolution",
+	"mailboxtrackingfolder", "opportunityclose", "orderclose", "postregarding", "postrole", "principalobjectattributeaccess",
+	"processsession", "quoteclose", "slakpiinstance", "syncerror", "userentityinstancedata",
 }
 
 // builtInAddresses is how many rows of customeraddress hold a table's own address columns.
-var builtInAddresses = map[string]string{"account": "2", "contact": "3"}
+var builtInAddresses = map[string]string{"account": "2", "contact": "3", "lead": "2"}
 
 // An inbound is one way in which rows can refer to those of a table.
 type inbound struct {
 	endpoint.Referrer // its Table and Column
-	set               string
-	// attribute holds the reference, which an answer calls to. from is the property that gives the referrer.
-	attribute, to, from string
-	filter              string
+	// holder is the table that holds the reference, in attribute.
+	holder, attribute string
+	// far, if set, is the attribute that gives the referrer, in place of the holder's id.
+	far string
+	// filter starts the query's condition.
+	filter string
+	// cascades is set if the referrers are deleted with the row.
+	cascades bool
 }
 
-func (t *table) readInbound(ctx context.Context) (all []inbound, err error) {
-	var direct list[relationship]
-	var linked list[manyToMany]
-	path := definitionPath(t.LogicalName)
-	if err := cmp.Or(t.read(ctx, path+"/OneToManyRelationships", nil, &direct), t.read(ctx, path+"/ManyToManyRelationships", nil, &linked)); err != nil {
-		return nil, err
-	}
-	for _, r := range direct.Value {
-		if slices.Contains(bookkeeping, r.ReferencingEntity) {
+// inboundOf returns the ways in which rows can refer to those of a table.
+func (c *Client) inboundOf(ctx context.Context, table string) ([]inbound, error) {
+	return c.inbound.Get(table, func() ([]inbound, error) {
+		var direct list[relationship]
+		var linked list[manyToMany]
+		path := definitionPath(table)
+		err := cmp.Or(c.read(ctx, path+"/OneToManyRelationships", nil, &direct), c.read(ctx, path+"/ManyToManyRelationships", nil, &linked))
+		return append(inboundLookups(table, direct.Value), inboundLinks(table, linked.Value)...), err
+	})
+}
+
+func inboundLookups(table string, relationships []relationship) (all []inbound) {
+	for _, r := range relationships {
+		in := inbound{holder: r.ReferencingEntity, attribute: r.ReferencingAttribute, cascades: r.CascadeConfiguration.Delete == "Cascade"}
+		in.Table, in.Column = in.holder, in.attribute
+		switch n := builtInAddresses[table]; {
+		case slices.Contains(bookkeeping, in.holder):
 			continue
-		}
-		e, err := t.Client.entity(ctx, r.ReferencingEntity)
-		if err != nil {
-			return nil, err
-		}
-		in := inbound{set: e.EntitySetName, attribute: r.ReferencingAttribute, to: "_" + r.ReferencingAttribute + "_value", from: e.PrimaryIdAttribute}
-		in.Table, in.Column = e.LogicalName, r.ReferencingAttribute
-		switch n := builtInAddresses[t.LogicalName]; {
-		case e.LogicalName == partyEntity:
-			in.from = "_activityid_value" // a party is part of its activity
-		case e.LogicalName == "customeraddress" && n != "":
+		case in.holder == partyEntity: // a party is part of its activity
+			in.far, in.cascades = "activityid", false
+		case (in.holder == "customeraddress" || in.holder == "leadaddress") && n != "":
 			in.filter = "addressnumber gt " + n + " and "
 		}
 		all = append(all, in)
 	}
-	for _, r := range linked.Value {
-		e, err := t.Client.entity(ctx, r.IntersectEntityName)
-		if err != nil {
-			return nil, err
+	return all
+}
+
+func inboundLinks(table string, relationships []manyToMany) (all []inbound) {
+	for _, r := range relationships {
+		link := endpoint.Referrer{Table: r.SchemaName}
+		one, two := r.Entity1IntersectAttribute, r.Entity2IntersectAttribute
+		if r.Entity1LogicalName == table {
+			all = append(all, inbound{Referrer: link, holder: r.IntersectEntityName, attribute: one, far: two})
 		}
-		for _, side := range [][3]string{
-			{r.Entity1LogicalName, r.Entity1IntersectAttribute, r.Entity2IntersectAttribute},
-			{r.Entity2LogicalName, r.Entity2IntersectAttribute, r.Entity1IntersectAttribute},
-		} {
-			if side[0] == t.LogicalName {
-				all = append(all, inbound{Referrer: endpoint.Referrer{Table: r.SchemaName}, set: e.EntitySetName, attribute: side[1], to: side[1], from: side[2]})
-			}
+		if r.Entity2LogicalName == table {
+			all = append(all, inbound{Referrer: link, holder: r.IntersectEntityName, attribute: two, far: one})
 		}
 	}
-	return all, nil
+	return all
 }
 
 // Referrers implements [endpoint.Parent].
-func (t *table) Referrers(ctx context.Context, ids []uuid.UUID) (found []endpoint.Referrer, err error) {
-	ways, err := t.inbound.Get(t.LogicalName, func() ([]inbound, error) { return t.readInbound(ctx) })
+func (t *table) Referrers(ctx context.Context, ids []uuid.UUID) ([]endpoint.Referrer, error) {
+	return t.referrers(ctx, t.LogicalName, ids, func(inbound) bool { return true })
+}
+
+// referrers returns the references to some rows of a table, in the ways that are wanted.
+func (c *Client) referrers(ctx context.Context, table string, ids []uuid.UUID, wanted func(inbound) bool) ([]endpoint.Referrer, error) {
+	ways, err := c.inboundOf(ctx, table)
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
+	found := make([][]endpoint.Referrer, len(ways))
 	g, ctx := errgroup.WithContext(ctx)
-	for _, in := range ways {
-		g.Go(func() error {
-			referrers, err := t.referrersBy(ctx, in, ids)
-			mu.Lock()
-			defer mu.Unlock()
-			found = append(found, referrers...)
-			if refused(err).code == codeUnsupported {
-				return nil // nobody can list its rows, so they are the system's own
-			} else if err != nil {
-				return fmt.Errorf("looking for rows of %s that refer to %s: %w", in.Table, t.LogicalName, err)
+	for i, in := range ways {
+		if !wanted(in) {
+			continue
+		}
+		g.Go(func() (err error) {
+			found[i], err = c.referrersBy(ctx, in, ids)
+			if err == nil || refused(err).code == codeUnsupported {
+				return nil // if nobody can list its rows, they are the system's own
 			}
-			return nil
+			return fmt.Errorf("looking for rows of %s that refer to %s: %w", in.Table, table, err)
 		})
 	}
 	err = g.Wait()
-	return found, err
+	return slices.Concat(found...), err
 }
 
-func (t *table) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (found []endpoint.Referrer, err error) {
-	children := &table{Client: t.Client, entity: entity{EntitySetName: in.set}}
+func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (found []endpoint.Referrer, err error) {
+	e, err := c.entity(ctx, in.holder)
+	if err != nil {
+		return nil, err
+	}
+	to, from := in.attribute, in.far
+	if in.Column != "" {
+		to, from = lookupProperty(to), lookupProperty(from)
+	}
+	if in.far == "" {
+		from = e.PrimaryIdAttribute
+	}
+	holder := &table{Client: c, entity: e}
+	query := e.EntitySetName + "?$select=" + strings.Join(slices.Compact([]string{to, from}), ",")
 	for chunk := range slices.Chunk(ids, maxKeys-1) {
 		f := newFilter(data.Schema{{Name: in.attribute}})
 		for _, id := range chunk {
 			f.add([]data.Value{data.UUIDValue(id)})
 		}
 		filter := strings.Replace(f.String(), "=", "="+escape(in.filter), 1)
-		for p, err := range children.pages(ctx, in.set+"?$select="+strings.Join(slices.Compact([]string{in.to, in.from}), ",")+filter, pageHeader) {
+		for p, err := range holder.pages(ctx, query+filter, pageHeader) {
 			if err != nil {
 				return nil, err
 			}
 			for _, r := range p.Rows {
-				in.To, _ = uuid.Parse(r.text(in.to)) // a nil id matches no row of ours
-				in.From, _ = uuid.Parse(r.text(in.from))
+				in.To, _ = uuid.Parse(r.text(to)) // a nil id matches no row of ours
+				in.From, _ = uuid.Parse(r.text(from))
 				found = append(found, in.Referrer)
 			}
 		}

@@ -2,11 +2,8 @@ package dataverse
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -19,21 +16,9 @@ func (c *Client) checkVisible(ctx context.Context, secured *column) error {
 		CanRead     int
 	}
 	const allowed = 4
-	for user := range c.users {
-		var who struct {
-			UserID string `json:"UserId"`
-		}
+	for _, user := range c.users {
 		var granted struct{ AttributePrivileges []privilege }
-		err := c.reads.Do(ctx, 0, func(int) error {
-			got, err := c.call(ctx, user, request{method: http.MethodGet, path: "WhoAmI"})
-			if err != nil {
-				return err
-			}
-			return json.Unmarshal(got.body, &who)
-		})
-		if err == nil {
-			err = c.read(ctx, "systemusers("+escape(who.UserID)+")/Microsoft.Dynamics.CRM.RetrievePrincipalAttributePrivileges()", nil, &granted)
-		}
+		err := c.read(ctx, "systemusers("+escape(user.id)+")/Microsoft.Dynamics.CRM.RetrievePrincipalAttributePrivileges()", nil, &granted)
 		if err != nil && !declined(err) {
 			return err
 		}

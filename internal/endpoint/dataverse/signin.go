@@ -48,6 +48,7 @@ var authorities = map[string]string{
 // An identity keeps one user's token fresh.
 type identity struct {
 	user          User
+	id            string // its row of systemuser, once it has been greeted
 	scope         string
 	timeout       time.Duration
 	newCredential func() (azcore.TokenCredential, error)

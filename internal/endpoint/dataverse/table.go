@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -37,55 +38,79 @@ func (c *Client) table(ctx context.Context, name string) (*table, error) {
 	return c.tables.Get(strings.ToLower(name), func() (*table, error) { return c.readTable(ctx, strings.ToLower(name)) })
 }
 
-func (c *Client) readTable(ctx context.Context, name string) (t *table, err error) {
-	t = &table{Client: c}
-	if t.entity, err = c.entity(ctx, name); err != nil {
+func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
+	e, err := c.entity(ctx, name)
+	if err != nil {
 		return nil, err
 	}
+	t := &table{Client: c, entity: e}
+	var foldsAccents bool
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return t.readColumns(ctx) })
+	g.Go(func() (err error) {
+		foldsAccents, err = c.ignoresAccents(ctx)
+		return err
+	})
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	hasCurrency := slices.ContainsFunc(t.columns, func(c column) bool { return c.Name == currencyColumn })
+	for i := range t.columns {
+		col := &t.columns[i]
+		col.FoldsAccents = col.FoldsCase && foldsAccents
+		if hasCurrency && col.typeName() == "Money" {
+			col.Unit = currencyColumn
+		}
+		t.schema = append(t.schema, col.Field)
+	}
+	return t, nil
+}
+
+func (t *table) readColumns(ctx context.Context) error {
 	var relationships list[relationship]
-	attributes, err := c.readAttributes(ctx, name)
+	attributes, err := t.readAttributes(ctx, t.LogicalName)
 	if err == nil && slices.ContainsFunc(attributes, func(a attribute) bool { return a.isLookup() }) {
-		err = c.readRelationships(ctx, name, "ManyToOne", &relationships)
+		err = t.readRelationships(ctx, t.LogicalName, "ManyToOne", &relationships)
 	}
 	if err == nil {
-		t.currencyPlaces, err = c.readMoneyPlaces(ctx, attributes)
+		t.currencyPlaces, err = t.readMoneyPlaces(ctx, attributes)
 	}
 	if err == nil && slices.ContainsFunc(attributes, func(a attribute) bool { return a.typeName() == "PartyList" }) {
-		t.parties, err = c.readParties(ctx, name)
+		t.parties, err = t.readParties(ctx, t.LogicalName)
 	}
 	for _, a := range attributes {
-		col := newColumn(t.entity, a, relationships.Value)
-		t.columns, t.schema = append(t.columns, col), append(t.schema, col.Field)
+		t.columns = append(t.columns, newColumn(t.entity, a, relationships.Value))
 	}
-	return t, err
+	return err
 }
 
 // column returns a column that the table is known to have.
 func (t *table) column(name string) *column { return &t.columns[t.schema.Index(name)] }
-
-// version stands for a row's ETag, which every answer brings.
-var version = &column{}
 
 // named returns the columns of those names.
 func (t *table) named(names []string) (columns []*column, err error) {
 	for _, name := range names {
 		if i := t.schema.Index(name); i >= 0 {
 			columns = append(columns, &t.columns[i])
-		} else if name == endpoint.Version {
-			columns = append(columns, version)
-		} else {
+			continue
+		}
+		d := t.derive(name)
+		if d == nil {
 			return nil, fault.NoSuch(fault.Pos{}, "table "+t.LogicalName, "column", name, t.schema.Names())
 		}
+		columns = append(columns, &column{derived: d})
 	}
 	return columns, nil
 }
 
 func (t *table) Describe() endpoint.Description {
+	primary := []string{t.PrimaryIdAttribute}
 	return endpoint.Description{
 		Place:  endpoint.Place{Store: t.name, Table: t.LogicalName},
 		Schema: t.schema,
 		Modes:  []endpoint.Mode{endpoint.Upsert, endpoint.InsertOnly, endpoint.UpdateOnly, endpoint.Append},
 		ID:     t.PrimaryIdAttribute, Identity: t.PrimaryIdAttribute,
+		Primary: primary, Unique: append([][]string{primary}, t.alternateKeys...),
 	}
 }
 
@@ -135,9 +160,12 @@ func (t *table) selection(columns []*column) string {
 	properties := []string{t.PrimaryIdAttribute}
 	expand := ""
 	for _, c := range columns {
-		if c.Many {
+		switch {
+		case c.Many:
 			expand = t.parties.expand()
-		} else if c != version {
+		case c.derived != nil:
+			properties = append(properties, c.derived.properties...)
+		default:
 			properties = append(properties, c.property)
 		}
 	}
@@ -147,8 +175,8 @@ func (t *table) selection(columns []*column) string {
 
 // value returns one column of a record.
 func (t *table) value(r record, c *column) data.Value {
-	if c == version {
-		return data.TextValue(r.text("@odata.etag"))
+	if c.derived != nil {
+		return c.derived.value(r)
 	}
 	if c.Many {
 		return t.parties.value(r, partyRoles[c.Name])

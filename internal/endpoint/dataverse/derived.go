@@ -1,0 +1,45 @@
+package dataverse
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+)
+
+// A derived is a fact about a row that can be wanted as if it were a column.
+type derived struct {
+	properties []string // what a query must select
+	value      func(record) data.Value
+}
+
+// derive returns the fact of that name, or nil if there is none.
+func (t *table) derive(name string) *derived {
+	switch name {
+	case endpoint.Version: // every answer brings the ETag
+		return &derived{value: func(r record) data.Value { return data.TextValue(r.text("@odata.etag")) }}
+	case endpoint.CreatedByUs:
+		return t.byUs(authorColumn, "createdonbehalfby")
+	case endpoint.ChangedByUs:
+		return t.byUs("modifiedby", "modifiedonbehalfby")
+	}
+	return nil
+}
+
+// byUs tells whether any of those lookups, if the table has them, holds one of the client's users.
+func (t *table) byUs(lookups ...string) *derived {
+	var properties []string
+	for _, name := range lookups {
+		if t.schema.Index(name) >= 0 && t.column(name).readable() {
+			properties = append(properties, t.column(name).property)
+		}
+	}
+	return &derived{properties, func(r record) data.Value {
+		return data.BoolValue(slices.ContainsFunc(properties, func(p string) bool { return t.isUser(r.text(p)) }))
+	}}
+}
+
+func (c *Client) isUser(id string) bool {
+	return id != "" && slices.ContainsFunc(c.users, func(u *identity) bool { return strings.EqualFold(u.id, id) })
+}
