@@ -412,9 +412,10 @@ func TestLookupsInDataverseAreBatched(t *testing.T) {
 		}
 		w.write(lines...)
 		w.transfer = byEmail + `, fields: {emailaddress1: email, jobtitle: "=DBLookup('DESTDS', 'account', 'accountnumber', company, 'name')"}`
+		queries := w.countRequests("/accounts")
 		s := w.run(counts{Created: 900})
-		if l := s.Lookups[0]; w.contact("p7@example.com")["jobtitle"] != "Firm 8" || l.NoMatch != 1 || w.crm.Stats().ByKind["Query"] > 6 {
-			w.Errorf("%+v, in %v", l, w.crm.Stats().ByKind)
+		if l := s.Lookups[0]; w.contact("p7@example.com")["jobtitle"] != "Firm 8" || l.NoMatch != 1 || queries.Load() > 3 {
+			w.Errorf("%+v, in %d queries", l, queries.Load())
 		}
 	})
 }
