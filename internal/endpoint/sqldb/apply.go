@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
@@ -22,65 +23,147 @@ type step struct {
 	counted bool
 }
 
+// An outcome is what a step did.
+type outcome struct {
+	changed int // as the database counts them
+	failed  []endpoint.Failure
+}
+
+// passed returns the rows that did not fail.
+func (o outcome) passed(rows []int) []int {
+	failed := make([]int, len(o.failed))
+	for i, f := range o.failed {
+		failed[i] = f.Row
+	}
+	return without(rows, failed)
+}
+
+// A writeTable is rows that have been staged.
+type writeTable struct {
+	name string
+	rows dialect.Rows
+}
+
+// startsWith reports whether the table has just those rows, with their columns first.
+func (w writeTable) startsWith(rows dialect.Rows) bool {
+	sameName := func(a, b dialect.Column) bool { return a.Name == b.Name }
+	return w.name != "" && len(rows.Columns) <= len(w.rows.Columns) &&
+		slices.EqualFunc(rows.Columns, w.rows.Columns[:len(rows.Columns)], sameName) && slices.Equal(rows.Pick, w.rows.Pick)
+}
+
+// stage returns a write table that holds the rows, which may be the last one.
+// An Each write always copies them, since undoing a step may undo its table.
+func (m *merge) stage(ctx context.Context, rows dialect.Rows) (string, error) {
+	if !m.write.Each && m.staged.startsWith(rows) {
+		return m.staged.name, nil
+	}
+	if spare := m.db.MaxColumns - 1 - len(rows.Columns); spare < 0 {
+		return "", fault.Invalidf(fault.Pos{}, "%d columns are too many to compare with table %s", len(m.columns), m.table.Name).
+			WithFix("leave out %d of them under fields", -spare)
+	}
+	name, err := m.tx.Stage(ctx, rows)
+	m.staged = writeTable{name, rows}
+	return name, err
+}
+
+// stepOf returns the step that copies its rows, then takes the table's lock, then runs the statement.
+func (m *merge) stepOf(ctx context.Context, statement func(from string) string) step {
+	return step{statement: statement, bulk: func(rows dialect.Rows) (int, error) {
+		w, err := m.stage(ctx, rows)
+		if err != nil {
+			return 0, err
+		}
+		if err := m.acquire(); err != nil {
+			return 0, err
+		}
+		return m.tx.Exec(ctx, statement(w))
+	}}
+}
+
 // insert leaves out the columns that a row does not set, so that they take their defaults.
 func (m *merge) insert(ctx context.Context, all dialect.Rows) error {
 	for _, rows := range shapes(all) {
-		created, err := m.insertAlike(ctx, rows)
+		done, err := m.insertAlike(ctx, rows)
 		if err != nil {
 			return err
 		}
-		m.result.Created += created
+		m.result.Created += len(rows.Pick) - len(done.failed)
+		m.result.Failed = append(m.result.Failed, done.failed...)
 	}
 	return nil
 }
 
-func (m *merge) insertAlike(ctx context.Context, rows dialect.Rows) (int, error) {
-	if m.write.Each && m.table.Skips && len(rows.Columns) > 0 {
+func (m *merge) insertAlike(ctx context.Context, rows dialect.Rows) (outcome, error) {
+	s := m.stepOf(ctx, func(from string) string { return m.db.Insert(m.table, rows.Columns, from) })
+	// Where rows have no key to be found by, the statement's count is part of the evidence.
+	tallied := m.table.Meddles() && len(m.load.Key) == 0
+	appends := len(rows.Columns) == 0 || !m.db.Stages && !tallied
+	if appends {
+		s.bulk = func(rows dialect.Rows) (int, error) {
+			m.staged = writeTable{} // Append may use it
+			return len(rows.Pick), m.tx.Append(ctx, m.table, rows)
+		}
+	}
+	if appends || m.write.Each || m.table.Meddles() {
+		if err := m.acquire(); err != nil {
+			return outcome{}, err
+		}
+	}
+	switch {
+	case m.write.Each && m.table.Skips && len(rows.Columns) > 0:
 		failed, err := m.tx.(dialect.Skipper).AppendEach(ctx, m.table, rows)
-		m.result.Failed = append(m.result.Failed, failed...)
-		return len(rows.Pick) - len(failed), err
+		return outcome{failed: failed}, err
+	case tallied:
+		return m.checked(ctx, rows, m.tallyInserts(ctx, s))
+	case m.table.Meddles():
+		return m.checked(ctx, rows, m.findInserts(ctx, s))
 	}
-	return m.apply(ctx, rows, step{
-		statement: func(from string) string { return m.db.Insert(m.table, rows.Columns, from) },
-		bulk:      func(rows dialect.Rows) (int, error) { return len(rows.Pick), m.tx.Append(ctx, m.table, rows) },
-	})
+	return m.apply(ctx, rows, s)
 }
 
-// change updates or deletes rows that have been compared.
-func (m *merge) change(ctx context.Context, rows dialect.Rows, statement func(from string) string) (int, error) {
-	return m.apply(ctx, rows, step{
-		statement: statement,
-		bulk: func(rows dialect.Rows) (int, error) {
-			w, err := m.tx.Stage(ctx, rows)
-			if err != nil {
-				return 0, err
-			}
-			return m.tx.Exec(ctx, statement(w))
-		},
-		// A trigger may drop a change, and a cascade may get to a row first.
-		counted: !m.table.Triggers && !(m.recursive && m.write.Op == endpoint.Delete),
+// update makes the assignments in rows that have been compared.
+func (m *merge) update(ctx context.Context, u update, rows dialect.Rows, set []string) (err error) {
+	s := m.stepOf(ctx, func(from string) string {
+		return m.db.Update(m.table, strings.Join(set, ", "), from, m.pinned(len(u.rows.Columns)))
 	})
-}
-
-// apply runs a step, and returns the number of rows that it took.
-func (m *merge) apply(ctx context.Context, rows dialect.Rows, s step) (int, error) {
-	if len(rows.Pick) == 0 {
-		return 0, nil
-	}
-	var changed int
-	var failed []endpoint.Failure
-	var err error
-	if m.write.Each && !m.table.Fresh { // a new table has no constraints to refuse a row
-		changed, failed, err = m.isolate(ctx, rows, s)
+	var done outcome
+	if m.table.Meddles() {
+		done, err = m.checked(ctx, rows, m.findUpdates(ctx, s, u))
 	} else {
-		changed, err = s.bulk(rows)
+		s.counted = true
+		done, err = m.apply(ctx, rows, s)
 	}
-	taken := len(rows.Pick) - len(failed)
-	if err == nil && s.counted && changed != taken {
+	m.result.Updated += len(rows.Pick) - len(done.failed)
+	m.result.Failed = append(m.result.Failed, done.failed...)
+	return err
+}
+
+// delete removes rows that have been compared.
+func (m *merge) delete(ctx context.Context, rows dialect.Rows) error {
+	s := m.stepOf(ctx, func(from string) string { return m.db.Delete(m.table, from, m.pinned(len(m.load.Key))) })
+	s.counted = !m.table.Meddles() && !m.recursive // a cascade may get to a row first
+	done, err := m.apply(ctx, rows, s)
+	m.result.Failed = append(m.result.Failed, done.failed...)
+	if err != nil || !m.table.Meddles() {
+		return err
+	}
+	return m.refuseSurvivors(ctx, rows.Only(done.passed(rows.Pick)))
+}
+
+// apply runs a step.
+func (m *merge) apply(ctx context.Context, rows dialect.Rows, s step) (done outcome, err error) {
+	if len(rows.Pick) == 0 {
+		return done, nil
+	}
+	if m.write.Each && !m.table.Fresh { // a new table has no constraints to refuse a row
+		done.changed, done.failed, err = m.isolate(ctx, rows, s)
+	} else {
+		done.changed, err = s.bulk(rows)
+	}
+	if err == nil && s.counted && done.changed != len(rows.Pick)-len(done.failed) {
 		err = errRaced
 	}
-	m.result.Failed = append(m.result.Failed, failed...)
-	return taken, err
+	return done, err
 }
 
 // isolate runs a step so that a refused row fails alone.
@@ -88,7 +171,7 @@ func (m *merge) isolate(ctx context.Context, rows dialect.Rows, s step) (changed
 	for {
 		failed = nil
 		hopeful := true
-		for chunk := range slices.Chunk(rows.Pick, chunkRows) {
+		for chunk := range slices.Chunk(rows.Pick, max(chunkRows, m.table.BestRows)) {
 			n, refused, err := m.attempt(ctx, rows.Only(chunk), s, hopeful)
 			if err != nil {
 				return 0, nil, err
@@ -119,7 +202,7 @@ func (m *merge) attempt(ctx context.Context, rows dialect.Rows, s step, hopeful 
 			return changed, nil, err
 		}
 	}
-	if _, err := m.tx.Stage(ctx, rows); err != nil {
+	if _, err := m.stage(ctx, rows); err != nil {
 		return 0, nil, err
 	}
 	return m.tx.Each(ctx, s.statement)

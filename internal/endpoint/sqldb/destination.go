@@ -56,7 +56,7 @@ func (d *destination) Describe() endpoint.Description {
 		desc.Identity = t.Indexes[0].Columns[0]
 	}
 	for _, index := range t.Indexes {
-		if slices.Contains(index.Columns, "") {
+		if t.Inherited || slices.Contains(index.Columns, "") {
 			continue
 		}
 		if index.Primary {

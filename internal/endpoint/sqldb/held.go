@@ -33,7 +33,7 @@ func newHeldSink(s *Store, t *dialect.Table, l endpoint.Load) (*heldSink, error)
 	case len(t.Dependents()) > 0 && l.Mode == endpoint.Replace:
 		return nil, fault.Invalidf(fault.Pos{}, "replacing %s would delete or change rows of %s", t.Name, strings.Join(t.Dependents(), " and ")).WithFix(useUpsert)
 	}
-	route := newRoute(batchSizes(l, heldRows), 1)
+	route := tableRoute(t, batchSizes(l, heldRows), 1)
 	if !t.Missing {
 		route.Bulk = nil // a write that failed as a whole would end the transaction
 	}
@@ -84,6 +84,10 @@ func (s *heldSink) prepare(ctx context.Context, tx dialect.Writer) error {
 	occupied, err := exists(ctx, tx, s.store.db, t.SQL) // by another process that came first
 	if err != nil {
 		return err
+	}
+	if occupied && s.load.Mode == endpoint.Replace && t.Meddles() {
+		return fault.Invalidf(fault.Pos{}, "a trigger, a rule or row security keeps rows of %s from being deleted, so it cannot be replaced", t.Name).
+			WithFix("use mode upsert")
 	}
 	s.allNew = !occupied
 	s.target, err = newTarget(ctx, tx, s.store.db, t, s.load)

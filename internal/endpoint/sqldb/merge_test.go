@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
 )
 
 var kv = job{columns: "k v", key: "k"}
@@ -236,4 +237,37 @@ func TestAwkwardNames(t *testing.T) {
 		f.equal("merge", f.load(j, "1|5|6|7", "2|2|2|2"), "created 1, updated 1")
 		f.equal("rows", f.read(f.destination(j.table).Describe().Place.Table), "1|5|6|7 2|2|2|2")
 	})
+}
+
+func TestAWideTableIsMergedAgain(t *testing.T) {
+	on(t, writable, func(f *fixture) {
+		n := map[string]int{sqlite: 1950, postgres: 1500, sqlServer: 1000}[f.server]
+		j := job{columns: "k " + strings.Join(numbered(n, "c%d:bool"), " "), key: "k"}
+		f.load(j, "a"+strings.Repeat("|true", n), "b"+strings.Repeat("|true", n))
+		f.equal("rerun", f.load(j, "a"+strings.Repeat("|true", n), "b"+strings.Repeat("|true", n-1)+"|false"), "updated 1, unchanged 1")
+		f.equal("with every column unset somewhere", f.load(j, "a"+strings.Repeat("|UNSET|false", n/2), "b"+strings.Repeat("|false|UNSET", n/2)), "updated 2")
+		f.equal("rows", f.read("t"), "a"+strings.Repeat("|true|false", n/2)+" b"+strings.Repeat("|false|true", n/2-1)+"|false|false")
+	})
+}
+
+func TestATableWithNoColumnToSpareSaysSo(t *testing.T) {
+	f := newFixture(t, sqlite)
+	j, row := job{columns: strings.Join(numbered(2000, "c%d"), " "), key: "c0"}, "a"+strings.Repeat("|b", 1999)
+	f.load(j, row)
+	l := f.start(j)
+	_, err := l.write(endpoint.Write{Rows: f.batch(l.load.Schema, row)})
+	f.fails(err, fault.Invalid, "2000 columns are too many to compare with table t; leave out 1 of them")
+}
+
+func TestWhereAppendsAreStagedAFirstLoadCopiesOnceAndThenLocks(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.insensitive()
+	calls := f.store.LoadLikeSQLServer()
+	for _, table := range []string{"t", "missing"} {
+		l := f.start(job{table: table, columns: "k v", key: "k"})
+		*calls = nil
+		f.equal(table, l.send(endpoint.Merge, "a|1", "b|2"), "created 2")
+		f.equal("calls", strings.Join(*calls, " "), "copy lock")
+		f.Want("SELECT count(*) FROM "+table, "2") // before the load has ended
+	}
 }

@@ -18,6 +18,8 @@ const (
 	startRows = 100_000
 	maxRows   = 500_000
 	maxBytes  = 12 << 20
+	// bestBytes leaves room for a table's BestRows, and stays within a connector's frame.
+	bestBytes = 96 << 20
 	// longest bounds how long a write holds its locks.
 	longest = 5 * time.Second
 	// telling is how many new rows in a row suggest that the rest are new too.
@@ -39,7 +41,7 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 		return nil, err
 	}
 	fills := l.Shard.Whole() && (l.Mode == endpoint.Upsert || l.Mode == endpoint.InsertOnly)
-	if l.Mode == endpoint.Replace || t.Missing && fills {
+	if l.Mode == endpoint.Replace || t.Missing && fills && !d.store.db.FailsOver {
 		return newHeldSink(d.store, t, l)
 	}
 	if t.Missing {
@@ -73,12 +75,12 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 	case !shared.target.indexed:
 		// Each write reads the whole table, so a smaller one would be no shorter, and there should be few.
 		sizes.Longest, sizes.Start = 0, sizes.Max
-		shared.route = newRoute(sizes, 1)
-		shared.route.MaxBytes *= 2
+		shared.route = tableRoute(t, sizes, 1)
+		shared.route.MaxBytes = max(shared.route.MaxBytes, 2*maxBytes)
 	case shared.target.ordered():
-		shared.route = newRoute(sizes, 1)
+		shared.route = tableRoute(t, sizes, 1)
 	default:
-		shared.route = newRoute(sizes, 2) // one write copies while the other merges
+		shared.route = tableRoute(t, sizes, 2) // one write copies while the other merges
 	}
 	s := &mergeSink{loading: shared}
 	s.allNew.Store(empty)
@@ -88,6 +90,17 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 // batchSizes returns the sizes of a load's writes, which have at most that many rows unless it is 0.
 func batchSizes(l endpoint.Load, most int) pace.Sizes {
 	return pace.Sizes{Start: cmp.Or(most, startRows), Max: cmp.Or(most, maxRows), Pinned: l.BatchSize, Longest: longest}
+}
+
+// tableRoute is newRoute for a table that may have a size of its own. Such a batch is not cut short for its time.
+func tableRoute(t *dialect.Table, sizes pace.Sizes, width int) endpoint.Route {
+	if t.BestRows == 0 {
+		return newRoute(sizes, width)
+	}
+	sizes.Pinned = cmp.Or(sizes.Pinned, t.BestRows)
+	route := newRoute(sizes, width)
+	route.MaxBytes = bestBytes
+	return route
 }
 
 // newRoute returns a route for that many writes at once.

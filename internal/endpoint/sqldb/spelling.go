@@ -36,8 +36,9 @@ func (t *target) otherSpelling(i int) string {
 func misspelled(rows dialect.Rows, row int, exact []int, stored []data.Value) string {
 	var others []string
 	for i, c := range exact {
-		if !data.SameSpelling(stored[i], rows.Cells[c].At(row)) {
-			others = append(others, strconv.Quote(stored[i].Raw()))
+		sent := rows.Cells[c].At(row)
+		if !data.SameSpelling(stored[i], sent) || stored[i].Kind() == data.Bytes && !stored[i].Equal(sent) {
+			others = append(others, strconv.Quote(stored[i].String()))
 		}
 	}
 	return strings.Join(others, ", ")
@@ -59,21 +60,18 @@ func (m *merge) refuseTaken(taken map[int]string, findings []finding) {
 }
 
 // findTwins settles the keys that only the database knows to be equal.
-func (m *merge) findTwins(ctx context.Context, keys dialect.Rows, findings []finding) error {
+func (m *merge) findTwins(ctx context.Context, w string, findings []finding) error {
 	if !m.loose {
 		return nil
 	}
-	w, err := m.tx.Stage(ctx, keys)
-	if err != nil {
-		return err
-	}
+	keys := m.rows(m.load.Key)
 	q := dialect.Query{
 		SQL: fmt.Sprintf("SELECT n, leader FROM (SELECT w.n, MIN(w.n) OVER (PARTITION BY %s) AS leader FROM %s w) g WHERE n <> leader ORDER BY leader, n",
 			dialect.Slots(keys.Columns), w),
 		Columns: []dialect.Column{dialect.Plain(data.Int), dialect.Plain(data.Int)},
 	}
 	var groups [][]int
-	err = m.tx.Query(ctx, q, func(values []data.Value) bool {
+	err := m.tx.Query(ctx, q, func(values []data.Value) bool {
 		row, leader := int(values[0].Int()), int(values[1].Int())
 		if len(groups) == 0 || groups[len(groups)-1][0] != leader {
 			groups = append(groups, []int{leader})
@@ -114,7 +112,7 @@ func (m *merge) refuseTwins(keys dialect.Rows, twins []int, findings []finding) 
 func (m *merge) pickWinner(twins []int, findings []finding) {
 	winner := twins[0]
 	for _, later := range twins[1:] {
-		if c := m.load.Newest; c >= 0 && outranks(m.write.Rows.Cols[c].At(winner), m.write.Rows.Cols[c].At(later)) == newer {
+		if c := m.load.Newest; c >= 0 && outranks(m.write.Rows.Cols[c].At(winner), m.write.Rows.Cols[c].At(later), different) == newer {
 			findings[later] = beaten
 			continue
 		}

@@ -71,3 +71,18 @@ func TestAnExactKeyMayBeRespelledByItsType(t *testing.T) {
 	f.start(j).send(endpoint.Delete, "10.0.0.1|ANN")
 	f.equal("rows", f.read("t"), "10.0.0.1|ann|2")
 }
+
+func TestAKeyIsAssignedOnlyWhereItsSpellingChanged(t *testing.T) {
+	on(t, writable, func(f *fixture) {
+		twin := f.insensitive()
+		f.DB.Run("INSERT INTO t VALUES ('resume', 1), ('other', 1)", "CREATE TABLE audit (v int)")
+		f.sql(map[string][]string{
+			sqlite:    {"CREATE TRIGGER g AFTER UPDATE OF k ON t BEGIN INSERT INTO audit VALUES (new.v); END"},
+			postgres:  pgTrigger("AFTER UPDATE OF k", "INSERT INTO audit VALUES (new.v); RETURN NULL"),
+			sqlServer: {"CREATE TRIGGER g ON t AFTER UPDATE AS IF UPDATE(k) INSERT INTO audit SELECT v FROM inserted"},
+		})
+		f.equal("merge", f.load(kv, "other|2", twin+"|3"), "updated 2")
+		f.equal("rows", f.read("t"), sorted([]string{"other|2", twin + "|3"}))
+		f.Want("SELECT v FROM audit", "3")
+	})
+}

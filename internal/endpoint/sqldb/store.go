@@ -10,6 +10,7 @@ package sqldb
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -236,6 +237,15 @@ func pick[T any](items []T, indexes []int) []T {
 		picked[i] = items[at]
 	}
 	return picked
+}
+
+// without returns the rows that are not among the others.
+func without(rows, others []int) []int {
+	out := make(map[int]bool, len(others))
+	for _, row := range others {
+		out[row] = true
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return out[row] })
 }
 
 // upTo returns the numbers from 0 to n-1.

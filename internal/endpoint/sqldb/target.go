@@ -3,7 +3,6 @@ package sqldb
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -47,39 +46,61 @@ func newTarget(ctx context.Context, c dialect.Conn, db dialect.Database, t *dial
 }
 
 // ordered reports whether writes must arrive one at a time.
-func (t *target) ordered() bool { return t.loose || t.recursive || t.table.Triggers }
+func (t *target) ordered() bool { return t.loose || t.recursive || t.table.Meddles() }
 
 // shares reports whether other merges may run in the table at the same time.
 // The unique index then stops a key from being inserted twice, and the count of
 // an update shows if a row changed after it was compared.
 func (t *target) shares() bool { return t.unique && !t.ordered() }
 
-// changes returns the assignments that update a row of t from w, which holds
-// rows, and the condition under which they would change it. It adds to rows a
-// flag for each column that has unset cells.
-func (t *target) changes(rows dialect.Rows) (flagged dialect.Rows, set, differs string) {
-	flagged = dialect.Rows{Columns: slices.Clone(rows.Columns), Cells: slices.Clone(rows.Cells), Pick: rows.Pick}
-	var assignments, terms []string
+// An update says how the rows of t are brought in line with those of w.
+type update struct {
+	// rows are those of w: the load's columns, then the flags of their unset cells.
+	rows dialect.Rows
+	// values assigns the columns outside the key. key assigns those of the key that the
+	// database compares loosely, and is kept apart since a trigger may fire on any assignment to it.
+	values, key assignment
+}
+
+// An assignment sets some columns, and has for each the condition under which that changes it.
+type assignment struct{ set, differs []string }
+
+func (a *assignment) add(column, value, differs string) {
+	a.set = append(a.set, column+" = "+value)
+	a.differs = append(a.differs, differs)
+}
+
+func (t *target) newUpdate(rows dialect.Rows) update {
+	var u update
+	var flags unsetFlags
 	for i, c := range rows.Columns {
-		// A key that matched is the same, unless its collation overlooked something.
-		if isKey := i < len(t.load.Key); c.CreateOnly || isKey && !c.Loose {
-			continue
-		}
 		name, value := t.db.Quote(c.Name), c.Staged(i)
-		term := t.db.Differs(c, "t."+name, value)
-		if hasUnset(&rows.Cells[i]) {
-			flag := "w." + dialect.Slot(len(flagged.Columns))
-			flagged.Columns = append(flagged.Columns, t.db.Declare(data.Field{Type: data.IntType(32)}, 0))
-			flagged.Cells = append(flagged.Cells, unsetFlags(&rows.Cells[i]))
-			value = "CASE WHEN " + flag + " = 1 THEN t." + name + " ELSE " + value + " END"
-			term = "(" + flag + " = 0 AND " + term + ")"
+		differs := t.db.Differs(c, "t."+name, value)
+		switch isKey := i < len(t.load.Key); {
+		case c.CreateOnly, isKey && !c.Loose:
+		case isKey:
+			u.key.add(name, value, differs)
+		case hasUnset(&rows.Cells[i]):
+			flag := flags.add(&rows.Cells[i], len(rows.Columns))
+			u.values.add(name, "CASE WHEN "+flag+" = 0 THEN "+value+" ELSE t."+name+" END", "("+flag+" = 0 AND "+differs+")")
+		default:
+			u.values.add(name, value, differs)
 		}
-		assignments, terms = append(assignments, name+" = "+value), append(terms, term)
 	}
-	if terms == nil {
-		return flagged, "", never
+	u.rows = flags.after(rows, t.db.Declare(data.Field{Type: data.Type{Kind: data.Int}}, 0))
+	return u
+}
+
+// anyOf joins conditions as a balanced tree, since SQLite refuses an expression that is a thousand deep.
+func anyOf(terms []string) string {
+	switch len(terms) {
+	case 0:
+		return never
+	case 1:
+		return terms[0]
 	}
-	return flagged, strings.Join(assignments, ", "), strings.Join(terms, " OR ")
+	half := len(terms) / 2
+	return "(" + anyOf(terms[:half]) + " OR " + anyOf(terms[half:]) + ")"
 }
 
 const never = "1 = 0"

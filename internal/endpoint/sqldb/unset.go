@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
@@ -16,13 +17,42 @@ func hasUnset(cells *data.Column) bool {
 	return false
 }
 
-// unsetFlags returns 1 for each unset cell, and 0 for the others.
-func unsetFlags(cells *data.Column) (flags data.Column) {
-	flags.Grow(cells.Len(), 0)
-	for r := range cells.Len() {
-		flags.Append(data.IntValue(int64(unsetFlag(cells.At(r)))))
+// flagsPerWord is how many flags a column of a write table holds. With a column
+// for each, a wide table's flags would pass the database's limit on columns.
+const flagsPerWord = 62
+
+// unsetFlags have a bit for each cell of some columns, which is 1 if the cell is unset.
+type unsetFlags struct {
+	words   [][]int64 // each has one for every row
+	columns int
+}
+
+// add flags another column, and returns its flag in a write table w whose words follow that many columns.
+func (f *unsetFlags) add(cells *data.Column, after int) string {
+	word, bit := f.columns/flagsPerWord, f.columns%flagsPerWord
+	f.columns++
+	if bit == 0 {
+		f.words = append(f.words, make([]int64, cells.Len()))
 	}
-	return flags
+	for r := range cells.Len() {
+		f.words[word][r] |= int64(unsetFlag(cells.At(r))) << bit
+	}
+	// SQL Server would read a mask this large as a decimal.
+	return fmt.Sprintf("(w.%s & CAST(%d AS bigint))", dialect.Slot(after+word), int64(1)<<bit)
+}
+
+// after returns rows with the words as further columns, each like the one given.
+func (f *unsetFlags) after(rows dialect.Rows, like dialect.Column) dialect.Rows {
+	rows.Columns, rows.Cells = slices.Clone(rows.Columns), slices.Clone(rows.Cells)
+	for _, words := range f.words {
+		var cells data.Column
+		cells.Grow(len(words), 0)
+		for _, word := range words {
+			cells.Append(data.IntValue(word))
+		}
+		rows.Columns, rows.Cells = append(rows.Columns, like), append(rows.Cells, cells)
+	}
+	return rows
 }
 
 func unsetFlag(v data.Value) byte {

@@ -1,7 +1,6 @@
 package sqldb
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,15 +77,13 @@ func (s *Store) Waiting(ctx context.Context, v View) (n int64, err error) {
 	if err != nil || j.child.Missing {
 		return 0, err
 	}
-	q := dialect.Query{SQL: "SELECT " + cmp.Or(s.db.Count, "COUNT(*)") + " FROM " + j.child.SQL + " c", Columns: []dialect.Column{dialect.Plain(data.Int)}}
+	from := j.child.SQL + " c"
 	if !j.parent.Missing {
-		q.SQL += " LEFT JOIN " + j.parent.SQL + " p ON " + j.on + " WHERE " + j.parentKey + " IS NULL"
+		from += " LEFT JOIN " + j.parent.SQL + " p ON " + j.on + " WHERE " + j.parentKey + " IS NULL"
 	}
-	err = s.read(ctx, func(c dialect.Conn) error {
-		return c.Query(ctx, q, func(row []data.Value) bool {
-			n = row[0].Int()
-			return true
-		})
+	err = s.read(ctx, func(c dialect.Conn) (err error) {
+		n, err = count(ctx, c, s.db, from)
+		return err
 	})
 	return n, readError(err)
 }

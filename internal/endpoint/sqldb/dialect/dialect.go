@@ -25,6 +25,10 @@ type Database struct {
 	Serial bool
 	// Dynamic is set if what a column holds says more than the catalog does.
 	Dynamic bool
+	// Stages is set if its fastest way to append rows leads through a write table.
+	Stages bool
+	// FailsOver is set if a transaction as long as a whole load is likely to be cut short.
+	FailsOver bool
 	*Syntax
 }
 
@@ -50,6 +54,8 @@ type Syntax struct {
 	Join func(t *Table, w, on string, indexed bool) string
 	// Count, unless empty, is COUNT(*) for a database in which that overflows.
 	Count string
+	// MaxColumns is the most that a table can have.
+	MaxColumns int
 
 	// The rest is nil in a database that is only read.
 
@@ -159,6 +165,13 @@ type Writer interface {
 type Skipper interface {
 	// AppendEach is Append, for a table whose Skips is set, with each bad row failing alone.
 	AppendEach(ctx context.Context, t *Table, rows Rows) ([]endpoint.Failure, error)
+}
+
+// A Tallier is a Writer that can tell what triggers made of an insert.
+type Tallier interface {
+	// Tally calls insert, which returns the count of its statements, and returns
+	// how many of the rows that were added to t meanwhile are still there.
+	Tally(ctx context.Context, t *Table, insert func() (int, error)) (int, error)
 }
 
 // An Evicter is a Writer that can end the transactions of other sessions. Its

@@ -12,6 +12,7 @@ const (
 	NullColumn = "the column does not take null"
 	Unfit      = "a value does not fit its column"
 	Triggered  = "a trigger refuses the row"
+	Forbidden  = "row security refuses the row"
 )
 
 // Refused reports a row that the database would not take. words are the server's.

@@ -37,13 +37,23 @@ type Table struct {
 	Guarded bool
 	// Triggers is set if code of the user's runs, or may rewrite the statement, on a write.
 	Triggers bool
+	// InsteadOfInsert and InsteadOfUpdate are set if such code runs in place of the
+	// statement, and the database counts the rows as written whatever it did.
+	InsteadOfInsert, InsteadOfUpdate bool
+	// Inherited is set if it shows the rows of other tables, which its indexes do not cover.
+	Inherited bool
 	// Indirect is set if a plain bulk insert would mishandle its rows.
 	Indirect bool
 	// Skips is set if a refused row leaves nothing to undo. See [Skipper].
 	Skips bool
 	// MaxRows, unless it is 0, is the most rows that a write can take without blocking readers.
 	MaxRows int
+	// BestRows, unless it is 0, is the number of rows that it stores far better than fewer.
+	BestRows int
 }
+
+// Meddles reports whether a row may be dropped, hidden or given another key with no error.
+func (t *Table) Meddles() bool { return t.Triggers || t.Guarded }
 
 // An Index covers every row of its table, and compares as its columns do.
 type Index struct {
@@ -80,7 +90,7 @@ func (t *Table) Finds(by []Column) (indexed, unique bool) {
 		indexed = indexed || !outside(index.Columns[0])
 		unique = unique || index.Unique && !slices.ContainsFunc(index.Columns, outside)
 	}
-	return indexed, unique
+	return indexed, unique && !t.Inherited
 }
 
 // A Column is a column of a table or of a result.
@@ -98,7 +108,7 @@ type Column struct {
 	Respell Wrap
 	// Loose means that the database may hold two keys equal which the Field does not.
 	Loose bool
-	// Insensitive means that its collation may ignore letter case or accents. It implies Loose.
+	// Insensitive means that its collation may ignore letter case or accents or, in bytes, zeros at the end. It implies Loose.
 	Insensitive bool
 	// Padded means that it fills text up with spaces, which are no part of the value.
 	Padded bool

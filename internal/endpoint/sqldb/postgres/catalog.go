@@ -17,6 +17,11 @@ const (
 	shortName = `CASE WHEN n.nspname = current_schema() AND n.nspname = 'public' THEN '' ELSE n.nspname END, c.relname`
 )
 
+// family selects the OIDs of a table, and of its partitions and heirs at any depth.
+func family(oid string) string {
+	return `WITH RECURSIVE members (oid) AS (SELECT ` + oid + ` UNION SELECT inhrelid FROM pg_inherits JOIN members ON inhparent = members.oid) TABLE members`
+}
+
 func (c *conn) Tables(ctx context.Context) ([]string, error) {
 	return dialect.JoinNames(dialect.Strings(ctx, c, 2,
 		`SELECT `+shortName+` FROM `+relations+` WHERE n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2`))
@@ -25,11 +30,12 @@ func (c *conn) Tables(ctx context.Context) ([]string, error) {
 // Describe prefers the name as it is spelled, and otherwise ignores letter case.
 func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error) {
 	schema, local := dialect.SplitName(name)
-	found, err := dialect.Strings(ctx, c, 10, `
+	found, err := dialect.Strings(ctx, c, 11, `
 		SELECT `+shortName+`, n.nspname, c.oid, c.relkind, obj_description(c.oid, 'pg_class'),
 			(c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE NOT g.tgisinternal AND g.tgenabled <> 'D'
-				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))))::int,
-			(c.relhasrules OR c.relrowsecurity)::int, c.relispartition::int, row_security_active(c.oid)::int
+				AND g.tgrelid IN (`+family("c.oid")+`)))::int,
+			(c.relhasrules OR c.relrowsecurity)::int, c.relispartition::int, row_security_active(c.oid)::int,
+			(c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))::int
 		FROM `+relations+`
 		WHERE lower(c.relname::text) = lower($2 COLLATE "C")
 			AND CASE WHEN $1 = '' THEN n.nspname = ANY (current_schemas(true)) ELSE lower(n.nspname::text) = lower($1 COLLATE "C") END
@@ -43,7 +49,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	row := found[0]
 	t, oid, kind := dialect.NewTable(row[2], row[1], row[0] == "", dialect.Quote), row[3], row[4]
 	t.View, t.Stamp, t.Triggers, t.Indirect = kind == "v" || kind == "m", row[5], row[6] == "1", row[7] == "1"
-	t.Partition, t.Guarded = row[8] == "1", row[9] == "1"
+	t.Partition, t.Guarded, t.Inherited = row[8] == "1", row[9] == "1", row[10] == "1"
 	// A row moves when anyone updates it, which only the count of an update would show.
 	if (kind == "r" || kind == "p") && !t.Triggers {
 		t.Address = describeOther("ctid", typeInfo{name: "tid"})
@@ -78,8 +84,8 @@ const keyColumns = `
 
 // referrersQuery takes in the keys that refer to one of the table's partitions.
 // It leaves out the copies of a key that the server makes for the partitions at either end.
-const referrersQuery = `
-	WITH family AS (SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid))
+var referrersQuery = `
+	WITH family AS (` + family("$1::oid") + `)
 	SELECT f.oid, ` + shortName + `, (f.confdeltype = 'c')::int, own.attname, other.attname
 	FROM ` + relations + ` JOIN pg_constraint f ON f.contype = 'f' AND f.conrelid = c.oid ` + keyColumns + `
 	WHERE f.confrelid IN (TABLE family) AND f.confdeltype IN ('c', 'n', 'd')

@@ -27,6 +27,9 @@ var classes = map[string]fault.Class{
 	"3B": fault.Fatal, "54": fault.Fatal, "58": fault.Fatal, "72": fault.Fatal, "F0": fault.Fatal, "HV": fault.Fatal, "XX": fault.Fatal,
 }
 
+// notAllowed is the code both for a privilege that is missing and for a row that row security refuses.
+const notAllowed = "42501"
+
 func classify(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -44,6 +47,9 @@ func classifyServer(e *pgconn.PgError) *fault.Error {
 	words := e.Message
 	if e.Detail != "" {
 		words += ": " + strings.TrimSuffix(e.Detail, ".")
+	}
+	if e.Code == notAllowed && e.Routine == "ExecWithCheckOptions" {
+		return dialect.Refused(dialect.Forbidden, "", words)
 	}
 	for _, code := range []string{e.Code, e.Code[:min(2, len(e.Code))]} {
 		if cause, ok := causes[code]; ok {

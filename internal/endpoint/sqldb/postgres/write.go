@@ -28,7 +28,8 @@ var syntax = dialect.Syntax{
 		// A write table has no statistics, so the planner would rather hash the whole table for each batch.
 		return w + " w, LATERAL (SELECT * FROM " + t.SQL + " t WHERE " + on + " OFFSET 0) t"
 	},
-	Declare: declare,
+	MaxColumns: 1600,
+	Declare:    declare,
 	Differs: func(c dialect.Column, a, b string) string {
 		if c.Loose { // which takes in the types that have no equality at all
 			return fmt.Sprintf(`%s::text COLLATE "C" IS DISTINCT FROM %s::text`, a, b)
@@ -162,6 +163,9 @@ func (c *conn) Each(ctx context.Context, statement func(from string) string) (ch
 			changed = dialect.Number(n.Hint)
 		case "sluice_refused":
 			e := classifyServer((*pgconn.PgError)(n))
+			if n.Code == notAllowed { // the statement itself was allowed, or no row would be tried alone
+				e = dialect.Refused(dialect.Forbidden, "", n.Message)
+			}
 			if e.Class != fault.BadRow {
 				return 0, nil, e
 			}

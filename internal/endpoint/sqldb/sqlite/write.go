@@ -26,7 +26,8 @@ var syntax = dialect.Syntax{
 		}
 		return t.SQL + " t CROSS JOIN " + w + " w ON " + on
 	},
-	Declare: declare,
+	MaxColumns: 2000,
+	Declare:    declare,
 	Differs: func(c dialect.Column, a, b string) string {
 		if c.Respell == "" {
 			return a + " IS NOT " + b + " COLLATE BINARY"
@@ -190,4 +191,24 @@ func (c *conn) Maintain(ctx context.Context, t *dialect.Table, repair bool) ([]s
 		return notes, err
 	}
 	return append(notes, "refreshed the statistics of "+t.Name), nil
+}
+
+// Tally implements [dialect.Tallier]. SQLite reports the changes of a table only if it has rowids.
+func (c *conn) Tally(_ context.Context, t *dialect.Table, insert func() (int, error)) (int, error) {
+	added := map[int64]bool{}
+	c.db.UpdateHook(func(op sqlite3.AuthorizerActionCode, schema, table string, rowid int64) {
+		switch {
+		case schema != "main" || table != t.Local:
+		case op == sqlite3.AUTH_INSERT:
+			added[rowid] = true
+		case op == sqlite3.AUTH_DELETE:
+			delete(added, rowid)
+		}
+	})
+	defer c.db.UpdateHook(nil)
+	counted, err := insert()
+	if t.Address.Name == "" {
+		return counted, err
+	}
+	return len(added), err
 }

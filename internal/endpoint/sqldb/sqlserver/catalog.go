@@ -15,6 +15,9 @@ import (
 // lockedRows keeps a statement under the 5,000 locks that would become one on the whole table.
 const lockedRows = 4000
 
+// rowgroupRows is the fewest that a columnstore compresses as they arrive. A smaller insert waits in a B-tree.
+const rowgroupRows = 102_400
+
 // masked is the Native of a column whose values the server hides from this user.
 const masked = "masked"
 
@@ -25,11 +28,17 @@ const (
 	tablesQuery  = `SELECT ` + shortName + ` FROM sys.objects o WHERE o.type IN ('U', 'V') AND o.is_ms_shipped = 0 ORDER BY 1, 2`
 	schemasQuery = `SELECT name, CASE WHEN name = SCHEMA_NAME() THEN 1 ELSE 0 END FROM sys.schemas WHERE name NOT LIKE 'db[_]%' ORDER BY 1`
 
+	insteadOf = `(SELECT COUNT(*) FROM sys.triggers g JOIN sys.trigger_events e ON e.object_id = g.object_id
+		WHERE g.parent_id = o.object_id AND g.is_disabled = 0 AND g.is_instead_of_trigger = 1 AND e.type_desc = `
+
+	// An index of type 5 is a clustered columnstore.
 	tableQuery = `
 		SELECT ` + shortName + `, SCHEMA_NAME(o.schema_id), RTRIM(o.type), CASE WHEN o.type = 'V' THEN OBJECT_DEFINITION(o.object_id) END,
 			(SELECT COUNT(*) FROM sys.triggers g WHERE g.parent_id = o.object_id AND g.is_disabled = 0),
 			(SELECT CAST(is_read_committed_snapshot_on AS int) FROM sys.databases WHERE name = DB_NAME()),
-			(SELECT COUNT(*) FROM sys.indexes i WHERE i.object_id = o.object_id AND i.ignore_dup_key = 1 AND i.is_disabled = 0)
+			(SELECT COUNT(*) FROM sys.indexes i WHERE i.object_id = o.object_id AND i.ignore_dup_key = 1 AND i.is_disabled = 0),
+			` + insteadOf + `'INSERT'), ` + insteadOf + `'UPDATE'),
+			(SELECT COUNT(*) FROM sys.indexes i WHERE i.object_id = o.object_id AND i.type = 5)
 		FROM sys.objects o WHERE o.object_id = OBJECT_ID(@p1) AND o.type IN ('U', 'V')`
 
 	// An alias type is described by its base, and sys.types hides it from a user who has only the table.
@@ -79,7 +88,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	if schema != "" {
 		quoted = quote(schema) + "." + quoted
 	}
-	found, err := dialect.Strings(ctx, c, 8, tableQuery, quoted)
+	found, err := dialect.Strings(ctx, c, 11, tableQuery, quoted)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +104,10 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	t.View, t.Stamp, t.Triggers, t.Indirect = row[3] == "V", row[4], row[5] != "0", row[7] != "0"
 	if readersUseSnapshots := row[6] == "1"; !readersUseSnapshots {
 		t.MaxRows = lockedRows
+	}
+	t.InsteadOfInsert, t.InsteadOfUpdate = row[8] != "0", row[9] != "0"
+	if isColumnstore := row[10] != "0"; isColumnstore {
+		t.BestRows = rowgroupRows
 	}
 	if t.Columns, err = c.describeColumns(ctx, t); err != nil {
 		return nil, err

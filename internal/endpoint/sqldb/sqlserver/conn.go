@@ -46,7 +46,7 @@ func Locate(location string) (dialect.Database, error) {
 		reached.Store(true)
 		return c, nil
 	}
-	return dialect.Database{Place: place.String(), Connect: connect, Syntax: &syntax}, nil
+	return dialect.Database{Place: place.String(), Connect: connect, Stages: true, FailsOver: true, Syntax: &syntax}, nil
 }
 
 // withDefaults returns the URL for the driver, which left to itself would
@@ -97,6 +97,8 @@ func redact(u *url.URL, message string) string {
 type conn struct {
 	dialect.Driver
 	tx driver.Tx // nil outside a transaction
+	// depth counts the calls of Try that are under way.
+	depth int
 	// readsJSON is nil until the database has been asked.
 	readsJSON *bool
 }

@@ -160,6 +160,8 @@ func describeBytes(c *dialect.Column, t typeInfo) {
 		t.length = 0
 	case "timestamp":
 		t.length, c.ReadOnly = 8, "it is a rowversion"
+	case "varbinary":
+		c.Loose, c.Insensitive = true, true // 0x01 equals 0x0100
 	case "binary":
 		errShort := fault.Rowf("the data is too short for the column, which would pad it to %d bytes", t.length)
 		c.Check = func(v data.Value) (data.Value, error) {

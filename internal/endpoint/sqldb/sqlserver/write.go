@@ -17,14 +17,15 @@ import (
 )
 
 var syntax = dialect.Syntax{
-	Quote:   quote,
-	Param:   func(c dialect.Column, n int) string { return c.Cast.Of(fromText(c, fmt.Sprint("@p", n))) },
-	First:   func(n int, list, from string) string { return fmt.Sprintf("SELECT TOP (%d) %s FROM %s", n, list, from) },
-	Join:    dialect.Join,
-	Count:   "COUNT_BIG(*)",
-	Declare: declare,
-	Differs: differs,
-	Insert:  insert,
+	Quote:      quote,
+	Param:      func(c dialect.Column, n int) string { return c.Cast.Of(fromText(c, fmt.Sprint("@p", n))) },
+	First:      func(n int, list, from string) string { return fmt.Sprintf("SELECT TOP (%d) %s FROM %s", n, list, from) },
+	Join:       dialect.Join,
+	Count:      "COUNT_BIG(*)",
+	MaxColumns: 1024,
+	Declare:    declare,
+	Differs:    differs,
+	Insert:     insert,
 	Update: func(t *dialect.Table, set, from, on string) string {
 		return "UPDATE t SET " + set + " FROM " + t.SQL + " t JOIN " + from + " w ON " + on
 	},
@@ -145,8 +146,12 @@ func (c *conn) Rollback(context.Context) {
 	c.tx = nil
 }
 
+// Try names its savepoint by its depth. None is ever released, and a rollback goes to the latest of its name.
 func (c *conn) Try(ctx context.Context, f func() error) error {
-	return dialect.Try(func(sql string) error { return c.batch(ctx, sql) }, f, "SAVE TRANSACTION attempt", "", "ROLLBACK TRANSACTION attempt")
+	c.depth++
+	defer func() { c.depth-- }()
+	savepoint := fmt.Sprint("TRANSACTION attempt_", c.depth)
+	return dialect.Try(func(sql string) error { return c.batch(ctx, sql) }, f, "SAVE "+savepoint, "", "ROLLBACK "+savepoint)
 }
 
 // Append goes through the write table. A bulk copy into the table itself could

@@ -1,0 +1,43 @@
+package sqldb
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
+)
+
+// LoadLikeSQLServer makes the store go about a load as it does for SQL Server,
+// and returns the copies and the locks that it then asks for, in order.
+func (s *Store) LoadLikeSQLServer() *[]string {
+	calls, connect := new([]string), s.db.Connect
+	s.dropIdle()
+	s.db.Stages, s.db.FailsOver = true, true
+	s.db.Connect = func(ctx context.Context, create bool) (dialect.Conn, error) {
+		c, err := connect(ctx, create)
+		if err != nil {
+			return nil, err
+		}
+		return recorder{c.(dialect.Writer), calls}, nil
+	}
+	return calls
+}
+
+type recorder struct {
+	dialect.Writer
+	calls *[]string
+}
+
+func (r recorder) Lock(ctx context.Context, name string, exclusive bool) error {
+	*r.calls = append(*r.calls, "lock")
+	return r.Writer.Lock(ctx, name, exclusive)
+}
+
+func (r recorder) Stage(ctx context.Context, rows dialect.Rows) (string, error) {
+	*r.calls = append(*r.calls, "copy")
+	return r.Writer.Stage(ctx, rows)
+}
+
+func (r recorder) Append(ctx context.Context, t *dialect.Table, rows dialect.Rows) error {
+	*r.calls = append(*r.calls, "append")
+	return r.Writer.Append(ctx, t, rows)
+}
