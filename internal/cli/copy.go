@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -54,15 +57,10 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 	set.StringVar(&t.Newest, "newest", "", "the `COLUMN` whose greatest value wins a key")
 	set.StringVar((*string)(&t.Mode), "mode", "", "`MODE`: upsert, insert, update, replace or append")
 	set.BoolVar(&mirror, "mirror", false, "send only what changed since it was last sent (default: on for Dataverse)")
-	set.StringVar(&t.From.Format, "format", "", "the source's `FORMAT`, where its name does not tell")
 	set.StringVar(&t.To.Format, "to-format", "", "the destination's `FORMAT`, where its name does not tell")
-	set.StringVar(&t.From.Delimiter, "delimiter", "", "the `TEXT` between a source file's fields; for a database source, the destination's")
-	set.StringVar(&t.From.Encoding, "encoding", "", "the source file's `ENCODING` (default: UTF-8, or what its byte order mark says)")
-	set.StringVar(&t.From.Escape, "escape", "", "the `CHARACTER` that comes before a quote inside a quoted field")
-	set.StringSliceVar(&t.From.Nulls, "nulls", nil, "`WORDS` that mean null in the source file")
-	set.IntVar(&t.From.HeaderRow, "header-row", 0, "the `LINE` of the source file's header")
-	set.StringVar(&t.From.Sheet, "sheet", "", "the source workbook's `SHEET`; for any other source, the destination's")
-	set.StringVar(&t.From.Rows, "rows", "", "the `PATH` of what gives a row, in XML, JSON or EDIFACT")
+	fileFlags(set, &t.From.FileOptions)
+	set.Lookup("delimiter").Usage += "; for a database source, the destination's"
+	set.Lookup("sheet").Usage += "; for any other source, the destination's"
 	set.BoolVar(&t.From.Once, "once", false, "take each source file once")
 	set.IntVar(&t.To.ChunkRows, "chunk-rows", 0, "the most `ROWS` in each file of a destination that ends in /")
 	set.StringVar(&t.Timezone, "timezone", "", "the `ZONE` of times that have none, such as Europe/Berlin")
@@ -73,14 +71,36 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 	return cmd
 }
 
+// fileFlags defines the flags that say how to read a source file.
+func fileFlags(set *pflag.FlagSet, o *job.FileOptions) {
+	set.StringVar(&o.Format, "format", "", "the source's `FORMAT`, where its name does not tell")
+	set.StringVar(&o.Delimiter, "delimiter", "", "the `TEXT` between a source file's fields")
+	set.StringVar(&o.Encoding, "encoding", "", "the source file's `ENCODING` (default: UTF-8, or what its byte order mark says)")
+	set.StringVar(&o.Escape, "escape", "", "the `CHARACTER` that comes before a quote inside a quoted field")
+	set.StringVar(&o.Quote, "quote", "", "the `CHARACTER` round a quoted field, or none if every quote is text")
+	set.StringSliceVar(&o.Nulls, "nulls", nil, "`WORDS` that mean null in the source file")
+	set.StringVar(&o.HeaderRow, "header-row", "", "the `LINE` of the source file's header, several such as 1-2, or none")
+	set.StringSliceVar(&o.Names, "names", nil, "the `NAMES` of the source file's columns, in order")
+	set.Func("footer-rows", "leave out the last `ROWS` of the source file; 0 says that all are records", func(s string) error {
+		rows, err := strconv.Atoi(s)
+		if err != nil || rows < 0 {
+			return errors.New("it takes a number of rows, 0 or more")
+		}
+		o.FooterRows = &rows
+		return nil
+	})
+	set.StringVar(&o.Sheet, "sheet", "", "the source workbook's `SHEET`")
+	set.StringVar(&o.Rows, "rows", "", "the `PATH` of what gives a row, in XML, JSON or EDIFACT")
+}
+
 // copyJob builds the job that a copy stands for.
 func copyJob(from, to string, t job.Transfer) (*job.Job, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	if t.BatchSize < 0 || t.Parallel < 0 || t.From.HeaderRow < 0 || t.To.ChunkRows < 0 {
-		return nil, fault.Invalidf(fault.Pos{}, "--batch-size, --parallel, --header-row and --chunk-rows cannot be negative")
+	if t.BatchSize < 0 || t.Parallel < 0 || t.To.ChunkRows < 0 {
+		return nil, fault.Invalidf(fault.Pos{}, "--batch-size, --parallel and --chunk-rows cannot be negative")
 	}
 	j := &job.Job{Dir: dir}
 	place := func(e *job.End, name, location string) {

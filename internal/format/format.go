@@ -7,7 +7,10 @@ package format
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
@@ -28,13 +31,24 @@ type Options struct {
 	Encoding string
 	// Nulls are words that mean null.
 	Nulls []string
-	// HeaderRow is the line of the header, from 1.
-	HeaderRow int
-	Sheet     string
+	// Quote, unless empty, is the character round a quoted field, or [NoQuote].
+	Quote string
+	// HeaderRow is the line of the header, from 1. HeaderEnd is its last, if it takes several.
+	HeaderRow, HeaderEnd int
+	// Headless means that the first row is a record.
+	Headless bool
+	// Names take the place of those in the header.
+	Names []string
+	// FooterRows, unless nil, is how many rows at the end are not records.
+	FooterRows *int
+	Sheet      string
 	// Rows is the path of what repeats in a nested format, and Columns are paths within that.
 	Rows    string
 	Columns []Column
 }
+
+// NoQuote is the Quote of a file in which every quote is text.
+const NoQuote = "none"
 
 // A Column gives a name to what lies at a path.
 type Column struct{ Name, Path string }
@@ -47,6 +61,8 @@ type File struct {
 	Size    int64
 	// Gzip means that Content is compressed. Only text is read that way.
 	Gzip bool
+	// Note, unless nil, is told of what is left out.
+	Note func(string)
 	Options
 }
 
@@ -79,8 +95,38 @@ type Table struct {
 	Sparse bool
 	// Empty is set if a Sparse table has no rows.
 	Empty bool
+	// Notes name what the file holds besides its rows.
+	Notes []string
 	// Read sends those columns of every row to out. Calls may overlap.
 	Read func(f File, columns []int, out *Output) error
+}
+
+// FixColumns is the advice for a nested file whose own names do not make columns.
+const FixColumns = "name the columns that you want under columns"
+
+// CheckDistinct refuses two things in a nested file that would get one column name.
+func (f File) CheckDistinct(names []string) error {
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		if seen[name] {
+			return f.Errorf(0, "two different fields would both be the column %q", name).WithFix(FixColumns)
+		}
+		seen[name] = true
+	}
+	return nil
+}
+
+// Unread returns the note on those parts of a file, which lie beside its rows.
+func Unread(parts []string, fix string) []string {
+	const mostNamed = 20
+	if len(parts) == 0 {
+		return nil
+	}
+	list := strings.Join(parts[:min(len(parts), mostNamed)], ", ")
+	if len(parts) > mostNamed {
+		list += fmt.Sprintf(" and %d more", len(parts)-mostNamed)
+	}
+	return []string{"left out: " + list + "; " + fix}
 }
 
 // ErrStopped ends a read whose rows are no longer wanted.
@@ -90,24 +136,60 @@ var ErrStopped = errors.New("the rows are no longer wanted")
 // and then calls EndRow.
 type Output struct {
 	*data.Batch
-	name  string
-	bytes int
-	emit  func(*data.Batch) error
+	name    string
+	bytes   int
+	leftOut []leftOut
+	emit    func(*data.Batch) error
 }
 
-// Each reads those columns of the file, and hands each batch to emit.
+// Each reads those columns of the file, and hands each batch to emit. It tells
+// f.Note of all that it leaves out.
 func (t *Table) Each(f File, columns []int, emit func(*data.Batch) error) error {
 	out := &Output{Batch: data.NewBatch(len(columns)), name: f.Name, emit: emit}
-	if err := t.Read(f, columns, out); err != nil || out.Len()+len(out.Rejects) == 0 {
+	err := t.Read(f, columns, out)
+	if f.Note != nil {
+		for _, note := range slices.Concat(t.Notes, out.notes()) {
+			f.Note(f.Name + ": " + note)
+		}
+	}
+	if err != nil || out.Len()+len(out.Rejects) == 0 {
 		return err
 	}
 	return emit(out.Batch)
 }
 
+// LeaveOut passes over a row that is no record. what says what it is instead.
+func (o *Output) LeaveOut(line int, what string) {
+	i := slices.IndexFunc(o.leftOut, func(l leftOut) bool { return l.what == what })
+	if i < 0 {
+		o.leftOut = append(o.leftOut, leftOut{what: what, first: line})
+		return
+	}
+	o.leftOut[i].more++
+}
+
+// leftOut counts the rows that were passed over for one reason.
+type leftOut struct {
+	what        string
+	first, more int
+}
+
+func (o *Output) notes() (notes []string) {
+	for _, l := range o.leftOut {
+		note := fmt.Sprintf("line %d is left out, as %s", l.first, l.what)
+		if l.more > 0 {
+			note += fmt.Sprintf(", and %d more like it", l.more)
+		}
+		notes = append(notes, note)
+	}
+	return notes
+}
+
 // EndRow completes the row from that line, which took about that many bytes.
 func (o *Output) EndRow(line, bytes int) error {
 	o.Origins = append(o.Origins, data.Origin{File: o.name, Line: int64(line)})
-	return o.advance(bytes)
+	// A null takes memory too, which matters in a file of thousands of columns.
+	return o.advance(bytes + 2*len(o.Cols))
 }
 
 // Reject sets aside a row that cannot be split into columns.

@@ -1,7 +1,6 @@
 package format
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -9,14 +8,11 @@ import (
 const (
 	// SampleRows is how many rows are looked at to find the header.
 	SampleRows = 60
-	// maxTitles is the most rows that are taken for titles above the header.
-	maxTitles = 10
+	// MaxTitles is the most rows that are taken for titles above the header.
+	MaxTitles = 10
 )
 
-// CauseUnnamed rejects a row rather than drop one of its values.
-const CauseUnnamed = "the row has a value in a column with no name"
-
-// A Sampled row is one of the first rows of a sheet or text file that is not blank.
+// A Sampled row is a row of a sheet or text file that is not blank, as text.
 type Sampled struct {
 	Line, LastLine int
 	// Cells have no outer spaces. They are nil if the row is damaged.
@@ -33,92 +29,177 @@ func (r Sampled) Filled() (n int) {
 	return n
 }
 
-// FindHeader returns the index of the header: the first row, unless titles
-// that fill few of the columns stand above it. doubtful means that the first
-// row could be either.
+func (r Sampled) cell(column int) string {
+	if column >= len(r.Cells) {
+		return ""
+	}
+	return r.Cells[column]
+}
+
+// firstFilled returns the column of the first cell that is not empty, or 0.
+func (r Sampled) firstFilled() int {
+	return max(slices.IndexFunc(r.Cells, func(c string) bool { return c != "" }), 0)
+}
+
+// apartFrom reports whether there is an empty row between r and the one above it.
+func (r Sampled) apartFrom(above Sampled) bool { return r.Line > above.LastLine+1 }
+
+// isTitle reports whether the row could hardly be a header: it has one cell, or starts as a label or a comment does.
+func (r Sampled) isTitle() bool {
+	first := r.cell(r.firstFilled())
+	return r.Filled() <= 1 || strings.HasSuffix(first, ":") || strings.HasPrefix(first, "# ")
+}
+
+// FindHeader returns the index of the header: the first row, unless titles or
+// labels stand above it. Rows are passed over only if the records below show
+// that they are no part of the table. doubtful means that they do not settle it.
 func FindHeader(rows []Sampled) (header int, doubtful bool) {
-	counts, usual := map[int]int{}, 0
-	for _, r := range rows {
-		if counts[len(r.Cells)]++; counts[len(r.Cells)] >= counts[usual] {
-			usual = len(r.Cells)
+	header, doubtful = belowTitles(rows)
+	for i := header + 1; i < min(len(rows), MaxTitles+1); i++ {
+		c := candidate{rows[:i], rows[i], rows[i+1:]}
+		if !c.widens() && !c.apart() || looksLikeRecord(c.row, c.below) || slices.Equal(c.row.Cells, rows[header].Cells) {
+			continue
+		}
+		switch {
+		case c.widens() && c.outgrows() && c.apart():
+			header, doubtful = i, false
+		case !looksLikeNames(c.row, c.below):
+		case c.underTitles():
+			header, doubtful = i, false
+		case c.widens() && (c.outgrows() || c.apart()), c.apart() && c.startsAnew(rows[header+1:i]):
+			doubtful = true
 		}
 	}
+	return header, doubtful
+}
+
+// belowTitles is FindHeader for titles that fill at most half of the columns.
+func belowTitles(rows []Sampled) (header int, doubtful bool) {
+	h, fields := firstWide(rows)
+	if h == 0 {
+		return 0, false
+	}
+	c := candidate{rows[:h], rows[h], rows[h+1:]}
+	isRecord := looksLikeRecord(c.row, c.below) || !c.apart() && holdsNumber(c.row)
+	isNames := !isRecord && looksLikeNames(c.row, c.below)
+	switch {
+	case isRecord && !c.apart() && len(rows[h-1].Cells) != fields:
+		return 0, false // records with too many fields, which are rejected
+	case !c.outgrows() && !c.underTitles() && (isRecord || !isNames && !c.apart() && len(c.below) > 0):
+		// One record has remarks beside it. The table is what is left without it.
+		header, doubtful = belowTitles(slices.Concat(c.above, c.below))
+		return header, doubtful || header >= h
+	case isRecord:
+		return 0, true
+	case !c.outgrows():
+		return h, len(c.below) > 0 || !c.underTitles() || !c.apart() && (h > 1 || rows[0].isBareWords())
+	case c.apart(), isNames:
+		return h, false
+	}
+	// Words directly above rows of words may be a header that lacks names.
+	return h, !c.underTitles() || h == 1 && rows[0].isBareWords()
+}
+
+// firstWide returns the first row that fills more than half of the columns in
+// use, or 0 if titles cannot be what is above it. It also returns how many fields most rows have.
+func firstWide(rows []Sampled) (index, fields int) {
+	fields = usualFields(rows)
 	// A spreadsheet pads every row to the width of the sheet, and may leave columns empty.
-	margin, used := usual, 0
-	for c := range usual {
-		if slices.ContainsFunc(rows, func(r Sampled) bool { return len(r.Cells) == usual && r.Cells[c] != "" }) {
+	margin, used := fields, 0
+	for c := range fields {
+		if slices.ContainsFunc(rows, func(r Sampled) bool { return len(r.Cells) == fields && r.Cells[c] != "" }) {
 			margin, used = min(margin, c), used+1
 		}
 	}
-	titleLike := func(r Sampled) bool {
-		if r.Cells == nil {
-			return true
-		}
+	index = slices.IndexFunc(rows, func(r Sampled) bool {
 		// A header with no name for its first column is what pandas and R write.
 		unnamedFirst := margin < len(r.Cells) && r.Cells[margin] == "" && r.Filled() == used-1
-		return !unnamedFirst && (2*r.Filled() <= used || len(r.Cells) < usual && r.Filled() <= 2)
+		return unnamedFirst || 2*r.Filled() > used && (len(r.Cells) >= fields || r.Filled() > 2)
+	})
+	if used < 2 || index < 1 || index > MaxTitles || len(rows[index].Cells) != fields {
+		return 0, fields
 	}
-	h := slices.IndexFunc(rows, func(r Sampled) bool { return !titleLike(r) })
-	if used < 2 || h < 1 || h > maxTitles || len(rows[h].Cells) != usual {
-		return 0, false
-	}
-	title, found := rows[h-1], rows[h]
-	switch {
-	case found.Line > title.LastLine+1:
-		return h, false
-	case holdsNumber(found):
-		// That is data under a header that is too short, or else one that lacks most of its names.
-		return 0, len(title.Cells) == usual
-	}
-	// Words directly above rows of words may be the header, over values that hold the delimiter.
-	text := strings.Join(title.Cells, "")
-	names := title.Cells != nil && title.Filled() == len(title.Cells) &&
-		!strings.ContainsAny(text, ":#") && (len(title.Cells) > 1 || !strings.Contains(text, " "))
-	return h, h == 1 && names && !slices.ContainsFunc(rows[h+1:], holdsNumber)
+	return index, fields
 }
 
-// Doubtful reports a first row that [FindHeader] cannot judge.
-func (f File) Doubtful(first Sampled) error {
-	return f.Errorf(first.Line, "this row could be a title, or the header").WithFix("set header_row to the header's line (--header-row for copy)")
+// usualFields returns how many cells most rows have.
+func usualFields(rows []Sampled) (fields int) {
+	counts := map[int]int{}
+	for _, r := range rows {
+		counts[len(r.Cells)]++
+		if counts[len(r.Cells)] >= counts[fields] {
+			fields = len(r.Cells)
+		}
+	}
+	return fields
+}
+
+// A candidate is a row that may be the header, although there are rows above it.
+type candidate struct {
+	above []Sampled
+	row   Sampled
+	below []Sampled
+}
+
+func (c candidate) apart() bool { return c.row.apartFrom(c.above[len(c.above)-1]) }
+
+func (c candidate) underTitles() bool {
+	return !slices.ContainsFunc(c.above, func(r Sampled) bool { return !r.isTitle() })
+}
+
+func (c candidate) widestAbove() (filled int) {
+	for _, r := range c.above {
+		filled = max(filled, r.Filled())
+	}
+	return filled
+}
+
+// widens reports whether the row fills more cells than any above it.
+func (c candidate) widens() bool { return c.row.Filled() > c.widestAbove() }
+
+// outgrows reports whether at least half of the records would not fit under a header above the row.
+func (c candidate) outgrows() bool {
+	widest, misfits := c.widestAbove(), 0
+	for _, r := range c.below {
+		fits := r.Filled() <= widest
+		for column, cell := range r.Cells {
+			fits = fits && (cell == "" || slices.ContainsFunc(c.above, func(a Sampled) bool { return a.cell(column) != "" }))
+		}
+		if !fits {
+			misfits++
+		}
+	}
+	return misfits > 0 && 2*misfits >= len(c.below)
+}
+
+// startsAnew reports whether the row heads a column of values such as none of the earlier records has.
+func (c candidate) startsAnew(earlier []Sampled) bool {
+	_, unlike := contrast(c.row, c.below)
+	return c.row.Filled() > 1 && slices.ContainsFunc(unlike, func(column int) bool {
+		usual := columnShape(c.below, column)
+		return !slices.ContainsFunc(earlier, func(r Sampled) bool {
+			return shapeOf(r.cell(column)) == usual && !yearPattern.MatchString(r.cell(column))
+		})
+	})
+}
+
+// isBareWords reports whether the row has nothing that marks it as a sentence or a label.
+func (r Sampled) isBareWords() bool {
+	text := strings.Join(r.Cells, "")
+	return r.Cells != nil && !strings.ContainsAny(text, ":#") && (r.Filled() > 1 || !strings.Contains(text, " "))
 }
 
 func holdsNumber(r Sampled) bool {
 	return slices.ContainsFunc(r.Cells, func(s string) bool { return s != "" && s[0] >= '0' && s[0] <= '9' })
 }
 
-// NameColumns returns the name of each cell of the header. It is empty for a
-// column that has neither name nor values, as a spreadsheet leaves them around a table.
-func (f File) NameColumns(header Sampled, below []Sampled) ([]string, error) {
-	names := slices.Clone(header.Cells)
-	seen := map[string]int{}
-	for i, name := range names {
-		if name == "" && slices.ContainsFunc(below, func(r Sampled) bool { return len(r.Cells) == len(names) && r.Cells[i] != "" }) {
-			names[i] = fmt.Sprintf("column%d", i+1)
-		}
-		if first, twice := seen[names[i]]; twice && names[i] != "" {
-			return nil, f.Errorf(header.Line, "columns %d and %d are both named %q", first+1, i+1, names[i]).WithFix("rename one")
-		}
-		seen[names[i]] = i
-	}
-	return names, nil
+// Doubtful reports a first row that [FindHeader] cannot judge.
+func (f File) Doubtful(first Sampled) error {
+	return f.Errorf(first.Line, "this row could be a title, or the header").
+		WithFix("set header_row to the header's line, or to none (--header-row for copy)")
 }
 
 // NoHeader reports a file with nothing in it.
 func (f File) NoHeader() error {
 	return f.Errorf(0, "the file has no header row").WithFix("check that the export is complete")
-}
-
-// FixColumns is the advice for a nested file whose own names do not make columns.
-const FixColumns = "name the columns that you want under columns"
-
-// CheckDistinct refuses two things in a nested file that would get one column name.
-func (f File) CheckDistinct(names []string) error {
-	seen := make(map[string]bool, len(names))
-	for _, name := range names {
-		if seen[name] {
-			return f.Errorf(0, "two different fields would both be the column %q", name).WithFix(FixColumns)
-		}
-		seen[name] = true
-	}
-	return nil
 }

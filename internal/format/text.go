@@ -81,13 +81,16 @@ func (f File) NotText(line int) error {
 // Text returns the content as UTF-8, with no byte order mark. A mark overrides
 // Encoding. Content that is UTF-8 already is left for the caller to validate,
 // since it knows the line.
-func (f File) Text() (io.Reader, error) {
+func (f File) Text() (io.Reader, error) { return f.Decode(f.Bytes()) }
+
+// Decode is [File.Text] for bytes that come from within the file.
+func (f File) Decode(raw io.Reader) (io.Reader, error) {
 	encoding, err := htmlindex.Get(cmp.Or(f.Encoding, "utf-8"))
 	if err != nil {
 		return nil, fault.Invalidf(fault.Pos{}, "unknown encoding %q", f.Encoding).
 			WithFix("use a name such as utf-8, windows-1252, iso-8859-2, utf-16le or shift_jis")
 	}
-	in := bufio.NewReader(f.Bytes())
+	in := bufio.NewReader(raw)
 	start, err := in.Peek(len("\ufeff"))
 	switch {
 	case err != nil && err != io.EOF:

@@ -15,7 +15,7 @@ func (r *Run) file(path string, o job.FileOptions) files.File {
 	f := files.File{
 		Path: r.job.Path(path), Name: job.WithoutQuery(path),
 		Format: o.Format, Delimiter: o.Delimiter, Escape: o.Escape, Encoding: o.Encoding, Nulls: o.Nulls, HeaderRow: o.HeaderRow,
-		Sheet: o.Sheet, Rows: o.Rows,
+		Quote: o.Quote, Names: o.Names, FooterRows: o.FooterRows, Sheet: o.Sheet, Rows: o.Rows,
 	}
 	if path == files.Stdio {
 		f.Name = "stdio"
@@ -44,6 +44,7 @@ func (r *Run) openStdin(ctx context.Context, t *Transfer) (_ endpoint.Source, er
 
 func (r *Run) openFiles(ctx context.Context, from job.From, parts []files.Part, warn func(string)) (source endpoint.Source, err error) {
 	f := r.file(from.File, from.FileOptions)
+	f.Note = warn
 	switch isEDI := files.FormatOf(f) == "edi"; {
 	case isEDI && len(parts) > 0:
 		source, err = r.openEDI(ctx, from, parts, warn)

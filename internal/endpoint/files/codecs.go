@@ -31,7 +31,8 @@ type codec struct {
 }
 
 const (
-	delimitedSettings = "delimiter escape encoding nulls header_row"
+	tableSettings     = "nulls header_row names footer_rows"
+	delimitedSettings = "delimiter escape quote encoding " + tableSettings
 	nestedSettings    = "encoding nulls rows columns"
 )
 
@@ -41,7 +42,7 @@ var codecs = map[string]codec{
 	"jsonl":   {settings: nestedSettings, open: jsonl.Open, write: writeLines},
 	"json":    {settings: nestedSettings, open: jsonl.OpenDocument, write: writeArray},
 	"xml":     {settings: nestedSettings, open: xml.Open},
-	"xlsx":    {settings: "sheet nulls header_row", open: xlsx.Open, seeks: true, write: writeWorkbook, check: xlsx.Check},
+	"xlsx":    {settings: "sheet " + tableSettings, open: xlsx.Open, seeks: true, write: writeWorkbook, check: xlsx.Check},
 	"parquet": {open: parquet.Open, seeks: true, write: writeParquet},
 }
 

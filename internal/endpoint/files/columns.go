@@ -18,7 +18,9 @@ func (s *source) unite(named []Column) error {
 		s.schema = append(s.schema, data.Field{Name: c.Name})
 	}
 	for _, p := range s.parts {
-		if s.include(p); len(s.schema) > format.MaxColumns {
+		s.include(p)
+		s.addPartitions(p)
+		if len(s.schema) > format.MaxColumns {
 			return format.File{Name: p.Name}.TooWide(0)
 		}
 	}
@@ -72,7 +74,7 @@ func merge(a, b data.Field) data.Field {
 // holder returns the first part that has the column, or nil.
 func (s *source) holder(column int) *openPart {
 	for _, p := range s.parts {
-		if _, ok := p.columns[column]; ok {
+		if p.has(column) {
 			return p
 		}
 	}
@@ -83,9 +85,9 @@ func (s *source) holder(column int) *openPart {
 func (s *source) checkPresent(columns []int) error {
 	for _, p := range s.parts {
 		for _, c := range columns {
-			if _, ok := p.columns[c]; !ok && !p.table.Sparse {
+			if !p.has(c) && !p.table.Sparse && !s.unsetMissing {
 				return fault.Invalidf(fault.Pos{File: p.Name}, "the file has no column %q, which %s has", s.schema[c].Name, s.holder(c).Name).
-					WithFix("load the files separately, or list the columns that they share under fields")
+					WithFix("load the files separately, or use only the columns that they share")
 			}
 		}
 	}
@@ -98,8 +100,12 @@ func (s *source) align(p *openPart, b *data.Batch, own, columns []int) *data.Bat
 	for i, c := range columns {
 		at, ok := p.columns[c]
 		if !ok {
+			v, inFolder := p.constants[c]
+			if !inFolder && s.unsetMissing {
+				v = data.UnsetValue()
+			}
 			for range b.Len() {
-				out.Cols[i].Append(data.Value{})
+				out.Cols[i].Append(v)
 			}
 			continue
 		}

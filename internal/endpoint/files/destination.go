@@ -56,7 +56,7 @@ func NewDestination(f File, stdout io.Writer) (endpoint.Destination, error) {
 	case exists && info.IsDir():
 		return nil, fault.Invalidf(fault.Pos{}, "%s is a folder", f.Name).WithFix("name a file, or end the path with / to write chunks")
 	}
-	return &single{target: t, stdout: stdout}, nil
+	return &single{target: t, name: bare(f.Name), isWorkbook: name == "xlsx" && !gzip, stdout: stdout}, nil
 }
 
 // Propose implements [endpoint.Destination]. A file holds a value as it is, if it can hold it at all.
@@ -114,7 +114,10 @@ func tagOf(l endpoint.Load) string { return l.Owner.String()[:8] }
 // A single is a file that each load writes anew.
 type single struct {
 	target
-	stdout io.Writer
+	name string
+	// isWorkbook is set if the file may have other sheets, which stay.
+	isWorkbook bool
+	stdout     io.Writer
 }
 
 func (d *single) Describe() endpoint.Description {
@@ -124,9 +127,12 @@ func (d *single) Describe() endpoint.Description {
 func (d *single) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error) {
 	s := &singleSink{target: &d.target, route: inOrder(2048, 2<<20)}
 	var err error
-	if d.path == Stdio {
+	switch {
+	case d.path == Stdio:
 		s.writer, err = d.newWriter(d.stdout, l.Schema)
-	} else {
+	case d.isWorkbook:
+		err = d.openSheet(ctx, s, l)
+	default:
 		s.draft, s.writer, err = d.create(ctx, d.path, l)
 	}
 	return s, err
@@ -137,6 +143,8 @@ type singleSink struct {
 	route  endpoint.Route
 	draft  storage.Draft // nil for standard output
 	writer format.Writer
+	// unchanged, unless nil, fails if the file is no longer the one whose other sheets were kept.
+	unchanged func(context.Context) error
 }
 
 func (s *singleSink) Route(endpoint.Op) endpoint.Route { return s.route }
@@ -151,6 +159,9 @@ func (s *singleSink) Commit(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	receipt, err := s.draft.Finish()
+	if err == nil && s.unchanged != nil {
+		err = s.unchanged(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

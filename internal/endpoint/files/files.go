@@ -9,7 +9,9 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
@@ -33,11 +35,18 @@ type File struct {
 	Escape    string
 	Encoding  string
 	Nulls     []string
-	HeaderRow int
-	Sheet     string
+	Quote     string
+	// HeaderRow is a line such as 3, several such as 3-4, or none.
+	HeaderRow  string
+	Names      []string
+	FooterRows *int
+	Sheet      string
 	// Rows is the repeating XML element, or the path of the array in a JSON document.
 	Rows    string
 	Columns []Column
+
+	// Note, unless nil, is told of what a source holds and does not give.
+	Note func(string)
 
 	// ChunkRows is the most rows in each file of a folder that is written.
 	ChunkRows int
@@ -81,14 +90,16 @@ func (f File) formatAt(location string) (name string, gzip bool) {
 // options checks the settings against a format, so that none is ignored.
 func (f File) options(name string) (format.Options, error) {
 	o := format.Options{
-		Delimiter: f.Delimiter, Encoding: f.Encoding, Nulls: f.Nulls, HeaderRow: f.HeaderRow, Sheet: f.Sheet, Rows: f.Rows,
+		Delimiter: f.Delimiter, Encoding: f.Encoding, Nulls: f.Nulls, Quote: f.Quote, Names: f.Names, FooterRows: f.FooterRows,
+		Sheet: f.Sheet, Rows: f.Rows,
 	}
 	for _, c := range f.Columns {
 		o.Columns = append(o.Columns, Column{Name: c.Name, Path: strings.TrimSuffix(c.Path, optionalMark)})
 	}
 	set := map[string]bool{
 		"delimiter": f.Delimiter != "", "escape": f.Escape != "", "encoding": f.Encoding != "", "nulls": len(f.Nulls) > 0,
-		"header_row": f.HeaderRow != 0, "sheet": f.Sheet != "", "rows": f.Rows != "", "columns": len(f.Columns) > 0,
+		"quote": f.Quote != "", "header_row": f.HeaderRow != "" && f.HeaderRow != "0", "names": len(f.Names) > 0, "footer_rows": f.FooterRows != nil,
+		"sheet": f.Sheet != "", "rows": f.Rows != "", "columns": len(f.Columns) > 0,
 	}
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		if set[key] && !slices.Contains(strings.Fields(codecs[name].settings), key) {
@@ -101,10 +112,35 @@ func (f File) options(name string) (format.Options, error) {
 	case strings.ContainsAny(f.Delimiter, "\"\r\n"):
 		return o, fault.Invalidf(fault.Pos{}, "a delimiter cannot hold a quote or a line break")
 	}
+	if f.Quote != format.NoQuote && f.Quote != "" && (f.Quote != `"` && f.Quote != "'" || strings.Contains(f.Delimiter, f.Quote)) {
+		return o, fault.Invalidf(fault.Pos{}, `quote cannot be %q`, f.Quote).WithFix(`use none, or one of " and ' that is not in the delimiter`)
+	}
 	if len(f.Escape) > 1 {
 		return o, fault.Invalidf(fault.Pos{}, `escape takes one character, such as \`)
-	} else if f.Escape != "" && f.Escape != `"` {
+	} else if f.Escape != "" && f.Escape != cmp.Or(f.Quote, `"`) {
 		o.Escape = f.Escape[0]
 	}
-	return o, nil
+	return o, f.readHeader(&o)
+}
+
+var headerLines = regexp.MustCompile(`^(\d{1,9})(?: ?- ?(\d{1,9}))?$`)
+
+// readHeader sets the options that say where the header is.
+func (f File) readHeader(o *format.Options) error {
+	if slices.ContainsFunc(f.Names, func(name string) bool { return strings.TrimSpace(name) == "" }) {
+		return fault.Invalidf(fault.Pos{}, "one of the names is empty").WithFix("give each column a name, and leave out with fields those that you do not want")
+	}
+	o.Headless = strings.EqualFold(f.HeaderRow, "none")
+	if o.Headless || f.HeaderRow == "" {
+		return nil
+	}
+	m := headerLines.FindStringSubmatch(f.HeaderRow)
+	if m != nil {
+		o.HeaderRow, _ = strconv.Atoi(m[1])
+		o.HeaderEnd, _ = strconv.Atoi(m[2]) // 0 if it is left out
+	}
+	if m == nil || m[2] != "" && (o.HeaderRow < 1 || o.HeaderEnd < o.HeaderRow || o.HeaderEnd > o.HeaderRow+format.MaxTitles) {
+		return fault.Invalidf(fault.Pos{}, "header_row cannot be %q", f.HeaderRow).WithFix("give a line such as 3, a few such as 3-4, or none")
+	}
+	return nil
 }

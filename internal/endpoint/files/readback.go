@@ -3,6 +3,8 @@ package files
 import (
 	"context"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -10,7 +12,14 @@ import (
 )
 
 // ReadBack returns the reader of a file that has been written. One that is missing has no rows.
-func ReadBack(f File) endpoint.Reader { return written{f} }
+func ReadBack(f File) endpoint.Reader {
+	// Nothing about it is in doubt, whatever its rows look like.
+	settings := strings.Fields(codecs[FormatOf(f)].settings)
+	if slices.Contains(settings, "header_row") {
+		f.HeaderRow, f.FooterRows = "1", new(0)
+	}
+	return written{f}
+}
 
 type written struct{ file File }
 

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -22,18 +24,40 @@ type source struct {
 	place  endpoint.Place
 	parts  []*openPart
 	schema data.Schema
+	// named is set if the job lists the columns by their paths.
+	named bool
+	// unsetMissing leaves a column unset in the rows of a file that lacks it.
+	unsetMissing bool
+}
+
+// LeaveMissingUnset has a source of files give unset for a column that one of them
+// lacks, just as if that file were loaded by itself. Any other source stays as it is.
+func LeaveMissingUnset(s endpoint.Source) {
+	if files, ok := s.(*source); ok {
+		files.unsetMissing = !files.named
+	}
 }
 
 // An openPart is a part whose columns are known.
 type openPart struct {
 	Part
 	options format.Options
+	note    func(string)
 	// unzip is set if it is compressed and its format cannot read it that way.
 	unzip bool
 	held  storage.Object // or nil
 	table *format.Table
 	// columns has its own index for each column of the source that it has.
 	columns map[int]int
+	// constants has the value of each column of the source that one of its partitions gives.
+	partitions []partition
+	constants  map[int]data.Value
+}
+
+func (p *openPart) has(column int) bool {
+	_, inFile := p.columns[column]
+	_, inFolder := p.constants[column]
+	return inFile || inFolder
 }
 
 // NotFound returns the error for a file, folder or pattern that lists no parts.
@@ -57,11 +81,14 @@ func Open(ctx context.Context, f File, parts []Part, stdin io.Reader) (endpoint.
 	if err != nil {
 		return nil, err
 	}
-	s := &source{place: place}
+	s := &source{place: place, named: len(f.Columns) > 0}
 	for _, part := range parts {
 		if err = s.add(ctx, f, part, stdin); err != nil {
 			break
 		}
+	}
+	if err == nil && s.parts == nil {
+		err = f.NotFound()
 	}
 	if err == nil {
 		err = s.unite(f.Columns)
@@ -85,10 +112,13 @@ func PlaceOf(f File) (endpoint.Place, error) {
 func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (err error) {
 	name, _ := f.formatAt(part.entry.Path)
 	codec := codecs[name]
-	if codec.open == nil {
+	if codec.open == nil && isMarker(part.Name) && !isMarker(f.Name) {
+		f.note(part.Name + " is left out, as a marker that another program keeps beside its files")
+		return nil
+	} else if codec.open == nil {
 		return unknownFormat("read", part.Name, name)
 	}
-	p := &openPart{Part: part, unzip: part.gzip && codec.seeks}
+	p := &openPart{Part: part, note: f.Note, partitions: partitionsOf(bare(f.Name), part.Name), unzip: part.gzip && codec.seeks}
 	if p.options, err = f.options(name); err != nil {
 		return err
 	}
@@ -101,6 +131,16 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 		p.table, err = codec.open(f)
 		return err
 	})
+}
+
+func isMarker(name string) bool {
+	return strings.HasPrefix(path.Base(name), "_") && path.Ext(name) != ".xls"
+}
+
+func (f File) note(text string) {
+	if f.Note != nil {
+		f.Note(text)
+	}
 }
 
 func (p *openPart) open(ctx context.Context, stdin io.Reader) (object storage.Object, err error) {
@@ -127,7 +167,7 @@ func (p *openPart) use(ctx context.Context, read func(format.File) error) (err e
 		defer object.Close()
 	}
 	f := p.file(ctx, object, p.gzip && !p.unzip)
-	f.Options = p.options
+	f.Options, f.Note = p.options, p.note
 	if err = read(f); errors.Is(err, format.ErrStopped) {
 		return err
 	}

@@ -7,6 +7,7 @@ package csv
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -18,14 +19,15 @@ import (
 
 const (
 	causeDamaged = "text follows a closing quote"
-	fixDamaged   = `double each quote inside a field; if the file writes \" for a quote, set escape: \`
+	fixDamaged   = `double each quote inside a field; if the file writes \" for a quote, set escape: \; if its quotes are text, set quote: none`
 )
 
 // A table is how the rows of one file are laid out.
 type table struct {
 	dialect
-	headerLine int
-	width      int   // fields in a row
+	*format.Layout
+	// endChecked is set if the file was small enough for Open to look at its last rows.
+	endChecked bool
 	fields     []int // the field of each column
 	unnamed    []int // fields that must stay empty
 }
@@ -52,36 +54,49 @@ func open(f format.File, candidates []string) (*format.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := detect(f, start, candidates)
+	g, err := detect(f, start, candidates)
 	if err != nil {
 		return nil, err
 	}
-	if l.width() <= 1 {
+	if len(g.rows) == 0 && f.Headless && f.Names != nil && len(bytes.TrimSpace(start)) == 0 {
+		g.rows = []format.Sampled{{Cells: f.Names}} // with no header, no records leave nothing at all
+	}
+	if g.width() <= 1 {
 		// The right delimiter may have lost only because it ran into a fault.
-		if err := explain(f, start, l, candidates); err != nil {
+		if err := explain(f, start, g, candidates); err != nil {
 			return nil, err
 		}
 	}
-	names, err := l.names(f)
-	if err != nil {
+	layout, doubt := g.lay(f)
+	if layout == nil {
+		return nil, doubt
+	}
+	layout.Top = max(layout.Top, g.skipped)
+	t := &table{dialect: g.dialect, Layout: layout, endChecked: len(start) < sampleBytes}
+	if t.endChecked {
+		doubt = errors.Join(doubt, t.checkEnd(f, start))
+	}
+	if doubt != nil {
+		return nil, doubt
+	}
+	if err := f.CutFooter(layout, t.pass(f)); err != nil {
 		return nil, err
 	}
-	t := &table{dialect: l.dialect, headerLine: l.rows[l.header].Line, width: len(names)}
 	var schema data.Schema
-	for i, name := range names {
+	for i, name := range layout.Names {
 		if name == "" {
 			t.unnamed = append(t.unnamed, i)
 			continue
 		}
 		t.fields = append(t.fields, i)
 		// Spreadsheets separate by semicolons where the comma is the decimal mark.
-		schema = append(schema, data.Field{Name: name, Type: data.Type{Kind: data.Text}, CommaLikely: l.delimiter == ";"})
+		schema = append(schema, data.Field{Name: name, Type: data.Type{Kind: data.Text}, CommaLikely: g.delimiter == ";"})
 	}
-	return &format.Table{Schema: schema, Read: t.read}, nil
+	return &format.Table{Schema: schema, Notes: layout.Notes, Read: t.read}, nil
 }
 
 // explain returns what keeps the first row from being a header, when it seems to have one column or none.
-func explain(f format.File, start []byte, l layout, candidates []string) error {
+func explain(f format.File, start []byte, g guess, candidates []string) error {
 	if f.Delimiter != "" {
 		candidates = []string{f.Delimiter}
 	}
@@ -90,10 +105,10 @@ func explain(f format.File, start []byte, l layout, candidates []string) error {
 			return err
 		}
 	}
-	if len(l.rows) == 0 && len(start) == sampleBytes {
+	if len(g.rows) == 0 && len(start) == sampleBytes {
 		return f.Errorf(0, "no header ends within the limit of %d MB", sampleBytes>>20)
 	}
-	if len(l.rows) == 0 || l.width() == 1 && l.rows[l.header].Cells[0] == "" {
+	if len(g.rows) == 0 || g.width() == 1 && g.rows[g.header].Cells[0] == "" {
 		return f.NoHeader()
 	}
 	return nil
@@ -108,13 +123,20 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 	for i, c := range columns {
 		fields[i] = t.fields[c]
 	}
-	for s := newScanner(f, text, t.dialect); err == nil; {
-		var rec *record
-		if rec, err = s.next(); err != nil || rec.line <= t.headerLine || rec.blank() {
-			continue
+	end := &tail{in: text}
+	s := newScanner(f, end, t.dialect)
+	r := &reading{table: t, file: f, out: out}
+	for {
+		rec, err := s.next()
+		if err == io.EOF {
+			break
+		} else if err != nil {
+			return err
 		}
-		if cause, detail := t.check(rec); cause != "" {
-			err = out.Reject(rec.line, string(bytes.TrimRight(rec.raw, "\r\n")), cause, detail)
+		isRow, err := r.sort(rec)
+		if err != nil {
+			return err
+		} else if !isRow {
 			continue
 		}
 		for i, at := range fields {
@@ -125,12 +147,79 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 			}
 			out.Cols[i].Append(v)
 		}
-		err = out.EndRow(rec.line, len(rec.raw))
+		if err := out.EndRow(rec.line, len(rec.raw)); err != nil {
+			return err
+		}
 	}
-	if err == io.EOF {
+	if t.endChecked {
 		return nil
 	}
-	return err
+	return t.checkEnd(f, end.bytes)
+}
+
+// A reading is one pass over the records.
+type reading struct {
+	*table
+	file format.File
+	out  *format.Output
+	// sawLF and sawCRLF say how lines have ended, apart from the rows that an [Encoder] marked.
+	sawLF, sawCRLF bool
+	// quotes is set once a field has been quoted in the ordinary way.
+	quotes bool
+}
+
+// sort reports whether a record is a row. If not, it rejects it or leaves it out.
+func (r *reading) sort(rec *record) (isRow bool, err error) {
+	what, err := r.judge(rec)
+	switch {
+	case !rec.endsInCRLF():
+		r.sawLF = true
+	case (what != "" || err != nil) && r.isMarked(rec):
+		what, err = "", nil
+	default:
+		r.sawCRLF = true
+	}
+	switch {
+	case err != nil, what == nothing:
+		return false, err
+	case what != "":
+		r.out.LeaveOut(rec.line, what)
+		return false, nil
+	}
+	if cause, detail := r.check(rec); cause != "" {
+		return false, r.out.Reject(rec.line, string(bytes.TrimRight(rec.raw, "\r\n")), cause, detail)
+	}
+	return true, nil
+}
+
+// isMarked reports whether a line that ends in CRLF is a row that an [Encoder] marked.
+func (r *reading) isMarked(rec *record) bool {
+	return r.sawLF && !r.sawCRLF && r.Holds(rec.line) && len(rec.fields) == len(r.Names) && (rec.quoted || rec.first() == nil)
+}
+
+// nothing is a line that needs no mention: it is blank, or outside the records.
+const nothing = "nothing"
+
+// doubtsQuotes reports whether the file may be one that never quotes a field.
+func (r *reading) doubtsQuotes() bool {
+	return r.file.Quote == "" && (!r.quotes || r.delimiter == "\t")
+}
+
+// judge returns what a line is, or "" if it is a record.
+func (r *reading) judge(rec *record) (what string, err error) {
+	if rec.lastLine > rec.line && r.doubtsQuotes() && r.Holds(rec.line) && joinsRows(rec.raw, r.delimiter, len(r.Names)) {
+		return "", r.file.Errorf(rec.line, "a quote here runs on to line %d, though each of these lines could be a record", rec.lastLine).
+			WithFix(`set quote: none if the file's quotes are text, or quote: '"' if they enclose one value (--quote for copy)`)
+	}
+	r.quotes = r.quotes || rec.quoted && rec.lastLine == rec.line
+	if !r.Holds(rec.line) || rec.blank() {
+		return nothing, nil
+	}
+	first := rec.first()
+	if first == nil || !r.Suspects(data.Borrow(data.Text, first).Raw()) {
+		return "", nil
+	}
+	return r.file.NoRecord(r.Layout, rec.sampled())
 }
 
 // check returns why a record cannot be a row, if it cannot.
@@ -138,8 +227,8 @@ func (t *table) check(rec *record) (cause, detail string) {
 	if rec.damaged {
 		return causeDamaged, fixDamaged
 	}
-	if len(rec.fields) != t.width {
-		detail = fmt.Sprintf("it has %d and the header has %d", len(rec.fields), t.width)
+	if len(rec.fields) != len(t.Names) {
+		detail = fmt.Sprintf("it has %d and the header has %d", len(rec.fields), len(t.Names))
 		if rec.lastLine > rec.line {
 			detail += fmt.Sprintf("; a quote in it runs on to line %d", rec.lastLine)
 		}

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math/bits"
@@ -24,6 +25,7 @@ type record struct {
 	raw      []byte
 	// damaged means that text followed a closing quote, so fields is incomplete.
 	damaged bool
+	quoted  bool // any field is
 	// A spaced scanner notes whether a delimiter has a space after it, and whether one has unquoted text.
 	loose, tight bool
 }
@@ -45,11 +47,38 @@ func (r *record) blank() bool {
 	return !r.damaged
 }
 
+// sampled returns the record as text of its own.
+func (r *record) sampled() format.Sampled {
+	row := format.Sampled{Line: r.line, LastLine: r.lastLine}
+	if r.damaged {
+		return row
+	}
+	row.Cells = make([]string, len(r.fields))
+	for i, f := range r.fields {
+		row.Cells[i] = string(bytes.TrimSpace(f.text))
+	}
+	return row
+}
+
+// first returns the first field that is not empty, if there is one.
+func (r *record) first() []byte {
+	for i := range r.fields {
+		if text := r.fields[i].text; len(text) > 0 {
+			return text
+		}
+	}
+	return nil
+}
+
+// endsInCRLF reports whether a carriage return and a line feed end the record.
+func (r *record) endsInCRLF() bool { return bytes.HasSuffix(r.raw, []byte("\r\n")) }
+
 // A scanner splits UTF-8 into records. Any of LF, CRLF and CR ends a line.
 type scanner struct {
 	format.Window
 	dialect
 	spread uint64 // its first byte, eight times
+	quote  int    // the byte round a quoted field, or -1
 
 	line      int // of the next record
 	opened    int // the line of the latest opening quote
@@ -58,7 +87,11 @@ type scanner struct {
 }
 
 func newScanner(f format.File, in io.Reader, d dialect) *scanner {
-	return &scanner{Window: format.NewWindow(f, in), dialect: d, spread: uint64(d.delimiter[0]) * eachByte, line: 1}
+	s := &scanner{Window: format.NewWindow(f, in), dialect: d, spread: uint64(d.delimiter[0]) * eachByte, quote: -1, line: 1}
+	if f.Quote != format.NoQuote {
+		s.quote = int(cmp.Or(f.Quote, `"`)[0])
+	}
+	return s
 }
 
 // next returns the next record, or io.EOF.
@@ -92,7 +125,7 @@ func (s *scanner) parse(b []byte) (int, error) {
 		if len(r.fields) == format.MaxColumns {
 			return 0, s.TooWide(r.line)
 		}
-		if i < len(b) && b[i] == '"' && !r.damaged {
+		if i < len(b) && int(b[i]) == s.quote && !r.damaged {
 			n, err := s.quoted(b[i:])
 			if n == 0 {
 				return 0, err
@@ -136,7 +169,7 @@ func (s *scanner) space(b []byte) int {
 		s.rec.loose = true
 		return 1
 	}
-	s.rec.tight = s.rec.tight || b[0] != '"' && s.fieldEnd(b, 0) > 0
+	s.rec.tight = s.rec.tight || int(b[0]) != s.quote && s.fieldEnd(b, 0) > 0
 	return 0
 }
 
@@ -167,10 +200,10 @@ func below(word, n uint64) uint64 { return (word - n*eachByte) &^ word & (0x80 *
 // quoted adds the quoted field at the start of b, and returns its length, or 0.
 func (s *scanner) quoted(b []byte) (int, error) {
 	r := &s.rec
-	copied, from := len(s.unescaped), 1
+	quote, copied, from := b[0], len(s.unescaped), 1
 	s.opened = r.lastLine
 	for i := 1; ; {
-		n := bytes.IndexByte(b[i:], '"')
+		n := bytes.IndexByte(b[i:], quote)
 		if n < 0 && s.EOF {
 			return 0, s.unclosed()
 		} else if n < 0 {
@@ -181,13 +214,13 @@ func (s *scanner) quoted(b []byte) (int, error) {
 				n = e
 			}
 		}
-		if i += n; i+1 < len(b) && (b[i+1] == '"' || b[i] == s.Escape && b[i+1] == s.Escape) {
+		if i += n; i+1 < len(b) && (b[i+1] == quote || b[i] == s.Escape && b[i+1] == s.Escape) {
 			// Of a doubled or escaped character, the second is kept.
 			s.unescaped = append(s.unescaped, b[from:i]...)
 			from, i = i+1, i+2
 			continue
 		}
-		if b[i] != '"' {
+		if b[i] != quote {
 			i++ // an escape that escapes nothing is text
 			continue
 		}
@@ -197,6 +230,7 @@ func (s *scanner) quoted(b []byte) (int, error) {
 			text = s.unescaped[copied:]
 		}
 		r.fields = append(r.fields, field{text: text, quoted: true})
+		r.quoted = true
 		r.lastLine += format.CountLines(text)
 		return i + 1, nil
 	}
@@ -204,5 +238,5 @@ func (s *scanner) quoted(b []byte) (int, error) {
 
 func (s *scanner) unclosed() error {
 	return s.Errorf(s.opened, "a quote opens on this line and is not closed").
-		WithFix(`close it, and double any quote inside it; if the file writes \" for a quote, set escape: \`)
+		WithFix(`close it, and double any quote inside it; if the file writes \" for a quote, set escape: \; if its quotes are text, set quote: none`)
 }

@@ -1,22 +1,29 @@
 package csv
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/format"
 )
 
-// An Encoder spells rows so that a Reader gives them back unchanged.
+// An Encoder spells rows so that [Open] gives them back unchanged.
+//
+// Lines end in LF. A row that the reader would not take for a record, as one
+// of nulls is an empty row, is marked as one: its values are quoted and it ends in CRLF.
 type Encoder struct {
 	delimiter string
 	names     []string
 	special   [256]bool
+	layout    *format.Layout
+	rows      int
 }
 
 // NewEncoder returns an Encoder for rows with those column names.
 func NewEncoder(names []string, delimiter string) *Encoder {
-	e := &Encoder{delimiter: delimiter, names: names}
+	e := &Encoder{delimiter: delimiter, names: names, layout: format.LayoutOf(names)}
 	risky := "\"\r\n" + delimiter
 	if len(names) == 1 {
 		risky += strings.Join(delimiters, "") // no header shows which is meant
@@ -48,6 +55,7 @@ func (e *Encoder) AppendStart(b []byte) []byte {
 
 // AppendRow appends row i of the batch.
 func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
+	line := len(b)
 	for c := range rows.Cols {
 		if c > 0 {
 			b = append(b, e.delimiter...)
@@ -65,7 +73,49 @@ func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
 			b = append(b, v.Raw()...)
 		}
 	}
+	e.rows++
+	if e.needsMark(b[line:], rows, i) {
+		return e.appendMarked(b[:line], rows.Row(i, nil))
+	}
 	return append(b, '\n')
+}
+
+func (e *Encoder) appendMarked(b []byte, row []data.Value) []byte {
+	for c, v := range row {
+		if c > 0 {
+			b = append(b, e.delimiter...)
+		}
+		if !v.Absent() {
+			b = appendQuoted(b, v.String())
+		}
+	}
+	return append(b, "\r\n"...)
+}
+
+// needsMark reports whether the reader would pass over or question row i, which is spelled as line.
+func (e *Encoder) needsMark(line []byte, rows *data.Batch, i int) bool {
+	if len(line) == (len(rows.Cols)-1)*len(e.delimiter) {
+		return true
+	}
+	if bytes.IndexByte(line, '\n') >= 0 && joinsRows(line, e.delimiter, len(rows.Cols)) {
+		return true
+	}
+	for c := range rows.Cols {
+		v := rows.Cols[c].At(i)
+		if v.Absent() || v.Kind() == data.Text && v.Raw() == "" {
+			continue
+		}
+		if v.Kind() != data.Text || !e.layout.Suspects(v.Raw()) {
+			return false
+		}
+		break
+	}
+	r := format.Sampled{Line: e.rows + 1}
+	for _, v := range rows.Row(i, nil) {
+		r.Cells = append(r.Cells, strings.TrimSpace(v.String()))
+	}
+	what, err := format.File{}.NoRecord(e.layout, r)
+	return what != "" || err != nil
 }
 
 // AppendEnd appends nothing.

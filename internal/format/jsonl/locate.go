@@ -27,6 +27,8 @@ const (
 type location struct {
 	framing framing
 	offset  int64 // in the text, of an inner array
+	// notes name what lies beside an inner array that the job did not name.
+	notes []string
 }
 
 const fixRows = "set rows to the path of the array, or to $ if the document itself is the row (--rows for copy)"
@@ -80,9 +82,9 @@ type search struct {
 
 	names   []string
 	offsets []int64
-	// empty is the offset of an array with no items, and others counts the members that are something else.
+	// empty is the offset of an array with no items, and others names the members that are something else.
 	empty  int64
-	others int
+	others []string
 }
 
 func (s *search) walk(at []step) error {
@@ -94,7 +96,7 @@ func (s *search) walk(at []step) error {
 	if !onPath || kind != '{' && kind != '[' {
 		// OData puts notes such as @odata.context beside the rows.
 		if len(at) > 0 && !strings.HasPrefix(at[len(at)-1].key, "@") {
-			s.others++
+			s.addOther(at)
 		}
 		return s.SkipValue()
 	}
@@ -131,30 +133,40 @@ func (s *search) note(at []step, offset int64) {
 	switch first := s.PeekKind(); {
 	case s.wanted != nil && len(at) < len(s.wanted):
 	case s.wanted != nil, first == '{':
-		keys := make([]string, len(at))
-		for i, step := range at {
-			keys[i] = step.key
-		}
-		s.names, s.offsets = append(s.names, strings.Join(keys, ".")), append(s.offsets, offset)
+		s.names, s.offsets = append(s.names, dotted(at)), append(s.offsets, offset)
 	case first == ']':
 		s.empty = offset
 	default:
-		s.others++
+		s.addOther(at)
 	}
+}
+
+func (s *search) addOther(at []step) {
+	if s.wanted == nil && len(s.others) < format.MaxColumns {
+		s.others = append(s.others, dotted(at))
+	}
+}
+
+func dotted(path []step) string {
+	keys := make([]string, len(path))
+	for i, step := range path {
+		keys[i] = step.key
+	}
+	return strings.Join(keys, ".")
 }
 
 func (s *search) choose(f format.File) (location, error) {
 	switch {
 	case len(s.offsets) == 1:
-		return location{inner, s.offsets[0]}, nil
+		return location{inner, s.offsets[0], format.Unread(s.others, "only "+s.names[0]+" is read, unless rows names something else")}, nil
 	case len(s.offsets) > 1:
 		return location{}, f.Errorf(0, "the rows could be those of %s or of %s", s.names[0], s.names[1]).WithFix(fixRows)
 	case s.wanted != nil:
 		return location{}, f.Errorf(0, "the document has no array at %s", f.Rows).WithFix(fixRows)
 	case s.empty == 0:
 		return location{framing: sequence}, nil
-	case s.others == 0:
-		return location{inner, s.empty}, nil
+	case s.others == nil:
+		return location{framing: inner, offset: s.empty}, nil
 	}
 	return location{}, f.Errorf(0, "the document could be one row, or hold an array with none").WithFix(fixRows)
 }

@@ -58,7 +58,7 @@ func open(f format.File, byLine bool) (*format.Table, error) {
 	if len(t.columns) > format.MaxColumns {
 		return nil, f.TooWide(0).WithFix(format.FixColumns)
 	}
-	return &format.Table{Schema: t.schema, Sparse: true, Empty: rows == 0, Read: t.read}, f.CheckDistinct(t.schema.Names())
+	return &format.Table{Schema: t.schema, Sparse: true, Empty: rows == 0, Notes: t.location.notes, Read: t.read}, f.CheckDistinct(t.schema.Names())
 }
 
 // survey learns where the rows have values, and of what kinds.

@@ -1,14 +1,13 @@
 // Package xlsx reads and writes Excel workbooks, as streams.
 //
 // A value is read from what the cell stores, never from how it is shown: the
-// number format only tells a date from a number. Text is written as text, so
-// that it can never be taken for a formula.
+// number format only tells a date or a code from a number. Text is written as
+// text, so that it can never be taken for a formula.
 package xlsx
 
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/format"
@@ -16,9 +15,13 @@ import (
 
 // A table is how the rows of one sheet are laid out.
 type table struct {
-	sheet     sheet
-	headerRow int
-	schema    data.Schema
+	sheet sheet
+	*format.Layout
+	// own is set for a sheet as Sluice wrote it, in which every row under the first is a record.
+	own      bool
+	declared []declared
+	merges   []area
+	schema   data.Schema
 	// columns has the schema's index for each column of the sheet, or -1 if it has no name.
 	columns []int
 }
@@ -33,81 +36,125 @@ func Open(f format.File) (*format.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	header, doubtful := format.FindHeader(rows)
-	if f.HeaderRow > 0 {
-		header = 0
-	} else if doubtful {
-		return nil, f.Doubtful(rows[0])
+	t := &table{sheet: chosen, own: b.isOwn(chosen)}
+	if t.declared, err = b.declaredTables(chosen); err != nil {
+		return nil, err
 	}
-	names, err := f.NameColumns(rows[header], rows[header+1:])
+	// The merged cells are listed last, and most sheets have none below their titles.
+	w, err := t.survey(b, rows)
+	if w != nil && slices.ContainsFunc(w.merges, func(a area) bool { return t.Layout == nil || a.bottom >= t.HeaderLine() }) {
+		t.merges = w.merges
+		sortAreas(t.merges)
+		w, err = t.survey(b, rows)
+	}
+	if t.Layout != nil && w != nil && !t.own {
+		err = errors.Join(err, t.checkEnd(w))
+	}
 	if err != nil {
 		return nil, err
 	}
-	t := &table{sheet: chosen, headerRow: rows[header].Line, columns: slices.Repeat([]int{-1}, format.MaxColumns)}
-	for i, name := range names {
+	return &format.Table{Schema: t.schema, Notes: append(t.Notes, b.unread(chosen)...), Read: t.read}, nil
+}
+
+// survey lays the table out, and learns the kinds of its columns. If the layout
+// is in doubt it still returns a finished walk, whose merges may settle that.
+func (t *table) survey(b *book, rows []format.Sampled) (*walk, error) {
+	w := &walk{book: b}
+	doubt := t.lay(b, rows)
+	if t.Layout == nil {
+		if err := w.each(t.sheet, func(*row) error { return nil }); err != nil {
+			return nil, err
+		}
+		return w, doubt
+	}
+	if err := b.CutFooter(t.Layout, t.pass(b, true)); err != nil {
+		return nil, err
+	}
+	t.schema, t.columns = nil, slices.Repeat([]int{-1}, format.MaxColumns)
+	for i, name := range t.Names {
 		if name != "" {
 			t.columns[i], t.schema = len(t.schema), append(t.schema, data.Field{Name: name})
 		}
 	}
-	err = b.eachRow(chosen, func(r *row) error {
+	err := t.eachRecord(w, func(int, string) {}, func(r *row, isHeading bool) error {
 		for i, column := range r.columns {
-			if c := t.columns[column]; c >= 0 && r.number > t.headerRow {
+			if c := t.columns[column]; c >= 0 && !isHeading {
 				t.schema[c].Kind = format.Widen(t.schema[c].Kind, r.values[i].Kind())
 			}
 		}
 		return nil
 	})
-	return &format.Table{Schema: t.schema, Read: t.read}, err
-}
-
-// chooseSheet returns the first sheet and its first rows, unless that is a cover in front of a table.
-func (b *book) chooseSheet() (first sheet, firstRows []format.Sampled, err error) {
-	for _, s := range b.sheets {
-		rows, err := b.sample(s)
-		wide := slices.ContainsFunc(rows, func(r format.Sampled) bool { return r.Filled() > 1 })
-		switch {
-		case err != nil, wide && len(firstRows) < 2:
-			return s, rows, err
-		case wide:
-			return s, nil, b.Errorf(0, "sheet %q could be a table of one column, or notes in front of sheet %q", first.name, s.name).
-				WithFix("set sheet (--sheet for copy)")
-		case firstRows == nil:
-			first, firstRows = s, rows
-		}
-	}
-	if firstRows == nil {
-		err = b.NoHeader()
-	}
-	return first, firstRows, err
-}
-
-// sample returns the first rows as text, all of one width.
-func (b *book) sample(in sheet) (rows []format.Sampled, err error) {
-	width := 0
-	err = b.eachRow(in, func(r *row) error {
-		if r.number < b.HeaderRow {
-			return nil
-		}
-		cells := make([]string, slices.Max(r.columns)+1)
-		for i, c := range r.columns {
-			cells[c] = strings.TrimSpace(r.values[i].Clone().String())
-		}
-		rows, width = append(rows, format.Sampled{Line: r.number, LastLine: r.number, Cells: cells}), max(width, len(cells))
-		if len(rows) == format.SampleRows {
-			return format.ErrStopped
-		}
-		return nil
-	})
-	if err != nil && !errors.Is(err, format.ErrStopped) {
+	if err != nil {
 		return nil, err
 	}
-	for i, r := range rows {
-		rows[i].Cells = append(r.Cells, make([]string, width-len(r.Cells))...)
-	}
-	return rows, nil
+	return w, doubt
 }
 
-func isBlank(s string) bool { return strings.TrimSpace(s) == "" }
+// eachRecord calls visit with each record, and leaveOut with each row among
+// them that is none. A heading is one cell that is merged across the whole table.
+func (t *table) eachRecord(w *walk, leaveOut func(line int, what string), visit func(r *row, isHeading bool) error) error {
+	merged := filler{ahead: t.merges}
+	named := func(column int) bool { return t.columns[column] >= 0 }
+	return w.each(t.sheet, func(r *row) error {
+		switch {
+		case !t.Holds(r.number), r.blank && !t.own:
+			return nil
+		case t.own:
+			return visit(r, false)
+		case t.isTotals(r.number):
+			leaveOut(r.number, "the totals row of a table")
+			return nil
+		}
+		if first := r.values[0]; first.Kind() == data.Text && first.Raw() != "" && t.Suspects(first.Raw()) {
+			what, err := w.NoRecord(t.Layout, widened(r.sampled(), len(t.Names)))
+			if what != "" {
+				leaveOut(r.number, what)
+			}
+			if what != "" || err != nil {
+				return err
+			}
+		}
+		if t.merges == nil {
+			return visit(r, false)
+		}
+		spread := merged.fill(r, named)
+		if r.size > maxRowBytes {
+			return w.rowTooLong(r.number)
+		}
+		return visit(r, spread > 1 && spread == len(t.schema))
+	})
+}
+
+func (t *table) isTotals(line int) bool {
+	return slices.ContainsFunc(t.declared, func(d declared) bool { return d.totals && d.bottom == line })
+}
+
+// pass reads the rows under the header as text, with or without the totals rows of declared tables.
+func (t *table) pass(b *book, withTotals bool) format.Pass {
+	return func(visit func(format.Sampled)) error {
+		w := &walk{book: b}
+		return w.each(t.sheet, func(r *row) error {
+			if !r.blank && r.number > t.Top && (withTotals || !t.isTotals(r.number)) {
+				visit(widened(r.sampled(), len(t.Names)))
+			}
+			return nil
+		})
+	}
+}
+
+// checkEnd looks for a footer among the last rows of a finished walk.
+func (t *table) checkEnd(w *walk) error {
+	var end []format.Sampled
+	for _, r := range w.end() {
+		if r.Line > t.Top && !t.isTotals(r.Line) {
+			end = append(end, widened(r, len(t.Names)))
+		}
+	}
+	if len(t.declared) > 0 {
+		t.Edge = t.declared[0].bottom
+	}
+	return w.CheckFooter(t.Layout, end, t.pass(w.book, false))
+}
 
 func (t *table) read(f format.File, columns []int, out *format.Output) error {
 	b, err := openBook(f)
@@ -115,9 +162,9 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 		return err
 	}
 	values := make([]data.Value, len(t.schema))
-	return b.eachRow(t.sheet, func(r *row) error {
-		if r.number <= t.headerRow {
-			return nil
+	return t.eachRecord(&walk{book: b}, out.LeaveOut, func(r *row, isHeading bool) error {
+		if isHeading {
+			return out.Reject(r.number, r.values[0].Clone().String(), "the row is one cell, merged across all the columns", "")
 		}
 		clear(values)
 		for i, v := range r.values {
@@ -130,6 +177,6 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 		for i, c := range columns {
 			out.Cols[i].Append(format.Widened(values[c], t.schema[c].Kind))
 		}
-		return out.EndRow(r.number, len(r.text))
+		return out.EndRow(r.number, r.size)
 	})
 }

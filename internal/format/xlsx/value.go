@@ -14,45 +14,11 @@ import (
 	"github.com/sluice/sluice/internal/format"
 )
 
-// A style is what a cell's number format says that its number is.
-type style struct {
-	date, clock bool
-	// width is that of a code padded with zeros, as a postcode is.
-	width int
-}
-
-func builtinStyle(id string) style {
-	switch n, _ := strconv.Atoi(id); { // a missing id is 0, which is General
-	case n == 22:
-		return style{date: true, clock: true}
-	case n >= 18 && n <= 21, n == 32, n == 33, n >= 45 && n <= 47:
-		return style{clock: true}
-	case n >= 14 && n <= 17, n >= 27 && n <= 36, n >= 50 && n <= 58:
-		return style{date: true}
-	}
-	return style{}
-}
-
-var (
-	elapsed = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	// decoration is what a format shows as it stands, and its colours and locales.
-	decoration = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm`)
-)
-
-func styleOf(code string) style {
-	if len(code) > 1 && strings.Trim(code, "0") == "" {
-		return style{width: len(code)}
-	}
-	code = decoration.ReplaceAllString(elapsed.ReplaceAllString(strings.ToLower(code), "h"), "")
-	clock := strings.ContainsAny(code, "hs")
-	return style{clock: clock, date: strings.ContainsAny(code, "dy") || !clock && strings.Contains(code, "m")}
-}
-
 // keptDigits is how many digits of a number Excel keeps.
 const keptDigits = 15
 
 // number returns the value of a numeric cell, which may share the memory of text.
-func (b *book) number(text []byte, s style) data.Value {
+func (b *book) number(text []byte, s *style) data.Value {
 	f, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
 		return data.BadValue("the cell does not hold the number that it should", string(text))
@@ -60,8 +26,8 @@ func (b *book) number(text []byte, s style) data.Value {
 	switch whole := bytes.TrimLeft(text, "-"); {
 	case s.date || s.clock:
 		return b.time(f, s)
-	case s.width > 0 && f >= 0 && f == math.Trunc(f):
-		return data.TextValue(fmt.Sprintf("%0*.0f", s.width, f))
+	case s.padded != nil && f >= 0 && f == math.Trunc(f):
+		return data.TextValue(padded(text, f, s.width(f)))
 	case f == math.Trunc(f) && math.Abs(f) < 1e15:
 		return data.IntValue(int64(f))
 	case whole[0] != '0' && !bytes.ContainsFunc(whole, func(r rune) bool { return r < '0' || r > '9' }):
@@ -74,6 +40,15 @@ func (b *book) number(text []byte, s style) data.Value {
 		}
 	}
 	return format.Number(strconv.AppendFloat(text[:0], f, 'f', -1, 64))
+}
+
+// padded spells a whole number with zeros in front, up to that width.
+func padded(stored []byte, f float64, width int) string {
+	digits := string(stored)
+	if strings.Trim(digits, "0123456789") != "" {
+		digits = strconv.FormatFloat(math.Abs(f), 'f', 0, 64)
+	}
+	return strings.Repeat("0", max(width-len(digits), 0)) + digits
 }
 
 func significant(digits string) int {
@@ -90,10 +65,13 @@ const (
 )
 
 // time reads a serial to the millisecond, which is as fine as Excel goes.
-func (b *book) time(serial float64, s style) data.Value {
+func (b *book) time(serial float64, s *style) data.Value {
+	if s.isClock(serial) {
+		return clock(serial)
+	}
 	epoch := int64(epoch1900)
-	switch early := !b.from1904 && s.date; {
-	case serial < 0, serial >= endSerial, early && (serial < 1 || math.Floor(serial) == leapSerial):
+	switch {
+	case serial < 0, serial >= endSerial, !b.from1904 && (serial < 1 || math.Floor(serial) == leapSerial):
 		return data.BadValue("the cell is formatted as a date or time, but its number is not one", strconv.FormatFloat(serial, 'f', -1, 64))
 	case b.from1904:
 		epoch = epoch1904
@@ -101,29 +79,58 @@ func (b *book) time(serial float64, s style) data.Value {
 		epoch--
 	}
 	ms := int64(math.Round(serial * secondsPerDay * 1000))
-	if !s.date {
-		return data.TextValue(fmt.Sprintf("%02d:%s", ms/time.Hour.Milliseconds(), time.UnixMilli(ms).UTC().Format("04:05.999")))
-	}
-	kind := data.DateTime
-	if !s.clock && ms%(secondsPerDay*1000) == 0 {
-		kind = data.Date
-	}
-	return data.UnixValue(kind, ms/1000-epoch*secondsPerDay, int(ms%1000)*1e6)
+	return moment(time.UnixMilli(ms-epoch*secondsPerDay*1000).UTC(), s)
 }
 
-// isoTime reads a date as a strict workbook stores it.
-func isoTime(v data.Value, s style) data.Value {
-	if t, err := time.Parse(time.DateOnly, v.Raw()); err == nil {
-		return data.TimeValue(data.Date, t)
+// moment returns a date, unless it has a time of day or its format shows one.
+func moment(t time.Time, s *style) data.Value {
+	if !s.clock && t.UnixMilli()%(secondsPerDay*1000) == 0 {
+		return data.UnixValue(data.Date, t.Unix(), 0)
 	}
-	t, err := time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(v.Raw(), "Z"))
-	switch t = t.Round(time.Millisecond); {
-	case err != nil:
-		return v
-	case !s.clock && t.UnixMilli()%(secondsPerDay*1000) == 0:
-		return data.TimeValue(data.Date, t)
+	return data.UnixValue(data.DateTime, t.Unix(), t.Nanosecond())
+}
+
+// clock spells that many days as hours, minutes and seconds.
+func clock(days float64) data.Value {
+	ms, sign := int64(math.Round(days*secondsPerDay*1000)), ""
+	if ms < 0 {
+		ms, sign = -ms, "-"
 	}
-	return data.TimeValue(data.DateTime, t)
+	return data.TextValue(fmt.Sprintf("%s%02d:%s", sign, ms/time.Hour.Milliseconds(), time.UnixMilli(ms).UTC().Format("04:05.999")))
+}
+
+var isoClock = regexp.MustCompile(`^(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:(\d+\.?\d*)S)?$|^()()T?(\d+):(\d\d)(?::(\d\d\.?\d*))?Z?$`)
+
+// isoTime reads a date, a time of day or a duration as a strict workbook stores it.
+func (b *book) isoTime(text string, s *style) data.Value {
+	if m := isoClock.FindStringSubmatch(text); m != nil {
+		var seconds float64
+		for i, unit := range []float64{secondsPerDay, 60 * 60, 60, 1} {
+			n, _ := strconv.ParseFloat(m[2+i]+m[7+i], 64) // a part that is left out is 0
+			seconds += n * unit
+		}
+		if m[1] != "" {
+			seconds = -seconds
+		}
+		return clock(seconds / secondsPerDay)
+	}
+	t, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		t, err = time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(text, "Z"))
+	}
+	if err != nil {
+		return data.TextValue(text)
+	}
+	t = t.Round(time.Millisecond)
+	// A time or a duration may be stored as so long after day 0.
+	epoch := float64(epoch1900)
+	if b.from1904 {
+		epoch = epoch1904
+	}
+	if serial := float64(t.UnixMilli())/(secondsPerDay*1000) + epoch; serial >= 0 && s.isClock(serial) {
+		return clock(serial)
+	}
+	return moment(t, s)
 }
 
 // escapes stand for the characters that XML cannot hold.

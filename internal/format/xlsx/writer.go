@@ -44,44 +44,58 @@ const (
 	relationSpace = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 	relations     = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">`
 	contentType   = "application/vnd.openxmlformats-officedocument.spreadsheetml."
-	sheetPart     = "xl/worksheets/sheet1.xml"
+	// ownStart begins each sheet that Sluice writes. No program that saves the workbook again keeps it.
+	ownStart = declaration + "<!--Written by Sluice-->"
 
 	// Indexes into the cellXfs of the styles.
 	dateStyle, timeStyle, headerStyle = ` s="1"`, ` s="2"`, ` s="3"`
 )
 
-// otherParts returns all of a workbook but its sheet.
-func otherParts(sheet string) [][2]string {
-	workbook := `<workbook ` + mainSpace + ` xmlns:r="` + relationSpace + `">` +
-		`<sheets><sheet name="` + html.EscapeString(cmp.Or(sheet, "Sheet1")) + `" sheetId="1" r:id="rId1"/></sheets></workbook>`
-	return append(slices.Clip(fixedParts), [2]string{"xl/workbook.xml", workbook})
+func sheetPart(i int) string { return fmt.Sprintf("xl/worksheets/sheet%d.xml", i+1) }
+
+// otherParts returns all of a workbook but its sheets, which have those names.
+func otherParts(sheets ...string) [][2]string {
+	var types, related, listed string
+	for i, name := range sheets {
+		types += `<Override PartName="/` + sheetPart(i) + `" ContentType="` + contentType + `worksheet+xml"/>`
+		related += fmt.Sprintf(`<Relationship Id="rId%d" Type="%s/worksheet" Target="%s"/>`, i+1, relationSpace, strings.TrimPrefix(sheetPart(i), "xl/"))
+		listed += fmt.Sprintf(`<sheet name="%s" sheetId="%d" r:id="rId%[2]d"/>`, html.EscapeString(name), i+1)
+	}
+	related += fmt.Sprintf(`<Relationship Id="rId%d" Type="%s/styles" Target="styles.xml"/>`, len(sheets)+1, relationSpace)
+	return [][2]string{
+		{"[Content_Types].xml", `<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">` +
+			`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
+			`<Default Extension="xml" ContentType="application/xml"/>` +
+			`<Override PartName="/xl/workbook.xml" ContentType="` + contentType + `sheet.main+xml"/>` +
+			`<Override PartName="/xl/styles.xml" ContentType="` + contentType + `styles+xml"/>` + types + `</Types>`},
+		{"_rels/.rels", relations + `<Relationship Id="rId1" Type="` + relationSpace + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`},
+		{"xl/_rels/workbook.xml.rels", relations + related + `</Relationships>`},
+		{"xl/styles.xml", styles},
+		{"xl/workbook.xml", `<workbook ` + mainSpace + ` xmlns:r="` + relationSpace + `"><sheets>` + listed + `</sheets></workbook>`},
+	}
 }
 
-var fixedParts = [][2]string{
-	{"[Content_Types].xml", `<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">` +
-		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
-		`<Default Extension="xml" ContentType="application/xml"/>` +
-		`<Override PartName="/xl/workbook.xml" ContentType="` + contentType + `sheet.main+xml"/>` +
-		`<Override PartName="/xl/styles.xml" ContentType="` + contentType + `styles+xml"/>` +
-		`<Override PartName="/` + sheetPart + `" ContentType="` + contentType + `worksheet+xml"/></Types>`},
-	{"_rels/.rels", relations + `<Relationship Id="rId1" Type="` + relationSpace + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`},
-	{"xl/_rels/workbook.xml.rels", relations +
-		`<Relationship Id="rId1" Type="` + relationSpace + `/worksheet" Target="worksheets/sheet1.xml"/>` +
-		`<Relationship Id="rId2" Type="` + relationSpace + `/styles" Target="styles.xml"/></Relationships>`},
-	{"xl/styles.xml", `<styleSheet ` + mainSpace + `>` +
-		`<numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy\-mm\-dd"/><numFmt numFmtId="165" formatCode="yyyy\-mm\-dd\ hh:mm:ss"/></numFmts>` +
-		`<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>` +
-		`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>` +
-		`<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>` +
-		`<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs><cellXfs count="4">` +
-		`<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>` +
-		`<xf numFmtId="164" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>` +
-		`<xf numFmtId="165" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>` +
-		`<xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" applyFont="1"/></cellXfs>` +
-		`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`},
-}
+const styles = `<styleSheet ` + mainSpace + `>` +
+	`<numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy\-mm\-dd"/><numFmt numFmtId="165" formatCode="yyyy\-mm\-dd\ hh:mm:ss"/></numFmts>` +
+	`<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>` +
+	`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>` +
+	`<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>` +
+	`<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs><cellXfs count="4">` +
+	`<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>` +
+	`<xf numFmtId="164" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>` +
+	`<xf numFmtId="165" fontId="0" fillId="0" borderId="0" xfId="0" applyNumberFormat="1"/>` +
+	`<xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" applyFont="1"/></cellXfs>` +
+	`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`
 
 var sheetName = regexp.MustCompile(`^[^:\\/?*[\]\pC]{0,31}$`)
+
+// CheckSheetName refuses a name that Excel does not take.
+func CheckSheetName(sheet string) error {
+	if !sheetName.MatchString(sheet) {
+		return fault.Invalidf(fault.Pos{}, "Excel takes no sheet named %q", sheet).WithFix(`use at most 31 characters, and none of : \ / ? * [ ]`)
+	}
+	return nil
+}
 
 type writer struct {
 	format.Writer // of the sheet
@@ -91,12 +105,17 @@ type writer struct {
 
 // NewWriter starts a workbook of one sheet, for values that have passed [Check].
 func NewWriter(w io.Writer, names []string, sheet string) (format.Writer, error) {
-	if !sheetName.MatchString(sheet) {
-		return nil, fault.Invalidf(fault.Pos{}, "Excel takes no sheet named %q", sheet).WithFix(`use at most 31 characters, and none of : \ / ? * [ ]`)
+	return new(Kept).NewWriter(w, names, sheet)
+}
+
+// NewWriter starts a workbook of the sheets that are kept, and that one.
+func (k *Kept) NewWriter(w io.Writer, names []string, sheet string) (format.Writer, error) {
+	if err := CheckSheetName(sheet); err != nil {
+		return nil, err
 	}
 	archive := zip.NewWriter(w)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, 3) })
-	for _, part := range otherParts(sheet) {
+	for _, part := range otherParts(slices.Insert(slices.Clone(k.names), k.place, cmp.Or(sheet, "Sheet1"))...) {
 		out, err := archive.Create(part[0])
 		if err == nil {
 			_, err = io.WriteString(out, declaration+part[1])
@@ -105,7 +124,10 @@ func NewWriter(w io.Writer, names []string, sheet string) (format.Writer, error)
 			return nil, err
 		}
 	}
-	cells, err := archive.Create(sheetPart)
+	if err := k.copyTo(archive); err != nil {
+		return nil, err
+	}
+	cells, err := archive.Create(sheetPart(k.place))
 	e := &encoder{names: names}
 	for i := range names {
 		e.letters = append(e.letters, columnName(i))
@@ -137,7 +159,7 @@ type encoder struct {
 
 func (e *encoder) AppendStart(b []byte) []byte {
 	// A column too narrow for its dates would show them as ####.
-	b = append(b, declaration+`<worksheet `+mainSpace+`><sheetFormatPr defaultColWidth="20" defaultRowHeight="15"/><sheetData>`...)
+	b = append(b, ownStart+`<worksheet `+mainSpace+`><sheetFormatPr defaultColWidth="20" defaultRowHeight="15"/><sheetData>`...)
 	b = e.startRow(b)
 	for c, name := range e.names {
 		b = appendText(append(e.startCell(b, c), headerStyle...), name)

@@ -51,7 +51,7 @@ func withSheet(cells string) string {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	header := `<row><c t="str"><v>a</v></c><c t="str"><v>b</v></c></row>`
-	for _, part := range append([][2]string{{sheetPart, "<worksheet><sheetData>" + header + "<row>" + cells + "</row></sheetData></worksheet>"}}, otherParts("")...) {
+	for _, part := range append([][2]string{{sheetPart(0), "<worksheet><sheetData>" + header + "<row>" + cells + "</row></sheetData></worksheet>"}}, otherParts("Sheet1")...) {
 		io.WriteString(must(archive.CreateHeader(&zip.FileHeader{Name: part[0]})), part[1])
 	}
 	archive.Close()

@@ -78,7 +78,7 @@ func (t tree) guessRows(f format.File) (*node, error) {
 		var fields, repeating, single, holding []*node
 		for _, c := range n.children {
 			switch {
-			case c.isAttribute():
+			case c.isAttribute(), c.isSchema():
 			case len(c.children) == 0:
 				fields = append(fields, c)
 			case c.most > 1:
@@ -120,7 +120,31 @@ func eitherOf(f format.File, a, b *node) error {
 }
 
 func (n *node) holdsRepeats() bool {
-	return slices.ContainsFunc(n.children, func(c *node) bool { return c.most > 1 && len(c.children) > 0 || c.holdsRepeats() })
+	return slices.ContainsFunc(n.children, func(c *node) bool { return !c.isSchema() && (c.most > 1 && len(c.children) > 0 || c.holdsRepeats()) })
+}
+
+// isSchema reports whether the element describes the rows, as the one in an export of a .NET DataSet does.
+func (n *node) isSchema() bool {
+	return strings.EqualFold(n.local(), "schema") && slices.ContainsFunc(n.children, func(c *node) bool {
+		return slices.Contains([]string{"element", "complexType", "ElementType"}, c.local())
+	})
+}
+
+// beside returns the paths of the outermost nodes that hold text and lie outside the row.
+func beside(row *node) (paths []string) {
+	for on := row; on.depth > 1; on = on.parent {
+		for _, c := range on.parent.children {
+			// The root's attributes describe the document, as its version does.
+			if c != on && !c.isSchema() && c.holdsText() && (on.depth > 2 || !c.isAttribute()) {
+				paths = append(paths, c.path())
+			}
+		}
+	}
+	return paths
+}
+
+func (n *node) holdsText() bool {
+	return n.hasText || slices.ContainsFunc(n.children, (*node).holdsText)
 }
 
 // allColumns appends a column for each text within the source's node, named as

@@ -49,7 +49,15 @@ func Open(f format.File) (*format.Table, error) {
 	for i, c := range t.columns {
 		schema[i] = data.Field{Name: c.name, Type: data.Type{Kind: data.Text}}
 	}
-	return &format.Table{Schema: schema, Sparse: true, Empty: t.row == nil, Read: t.read}, f.CheckDistinct(schema.Names())
+	return &format.Table{Schema: schema, Sparse: true, Empty: t.row == nil, Notes: t.unread(f), Read: t.read}, f.CheckDistinct(schema.Names())
+}
+
+// unread returns the note on what lies beside the rows, unless the job has picked what it wants.
+func (t *table) unread(f format.File) []string {
+	if t.row == nil || f.Columns != nil {
+		return nil
+	}
+	return format.Unread(beside(t.row), "only "+t.row.path()+" is read, unless rows or columns names more")
 }
 
 type survey struct{ *walker }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -79,6 +80,9 @@ func For(location string) (Store, string, error) {
 // IsPattern reports whether the path has wildcards.
 func IsPattern(path string) bool { return strings.ContainsAny(path, "*?[") }
 
+// sparkMarker matches what Spark, Hadoop and Databricks keep beside the files that they write.
+var sparkMarker = regexp.MustCompile(`^_(SUCCESS|temporary|(common_|spark_)?metadata|(committed|started)_(vacuum)?\d+)$|_\$folder\$$`)
+
 // matches reports whether one step of a pattern takes that name. No wildcard
 // takes a hidden file, or what programs call a file until it is complete.
 func matches(pattern, name string) bool {
@@ -89,7 +93,7 @@ func matches(pattern, name string) bool {
 	case ".part", ".partial", ".filepart", ".crdownload", ".tmp":
 		return false
 	}
-	if name == "" || strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "_SUCCESS" {
+	if name == "" || strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || sparkMarker.MatchString(name) {
 		return false
 	}
 	ok, _ := path.Match(pattern, name) // what is no pattern matches only itself

@@ -1,0 +1,231 @@
+package format
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// EndRows is how many of the last rows are looked at to find a footer.
+const EndRows = 10
+
+// A Pass calls visit with each row below the header that is not blank.
+type Pass func(visit func(Sampled)) error
+
+// CutFooter leaves out as many of the last rows as f.FooterRows says.
+func (f File) CutFooter(l *Layout, pass Pass) error {
+	if f.FooterRows == nil || *f.FooterRows == 0 {
+		return nil
+	}
+	var lines []int
+	last := 0
+	err := pass(func(r Sampled) {
+		if len(lines) == *f.FooterRows {
+			lines = lines[1:]
+		}
+		lines, last = append(lines, r.Line), r.LastLine
+	})
+	if err != nil {
+		return err
+	}
+	if len(lines) < *f.FooterRows {
+		return f.Errorf(0, "footer_rows is %d, and only %d rows follow the header", *f.FooterRows, len(lines)).WithFix("check that the export is complete")
+	}
+	l.Bottom = lines[0]
+	l.Notes = append(l.Notes, linesLeftOut(l.Bottom, last, "in the footer"))
+	return nil
+}
+
+// CheckFooter refuses a file that seems to close with a total or with notes,
+// unless f.FooterRows says what they are. end has its last rows, whose lines
+// need be right only among themselves. The whole file is read only if they give cause.
+func (f File) CheckFooter(l *Layout, end []Sampled, pass Pass) error {
+	if f.FooterRows != nil || !l.mayClose(end) {
+		return nil
+	}
+	t := tally{columns: make([]sums, len(l.Names))}
+	end = nil
+	err := pass(func(r Sampled) {
+		if len(end) == EndRows {
+			t.add(end[0])
+			end = end[1:]
+		}
+		end = append(end, r)
+	})
+	if err != nil {
+		return err
+	}
+	for i, r := range end {
+		what := ""
+		switch {
+		case len(r.Cells) != len(l.Names), f.passesOver(l, r):
+			continue // it is rejected or left out as it is
+		case t.rows == 0, slices.ContainsFunc(end[i+1:], func(after Sampled) bool { return !l.isNote(after) && !hasLabel(after) && !f.passesOver(l, after) }):
+		case t.isTotal(r, l):
+			what = "a total of the rows above it"
+		case l.parts(t.last, r) && l.isNote(r) && t.lacks(r) && strings.ContainsAny(r.Cells[r.firstFilled()], " :"):
+			what = "a note under the table"
+		}
+		if what != "" {
+			return f.Errorf(r.Line, "this row could be %s, or a record", what).
+				WithFix("set footer_rows: %d to leave out the rows from here on, or footer_rows: 0 to load them (--footer-rows for copy)", len(end)-i)
+		}
+		t.add(r)
+	}
+	return nil
+}
+
+func (f File) passesOver(l *Layout, r Sampled) bool {
+	what, _ := f.NoRecord(l, r) // the reading meets any error again
+	return what != ""
+}
+
+// mayClose reports whether any of the last rows differs from the first records as a footer would.
+func (l *Layout) mayClose(end []Sampled) bool {
+	for i, r := range end {
+		others := slices.DeleteFunc(slices.Clone(l.records), func(o Sampled) bool { return slices.Equal(o.Cells, r.Cells) })
+		if hasLabel(r) || i > 0 && l.parts(end[i-1], r) || i == len(end)-1 && leavesEmpty(r, others) {
+			return true
+		}
+	}
+	return false
+}
+
+// parts reports whether an empty row, or the edge of the table, lies between two rows.
+func (l *Layout) parts(above, below Sampled) bool {
+	return below.apartFrom(above) || above.Line <= l.Edge && l.Edge < below.Line
+}
+
+// isNote reports whether a row fills too little of the table to be an ordinary record.
+func (l *Layout) isNote(r Sampled) bool {
+	columns := Sampled{Cells: l.Names}.Filled()
+	return r.Filled() <= 2 && 2*r.Filled() <= columns
+}
+
+var totalWords = strings.Fields(`total totals subtotal sum summe gesamt gesamtsumme gesamtergebnis insgesamt totalt totaal eindtotaal
+	totale totales totaux somme soma suma summa yhteensä razem celkem összesen toplam итого всего 合計 総計 合计 总计 합계`)
+
+// labelWords returns the words of a row's first cell, if one of them means a total.
+func labelWords(r Sampled) []string {
+	const mostWords = 5
+	words := strings.FieldsFunc(strings.ToLower(r.cell(r.firstFilled())), func(c rune) bool { return !unicode.IsLetter(c) })
+	if len(words) > mostWords || !slices.ContainsFunc(words, func(w string) bool { return slices.Contains(totalWords, w) }) {
+		return nil
+	}
+	return words
+}
+
+func hasLabel(r Sampled) bool { return labelWords(r) != nil }
+
+// A tally is what the records so far add up to.
+type tally struct {
+	rows    int
+	last    Sampled
+	columns []sums
+}
+
+// sums are those of one column.
+type sums struct {
+	filled, addends int
+	// byMark has the sum for each of decimalMarks.
+	byMark [2]float64
+}
+
+const decimalMarks = ".,"
+
+func (t *tally) add(r Sampled) {
+	t.last = r
+	if len(r.Cells) != len(t.columns) || t.rows > 0 && hasLabel(r) && t.lacks(r) {
+		return // a reject, or a subtotal
+	}
+	t.rows++
+	for c, cell := range r.Cells {
+		s := &t.columns[c]
+		if cell != "" {
+			s.filled++
+		}
+		if shapeOf(cell) != number || !strings.ContainsAny(cell, "123456789") {
+			continue
+		}
+		s.addends++
+		for m := range s.byMark {
+			n, _ := amount(cell, decimalMarks[m])
+			s.byMark[m] += n
+		}
+	}
+}
+
+// lacks reports whether a row leaves empty a column that every record fills.
+func (t *tally) lacks(r Sampled) bool {
+	for c, s := range t.columns {
+		if s.filled == t.rows && r.Cells[c] == "" {
+			return true
+		}
+	}
+	return false
+}
+
+// isTotal asks for more than a label, since Total is also a firm, and for more
+// than a sum, since 3 follows 1 and 2.
+func (t *tally) isTotal(r Sampled, l *Layout) bool {
+	var numbers, matches, words, addends int
+	for c, cell := range r.Cells {
+		s := t.columns[c]
+		switch shapeOf(cell) {
+		case noShape:
+		case number:
+			numbers++
+			if s.matches(cell) {
+				matches++
+				addends = max(addends, s.addends)
+			}
+		default:
+			words++
+		}
+	}
+	apart := l.parts(t.last, r)
+	label := labelWords(r)
+	if label == nil {
+		return matches > 0 && matches == numbers && words <= 1 && (apart && addends > 1 || t.lacks(r) && addends > 2)
+	}
+	hasAmounts := numbers > 0 || slices.ContainsFunc(t.columns, func(s sums) bool { return s.addends > 0 })
+	outOfPlace := t.lacks(r) || columnShape(l.records[:min(len(l.records), t.rows)], r.firstFilled()) != word
+	onlyLabel := len(label) == 1 || label[0] == "grand"
+	return matches > 0 || hasAmounts && words == 1 && (apart || onlyLabel && outOfPlace)
+}
+
+// matches reports whether a cell holds the column's sum, give or take some rounding of the addends.
+func (s sums) matches(cell string) bool {
+	for m, sum := range s.byMark {
+		n, places := amount(cell, decimalMarks[m])
+		slack := math.Abs(sum) * 1e-12
+		if places > 1 {
+			slack += 2 * math.Pow10(-places)
+		}
+		if n != 0 && s.addends > 0 && math.Abs(n-sum) <= slack {
+			return true
+		}
+	}
+	return false
+}
+
+// amount reads a cell that has the shape of a number, roughly.
+func amount(cell string, mark byte) (n float64, places int) {
+	digits := strings.Map(func(c rune) rune {
+		switch {
+		case c == rune(mark):
+			return '.'
+		case c >= '0' && c <= '9':
+			return c
+		}
+		return -1
+	}, cell)
+	n, _ = strconv.ParseFloat(digits, 64) // what is no number adds nothing
+	if strings.ContainsAny(cell, "-(") {
+		n = -n
+	}
+	_, fraction, _ := strings.Cut(digits, ".")
+	return n, len(fraction)
+}
