@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
-	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/internal/words"
 )
 
@@ -39,7 +38,7 @@ func (a *app) rejectsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			store, err := state.OpenExisting(cmd.Context(), opts.State)
+			store, err := runner.ReadState(cmd.Context(), j, opts.State)
 			if err != nil {
 				return err
 			}

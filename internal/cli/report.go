@@ -10,7 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
-	"github.com/sluice/sluice/internal/state"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -25,7 +24,7 @@ func (a *app) reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			store, err := state.OpenExisting(cmd.Context(), opts.State)
+			store, err := runner.ReadState(cmd.Context(), j, opts.State)
 			if err != nil {
 				return err
 			}

@@ -158,7 +158,7 @@ func TestServeRefusesWhatCannotWork(t *testing.T) {
 	w := newWorkspace(t)
 	const transfers = "transfers: {t: {from: in.csv, to: out.csv}}"
 	w.write("job.yaml", transfers)
-	w.write("twin.yaml", transfers)
+	w.write("twin.yaml", "name: job\n"+transfers)
 	w.write("piped.yaml", "transfers: {t: {from: '-', to: out.csv}}")
 	w.write("wrong.yaml", "schedule: every day\nwebhook: example.com/hook\ntransfers: {t: {from: in.csv, to: out.csv, shards: 2}}")
 	w.write("never.yaml", "schedule: 0 0 30 2 *\n"+transfers)
@@ -167,7 +167,7 @@ func TestServeRefusesWhatCannotWork(t *testing.T) {
 	}
 	w.run(2, "serve", "job.yaml", "--listen", "8080").says("HOST:PORT")
 	w.run(2, "serve", "job.yaml", "job.yaml").says("list each job once")
-	w.run(2, "serve", "job.yaml", "twin.yaml").says("twin.yaml:1:", "would share one state")
+	w.run(2, "serve", "job.yaml", "twin.yaml").says("twin.yaml", "would share one state")
 	w.run(2, "serve", "piped.yaml", "wrong.yaml", "never.yaml").
 		says("standard input", "wrong.yaml:1:11: the schedule cannot be read", "wrong.yaml:2:10: the webhook", "cannot have shards", "no time to come")
 	if _, err := os.Stat(w.path(".sluice")); err == nil {

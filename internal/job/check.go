@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a zone means the same on every machine
+	"unicode"
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
@@ -28,6 +29,9 @@ type checker struct {
 func (c *checker) run() error {
 	if len(c.job.Transfers) == 0 {
 		c.missing(c.job.Pos, "the job has no transfers")
+	}
+	if c.job.Named() && (strings.TrimSpace(c.job.Name) == "" || strings.ContainsFunc(c.job.Name, unicode.IsControl)) {
+		c.fail(c.job.At("name"), "a job's name is one line of text")
 	}
 	if c.job.Hub != nil {
 		c.hub(c.job.Hub)
@@ -169,6 +173,7 @@ func (c *checker) transfer(t *Transfer) {
 
 	c.oneOf(t.Located, "mode", string(t.Mode), "upsert", "insert", "update", "replace", "append")
 	c.oneOf(t.Located, "maintain", t.Maintain, "report", "repair")
+	c.oneOf(t.Located, "key_case", t.KeyCase, "ignore")
 	c.oneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
 	c.oneOf(t.Located, "decimal", t.Decimal, ".", ",")
 	if _, err := time.LoadLocation(t.Timezone); err != nil || t.Timezone == "Local" {
@@ -207,6 +212,12 @@ func (c *checker) keyed(t *Transfer) {
 	}
 	if t.MaxDeletes != nil && !t.Deletes {
 		c.missing(t.At("max_deletes"), "max_deletes needs deletes: true")
+	}
+	if t.Cascade != nil && !t.Deletes {
+		c.missing(t.At("cascade"), "cascade needs deletes: true")
+	}
+	if t.StaleLookups && t.From.Watermark == "" {
+		c.missing(t.At("stale_lookups"), "stale_lookups needs a watermark")
 	}
 	if t.From.Once && (t.Deletes || t.From.Watermark != "") {
 		c.fail(t.From.At("once"), "once reads only the new files, so it cannot go with deletes or a watermark")

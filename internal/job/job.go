@@ -18,8 +18,8 @@ type Job struct {
 	Located
 	// File is the absolute path of the job file, or empty for a job made in code.
 	File string
-	// Name is what its runs are listed under: the file's name, less its extension.
-	Name string
+	// Name is what its state and runs are kept under. By default it is the file's name, less its extension.
+	Name string `job:"name"`
 	// Dir is what the job's paths are relative to.
 	Dir string
 
@@ -91,17 +91,20 @@ type Transfer struct {
 	From From   `job:"from"`
 	To   To     `job:"to"`
 
-	Key        []string      `job:"key"`
-	Newest     string        `job:"newest"`
-	Mode       endpoint.Mode `job:"mode"`
-	Where      Expression    `job:"where"`
-	Fields     []Field       `job:"fields"`
-	Types      []Type        `job:"types"`
-	Mirror     *bool         `job:"mirror"`
-	Deletes    bool          `job:"deletes"`
-	MaxDeletes *int          `job:"max_deletes"`
-	Maintain   string        `job:"maintain"`
-	Shards     int           `job:"shards"`
+	Key          []string      `job:"key"`
+	Newest       string        `job:"newest"`
+	Mode         endpoint.Mode `job:"mode"`
+	Where        Expression    `job:"where"`
+	Fields       []Field       `job:"fields"`
+	Types        []Type        `job:"types"`
+	Mirror       *bool         `job:"mirror"`
+	Deletes      bool          `job:"deletes"`
+	MaxDeletes   *int          `job:"max_deletes"`
+	Cascade      []string      `job:"cascade"`
+	KeyCase      string        `job:"key_case"`
+	StaleLookups bool          `job:"stale_lookups"`
+	Maintain     string        `job:"maintain"`
+	Shards       int           `job:"shards"`
 
 	Timezone  string            `job:"timezone"`
 	DateOrder convert.DateOrder `job:"date_order"`
@@ -201,6 +204,9 @@ type View struct {
 	Join    []string `job:"join"`
 	Columns []Column `job:"columns"`
 }
+
+// Named reports whether the file gives the job a name.
+func (j *Job) Named() bool { return j.At("name") != j.Pos }
 
 // Connection returns the connection of that name, or nil.
 func (j *Job) Connection(name string) *Connection {

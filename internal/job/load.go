@@ -58,7 +58,7 @@ func Parse(path string, text []byte, env func(string) (string, bool)) (*Job, err
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{File: abs, Name: strings.TrimSuffix(filepath.Base(abs), filepath.Ext(abs)), Dir: filepath.Dir(abs)}
+	j := &Job{File: abs, Name: stem(abs), Dir: filepath.Dir(abs)}
 	d := decoder{file: path, env: env}
 	d.value(root, reflect.ValueOf(j).Elem(), "the job")
 	if len(d.problems) == 0 {
@@ -67,6 +67,18 @@ func Parse(path string, text []byte, env func(string) (string, bool)) (*Job, err
 	// A setting that could not be read would be reported a second time, as missing.
 	c := checker{job: j, problems: d.problems, partial: true}
 	return nil, c.run()
+}
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// NameIn returns the name of the job in a file's text, whatever is wrong with the rest.
+func NameIn(path string, text []byte) string {
+	j := Job{Name: stem(path)}
+	if root, err := parseYAML(path, text, ""); err == nil {
+		d := decoder{file: path, env: os.LookupEnv}
+		d.value(root, reflect.ValueOf(&j).Elem(), "the job")
+	}
+	return j.Name
 }
 
 func parseYAML(path string, text []byte, ifEmpty string) (*yaml.Node, error) {

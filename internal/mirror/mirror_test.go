@@ -37,7 +37,7 @@ func (f fixture) must(err error) {
 }
 
 func (f fixture) with(transfer string, shard data.Shard, use func(*Log)) {
-	stream, err := f.store.Claim(f.Context(), state.Claim{Transfer: transfer, Shard: shard, Reshard: true})
+	stream, err := f.store.Claim(f.Context(), state.Claim{Name: state.Name{Transfer: transfer}, Shard: shard, Reshard: true})
 	f.must(err)
 	defer stream.Release()
 	use(Open(stream))

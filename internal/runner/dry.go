@@ -72,7 +72,7 @@ func (r *Run) blindTo(t *Transfer) *Transfer {
 
 // scratchState returns a copy of the transfers' state, which ends with the run.
 func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
-	real, err := state.OpenExisting(ctx, r.opts.State)
+	real, err := ReadState(ctx, r.job, r.opts.State)
 	if err != nil {
 		return nil, err
 	}
@@ -81,12 +81,12 @@ func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := r.job.TransferNames() // a reference asks for the rejects of transfers that do not run
-	for _, t := range r.Transfers {
-		names = append(names, r.stateName(t))
+	var addresses []string
+	for _, t := range r.job.Transfers { // a reference asks for the rejects of transfers that do not run
+		addresses = append(addresses, r.job.Address(t.Destination()))
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if err := real.CopyTo(ctx, scratch, name); err != nil {
+	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
+		if err := real.CopyTo(ctx, scratch, address); err != nil {
 			return nil, errors.Join(err, scratch.Close())
 		}
 	}

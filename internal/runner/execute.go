@@ -16,7 +16,6 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/lookup"
-	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/internal/undo"
 )
@@ -67,6 +66,9 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 	default:
 		r.state, err = state.Open(ctx, r.opts.State)
 	}
+	if err == nil && !r.opts.DryRun {
+		err = followRenames(ctx, r.state, r.job, state.IsShared(r.opts.State))
+	}
 	if err == nil {
 		err = r.state.Prune(ctx)
 	}
@@ -87,30 +89,14 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 }
 
 func (r *Run) claim(t *Transfer) state.Claim {
-	return state.Claim{
-		Transfer: r.stateName(t), Place: t.destination.Describe().Place.String(), Address: r.job.Address(t.Job.Destination()),
-		Shard: r.opts.Shard, Reshard: r.opts.Full,
-	}
-}
-
-// stateName is the name that a transfer's state is kept under.
-//
-// A copy has no name of its own, so its source tells it from other copies.
-// Those that keep a mirror of keys share one, since each must know what the
-// last one sent.
-func (r *Run) stateName(t *Transfer) string {
-	mirrored := len(t.Job.Key) > 0 && plan.Mirrors(t.Job, t.destination.Describe())
-	if r.job.File != "" || mirrored {
-		return t.Job.Name
-	}
-	return fmt.Sprintf("%s from %s %s", t.Job.Name, r.job.Address(t.Job.From.End), t.Job.From.Query)
+	return state.Claim{Name: r.stateName(t), Shard: r.opts.Shard, Reshard: r.opts.Full}
 }
 
 // runName is the same for a run and the one that resumes it.
 func (r *Run) runName() string {
 	name := fmt.Sprintf("%s %s", r.job.Name, r.opts.Shard)
 	for _, t := range r.Transfers {
-		name += fmt.Sprintf(" %q %q", r.stateName(t), r.job.Address(t.Job.Destination()))
+		name += fmt.Sprintf(" %q %q", r.stateName(t).Transfer, r.job.Address(t.Job.Destination()))
 	}
 	return name
 }
@@ -208,7 +194,7 @@ func (r *Run) forEngine(t *Transfer) engine.Transfer {
 	run := engine.Transfer{
 		Run: r.id, Journal: t.journal, Plan: &planned, State: t.stream, Once: t.inputs.once, Options: r.opts.Options, Progress: &t.Progress, Deferred: t.Deferred,
 		Rejects: func(ctx context.Context, name string) ([]data.Reject, error) {
-			return r.state.Rejects(ctx, name, r.job.Address(r.job.Transfer(name).Destination()), false)
+			return Rejects(ctx, r.state, r.job, r.job.Transfer(name), false)
 		},
 	}
 	if planned.Lookups != nil {

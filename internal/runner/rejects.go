@@ -13,13 +13,13 @@ import (
 
 // Rejects returns the open rejects of a transfer of the run that has been executed.
 func (r *Run) Rejects(ctx context.Context, t *Transfer) ([]data.Reject, error) {
-	return r.state.Rejects(ctx, r.stateName(t), r.job.Address(t.Job.Destination()), false)
+	return r.state.Rejects(ctx, r.stateName(t), false)
 }
 
 // Rejects returns a transfer's open rejects or, with superseded, the rows that
 // lost to a row with other values.
 func Rejects(ctx context.Context, store *state.Store, j *job.Job, t *job.Transfer, superseded bool) ([]data.Reject, error) {
-	return store.Rejects(ctx, t.Name, j.Address(t.Destination()), superseded)
+	return store.Rejects(ctx, stateNameOf(j, t), superseded)
 }
 
 // A Cause is the rejects that have one column and cause.

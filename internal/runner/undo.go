@@ -52,7 +52,7 @@ func Undo(ctx context.Context, j *job.Job, opts Options, o UndoOptions) (Undoing
 }
 
 func (r *Run) undo(ctx context.Context, u *Undoing, o UndoOptions) (err error) {
-	if r.state, err = state.OpenExisting(ctx, r.opts.State); err != nil {
+	if r.state, err = ReadState(ctx, r.job, r.opts.State); err != nil {
 		return err
 	}
 	transfers, err := r.claimForUndo(ctx, u)

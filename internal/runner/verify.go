@@ -79,7 +79,7 @@ func Verify(ctx context.Context, j *job.Job, opts Options, repair bool, found Fo
 
 // store adds the verification to the job's last run, if it has one.
 func (v *Verification) store(ctx context.Context, j *job.Job, location string) error {
-	store, err := state.OpenExisting(ctx, location)
+	store, err := ReadState(ctx, j, location)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 		return nil, err
 	}
 	defer r.Close()
-	if r.state, err = state.OpenExisting(ctx, opts.State); err != nil {
+	if r.state, err = ReadState(ctx, j, opts.State); err != nil {
 		return nil, err
 	}
 	scratch, err := state.Scratch(ctx)

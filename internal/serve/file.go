@@ -51,13 +51,15 @@ func (s *Server) load(c Config) (jobs []*served, err error) {
 		}
 	}
 	for _, j := range jobs {
-		if slices.ContainsFunc(jobs, func(other *served) bool { return other != j && other.job().Name == j.job().Name }) {
+		if !j.job().Named() && slices.ContainsFunc(jobs, func(other *served) bool {
+			return other != j && !other.job().Named() && other.job().Name == j.job().Name
+		}) {
 			j.name = filepath.Base(j.job().Dir) + "-" + j.name
 		}
 	}
 	for i, j := range jobs {
 		j.job().Name, j.log = j.name, s.log.With("job", j.name)
-		err = errors.Join(err, j.checkApart(j.job(), jobs[:i]))
+		err = errors.Join(err, j.checkApart(jobs[:i]))
 	}
 	return jobs, err
 }
@@ -75,17 +77,11 @@ func loadFile(path string) (*job.Job, error) {
 	return j, nil
 }
 
-// checkApart fails if a version of the job would share its history or a transfer's state with another job.
-func (j *served) checkApart(version *job.Job, others []*served) error {
+// checkApart fails if the job would share its name, and so its state, with another.
+func (j *served) checkApart(others []*served) error {
 	for _, other := range others {
-		if other != j && other.name == j.name {
-			return fault.Invalidf(fault.Pos{File: j.path}, "%s is also the job %s", other.path, j.name).WithFix("list each job once, and give the files different names")
-		}
-		for _, t := range version.Transfers {
-			twin := other.job().Transfer(t.Name)
-			if other != j && other.location == j.location && twin != nil && other.job().Address(twin.Destination()) == version.Address(t.Destination()) {
-				return fault.Invalidf(t.Pos, "%s has a transfer of this name into the same destination, and they would share one state", other.path).WithFix("rename one of them")
-			}
+		if other.name == j.name {
+			return fault.Invalidf(fault.Pos{File: j.path}, "%s is also the job %s, and they would share one state", other.path, j.name).WithFix("list each job once, and give each its own name")
 		}
 	}
 	return nil
@@ -138,10 +134,10 @@ func (j *served) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	edited.Name = j.name
-	if err := j.checkApart(edited, j.server.jobs); err != nil {
-		return err
+	if edited.Named() && edited.Name != j.name {
+		return fault.Invalidf(edited.At("name"), "a job cannot be renamed while it is served").WithFix("restart serve")
 	}
+	edited.Name = j.name
 	// Its connectors cannot be tried through a hub that is not yet listening for them.
 	if edited.Hub.Equal(j.job().Hub) {
 		if _, err := j.plan(ctx, edited); err != nil {

@@ -6,13 +6,15 @@ import (
 	"strings"
 )
 
-// CopyTo gives a scratch store what this one holds of a transfer, apart from its journal.
-func (s *Store) CopyTo(ctx context.Context, scratch *Store, transfer string) error {
-	const ofTransfer = " WHERE stream IN (SELECT id FROM streams WHERE transfer = ?1)"
-	for _, table := range [][2]string{{"streams", " WHERE transfer = ?1"}, {"facts", ofTransfer}, {"blocks", ofTransfer}, {"files", ofTransfer}, {"rejects", ofTransfer}} {
+// CopyTo gives a scratch store what this one holds of every transfer into an address, apart from its journal.
+func (s *Store) CopyTo(ctx context.Context, scratch *Store, address string) error {
+	const ofAddress = " WHERE stream IN (SELECT id FROM streams WHERE address = ?1)"
+	for _, table := range [][2]string{
+		{"streams", " WHERE address = ?1"}, {"facts", ofAddress}, {"blocks", ofAddress}, {"files", ofAddress}, {"records", ofAddress}, {"rejects", ofAddress},
+	} {
 		err := s.read(ctx, func(from querier) error {
 			return scratch.transact(ctx, func(to querier) error {
-				return from.each("SELECT * FROM "+table[0]+table[1], []any{transfer}, func(rows *sql.Rows) error { return copyRow(rows, to, table[0]) })
+				return from.each("SELECT * FROM "+table[0]+table[1], []any{address}, func(rows *sql.Rows) error { return copyRow(rows, to, table[0]) })
 			})
 		})
 		if err != nil {

@@ -68,8 +68,8 @@ func (st *Stream) closeRejects(tx querier, retried func(data.Reject) bool, allFi
 }
 
 // Rejects returns the open rejects of a transfer, in source order, or the rows
-// that were superseded in its last run. address is that of its [Claim].
-func (s *Store) Rejects(ctx context.Context, transfer, address string, superseded bool) ([]data.Reject, error) {
+// that were superseded in its last run. The name needs no Place or Source.
+func (s *Store) Rejects(ctx context.Context, n Name, superseded bool) ([]data.Reject, error) {
 	type row struct {
 		origin data.Origin
 		key    string
@@ -79,8 +79,8 @@ func (s *Store) Rejects(ctx context.Context, transfer, address string, supersede
 		all = nil
 		latest := map[row]int64{} // an unfinished run repeats some of the one before
 		return q.each(`SELECT attempt, body FROM rejects WHERE superseded = ?1 AND stream =
-			(SELECT max(id) FROM streams WHERE transfer = ?2 AND address = ?3) ORDER BY attempt DESC, id`,
-			[]any{superseded, transfer, address}, func(rows *sql.Rows) error {
+			(SELECT id FROM streams WHERE job IN (?2, '') AND transfer = ?3 AND address = ?4 ORDER BY job = '', id DESC LIMIT 1) ORDER BY attempt DESC, id`,
+			[]any{superseded, n.Job, n.Transfer, n.Address}, func(rows *sql.Rows) error {
 				var attempt int64
 				var body []byte
 				if err := rows.Scan(&attempt, &body); err != nil {

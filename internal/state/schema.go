@@ -108,6 +108,36 @@ CREATE TABLE parts (
 	report   TEXT,
 	PRIMARY KEY (job, number)
 );
+`, `
+CREATE TABLE streams_of_jobs (
+	id       INTEGER PRIMARY KEY,
+	job      TEXT NOT NULL,
+	transfer TEXT NOT NULL,
+	place    TEXT NOT NULL,
+	address  TEXT NOT NULL,
+	source   TEXT NOT NULL,
+	owner    TEXT NOT NULL,
+	attempts INTEGER NOT NULL,
+	UNIQUE (job, transfer, place)
+);
+INSERT INTO streams_of_jobs SELECT id, '', transfer, place, address, '', owner, attempts FROM streams;
+DROP TABLE streams;
+ALTER TABLE streams_of_jobs RENAME TO streams;
+CREATE TABLE job_files (
+	name TEXT PRIMARY KEY,
+	file TEXT NOT NULL
+);
+CREATE TABLE records (
+	stream INTEGER NOT NULL,
+	book   TEXT NOT NULL,
+	name   TEXT NOT NULL,
+	value  TEXT NOT NULL,
+	PRIMARY KEY (stream, book, name)
+);
+CREATE TABLE settings (
+	name  TEXT PRIMARY KEY,
+	value TEXT NOT NULL
+);
 `}
 
 // migrate brings the state up to date from a version, and stores the new one with record.

@@ -38,8 +38,10 @@ func onBoth(t *testing.T, test func(t *testing.T, location string)) {
 	t.Run("PostgreSQL", func(t *testing.T) { test(t, testserver.Postgres(t).URL) })
 }
 
+var production = Name{Job: "j", Transfer: "t", Place: "production", Address: "production"}
+
 func claim(i, n int) Claim {
-	return Claim{Transfer: "t", Place: "production", Address: "production", Shard: data.Shard{Index: i, Count: n}}
+	return Claim{Name: production, Shard: data.Shard{Index: i, Count: n}}
 }
 
 func TestAShardHasOneOwner(t *testing.T) {
@@ -106,7 +108,7 @@ func TestOnlyACompleteRunClosesRejects(t *testing.T) {
 			if err := st.Finish(t.Context(), func(data.Reject) bool { return complete }); err != nil {
 				t.Fatal(err)
 			}
-			return len(must(s.Rejects(t.Context(), "t", "production", false)))
+			return len(must(s.Rejects(t.Context(), production, false)))
 		}
 		if got := [...]int{run(true, 1, 2), run(false, 2, 3), run(true, 3), run(true)}; got != [...]int{2, 3, 1, 0} {
 			t.Errorf("open rejects = %v", got)

@@ -16,10 +16,8 @@ import (
 
 // A Claim asks for one shard of one transfer into one destination.
 type Claim struct {
-	Transfer string
-	// Place is the destination as it names itself, and Address as the job does.
-	Place, Address string
-	Shard          data.Shard
+	Name
+	Shard data.Shard
 	// Reshard gives up on unfinished shards of another count, unless they are running.
 	Reshard bool
 	// Visit asks for the whole transfer without beginning a run of it, and so leaves its shards as they are.
@@ -30,6 +28,7 @@ type Claim struct {
 type Stream struct {
 	tenure
 	id      int64
+	name    Name
 	shard   data.Shard
 	owner   uuid.UUID
 	attempt int64
@@ -40,16 +39,16 @@ type sweep struct{ Done []bool }
 
 // Claim takes ownership, or fails with a Busy error.
 func (s *Store) Claim(ctx context.Context, c Claim) (*Stream, error) {
-	st := &Stream{tenure: tenure{store: s}, shard: data.Shard{Index: c.Shard.Index, Count: c.Shard.Of()}}
-	err := st.acquire(ctx, func(tx querier) error {
-		var owner uuid.UUID
-		err := tx.QueryRow(`INSERT INTO streams (transfer, place, address, owner, attempts) VALUES (?1, ?2, ?3, ?4, 1)
-			ON CONFLICT (transfer, place) DO UPDATE SET address = excluded.address, attempts = streams.attempts + 1
-			RETURNING id, owner, attempts`, c.Transfer, c.Place, c.Address, uuid.NewString()).Scan(&st.id, &owner, &st.attempt)
+	st := &Stream{tenure: tenure{store: s}, name: c.Name, shard: data.Shard{Index: c.Shard.Index, Count: c.Shard.Of()}}
+	err := st.acquire(ctx, func(tx querier) (err error) {
+		if st.id, err = c.find(tx); err != nil {
+			return err
+		}
+		err = tx.QueryRow("UPDATE streams SET address = ?1, source = ?2, attempts = attempts + 1 WHERE id = ?3 RETURNING owner, attempts",
+			c.Address, c.Source, st.id).Scan(&st.owner, &st.attempt)
 		if err != nil {
 			return err
 		}
-		st.owner = uuid.NewSHA1(owner, []byte(st.shard.String()))
 		if st.lease, err = st.take(tx, st.shard, c.Transfer); err != nil {
 			return err
 		}
@@ -78,6 +77,16 @@ func (s *Store) Claim(ctx context.Context, c Claim) (*Stream, error) {
 	}
 	return st, nil
 }
+
+// unowned returns a stream that covers every shard, and holds no lease.
+func (s *Store) unowned() *Stream {
+	return &Stream{tenure: tenure{store: s, lease: noLease{}, turn: make(chan struct{}, 1)}, shard: data.Shard{Count: 1}}
+}
+
+type noLease struct{}
+
+func (noLease) confirm(querier, string) (bool, error) { return false, nil }
+func (noLease) release(querier)                       {}
 
 func (st *Stream) take(tx querier, shard data.Shard, transfer string) (lease, error) {
 	l, err := st.store.owners.take(tx, st.id, shard)
@@ -136,8 +145,14 @@ func (st *Stream) Restart(ctx context.Context) error {
 // Shard returns the shard that is owned.
 func (st *Stream) Shard() data.Shard { return st.shard }
 
+// Name returns whose the stream is.
+func (st *Stream) Name() Name { return st.name }
+
+// ID returns an id that the transfer keeps through renames, and that copies of the state share.
+func (st *Stream) ID() uuid.UUID { return st.owner }
+
 // Owner returns an id that is the same for every run of this shard, and for no other.
-func (st *Stream) Owner() uuid.UUID { return st.owner }
+func (st *Stream) Owner() uuid.UUID { return uuid.NewSHA1(st.owner, []byte(st.shard.String())) }
 
 // Dir returns a folder for working data.
 func (st *Stream) Dir() string { return st.store.dir }

@@ -85,7 +85,7 @@ func (l *Loader) Run(ctx context.Context, source endpoint.Source, t job.Transfer
 	if err != nil {
 		return engine.Counts{}, err
 	}
-	stream, err := l.state.Claim(ctx, state.Claim{Transfer: t.Name, Place: l.Table, Address: l.Table, Shard: l.Shard})
+	stream, err := l.state.Claim(ctx, state.Claim{Name: l.name(t.Name), Shard: l.Shard})
 	if err != nil {
 		return engine.Counts{}, err
 	}
@@ -99,5 +99,9 @@ func (l *Loader) Run(ctx context.Context, source endpoint.Source, t job.Transfer
 
 // Rejects returns the open rejects of the transfer of that name, or its superseded rows.
 func (l *Loader) Rejects(ctx context.Context, transfer string, superseded bool) ([]data.Reject, error) {
-	return l.state.Rejects(ctx, transfer, l.Table, superseded)
+	return l.state.Rejects(ctx, l.name(transfer), superseded)
+}
+
+func (l *Loader) name(transfer string) state.Name {
+	return state.Name{Job: "conformance", Transfer: transfer, Place: l.Table, Address: l.Table}
 }
