@@ -46,6 +46,7 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&o.Tables, "table", nil, "where rows go, as `SOURCE=TABLE`, or TABLE for one source (default: by name)")
 	cmd.Flags().StringSliceVar(&o.FromTables, "from-table", nil, "the source's `TABLES` to take (default: all)")
+	fileFlags(cmd.Flags(), &o.FileOptions)
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write the draft to `FILE`, with paths relative to it (default: standard output)")
 	return cmd
 }
@@ -78,6 +79,9 @@ func (a *app) metadataCommand() *cobra.Command {
 				j, err = a.load(args, &opts)
 			} else if tables == nil {
 				err = fault.Invalidf(fault.Pos{}, "an environment has hundreds of tables").WithFix("name those to save with --table, or name a job")
+			}
+			if err == nil {
+				err = a.checkOutput(j, "--out", out)
 			}
 			if err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
 )
@@ -21,6 +22,9 @@ func (a *app) reportCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.load(args, &opts)
+			if err == nil {
+				err = a.checkOutput(j, "--out", out)
+			}
 			if err != nil {
 				return err
 			}
@@ -40,6 +44,28 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&id, "run", "", "the `ID` of the run (default: the last)")
 	stateFlag(cmd.Flags(), &opts.State, besideJob)
 	return cmd
+}
+
+// checkOutput refuses the file that a flag names, if writing it would destroy something.
+func (a *app) checkOutput(j *job.Job, flag, path string) error {
+	if path == "" || path == "-" {
+		return nil
+	}
+	use := runner.UseOf(j, path)
+	if in, ok := a.stdin.(*os.File); ok && use == "" && isRegularFile(in, path) {
+		use = "standard input"
+	}
+	if use == "" {
+		return nil
+	}
+	return fault.Invalidf(fault.Pos{}, "%s would overwrite %s, which is %s", flag, path, use).WithFix("name another file")
+}
+
+// isRegularFile reports whether an open file is the regular one at that path.
+func isRegularFile(open *os.File, path string) bool {
+	a, errA := open.Stat()
+	b, errB := os.Stat(path)
+	return errA == nil && errB == nil && a.Mode().IsRegular() && os.SameFile(a, b)
 }
 
 // writeOut writes a result to standard output or, once it is whole, to a file that only its owner can read.

@@ -178,16 +178,15 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	if comma := s.take(','); !s.take('T') && !s.take(' ') && !comma {
 		return m, false
 	}
+	s.spaces() // SQL Server pads the hour, as in Jan  2 2026  9:00AM
 	h, minutes, seconds := s.digits(), "", "00"
 	if s.take(':') {
 		minutes = s.digits()
 	}
 	if s.take(':') {
 		seconds = s.digits()
-		if s.take('.') || s.take(',') {
-			if m.nanos, ok = nanosOf(s.digits()); !ok {
-				return m, false
-			}
+		if m.nanos, ok = s.fraction(); !ok {
+			return m, false
 		}
 	}
 	if len(h) < 1 || len(h) > 2 || len(minutes) != 2 || len(seconds) != 2 {
@@ -201,6 +200,19 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	}
 	m.wall += int64(hour*3600 + minute*60 + second)
 	return m, hour < 24 && minute < 60 && second < 60
+}
+
+// fraction reads any fraction of a second, as nanoseconds.
+func (s *scanner) fraction() (int, bool) {
+	if s.take('.') || s.take(',') {
+		return nanosOf(s.digits())
+	}
+	if !s.take(':') {
+		return 0, true
+	}
+	// After a colon SQL Server counts thousandths, so only three digits are beyond doubt.
+	thousandths := s.digits()
+	return atoi(thousandths) * int(time.Millisecond), len(thousandths) == 3
 }
 
 func nanosOf(fraction string) (int, bool) {

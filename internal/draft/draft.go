@@ -27,9 +27,20 @@ const (
 // Ends are what a draft is made from.
 type Ends struct {
 	From, To End
-	// Files are the source if it has no store, each as a job would name it.
-	Files    []string
-	OpenFile func(path string) (endpoint.Source, error)
+	// Files are the source if it has no store.
+	Files []File
+	// OpenFile tells note of what the file holds and does not give.
+	OpenFile func(f File, note func(string)) (endpoint.Source, error)
+	// LeftOut says what else is there, and has no transfer.
+	LeftOut []string
+}
+
+// A File is a source as a job would name it.
+type File struct {
+	Path string
+	job.FileOptions
+	// OneOfSeveral is set for a sheet of a workbook that has more, which is known by the sheet's name.
+	OneOfSeveral bool
 }
 
 // An End is a location as it was typed in Dir.
@@ -47,17 +58,21 @@ type Options struct {
 	Tables []string
 	// Dir, if set, is the folder that the draft will be kept in. Otherwise its paths are absolute.
 	Dir string
+	// FileOptions say how to read the source's files.
+	job.FileOptions
 }
 
 // A transfer is one source on its way into the draft.
 type transfer struct {
-	name        string
-	table, file string // the source is one of these
-	source      endpoint.Source
-	outline     endpoint.Outline
-	rows        int64
-	unsplit     int64
-	columns     []*column
+	name string
+	// The source is one of these.
+	table   string
+	file    File
+	source  endpoint.Source
+	outline endpoint.Outline
+	rows    int64
+	unsplit int64
+	columns []*column
 
 	to        endpoint.Description
 	toOutline endpoint.Outline
@@ -68,7 +83,21 @@ type transfer struct {
 }
 
 // title is what the source calls the table.
-func (t *transfer) title() string { return cmp.Or(t.table, stem(t.file)) }
+func (t *transfer) title() string {
+	if t.file.OneOfSeveral {
+		return t.file.Sheet
+	}
+	return cmp.Or(t.table, stem(t.file.Path))
+}
+
+func (t *transfer) isFile() bool { return t.file.Path != "" }
+
+// note adds a comment, once.
+func (t *transfer) note(text string) {
+	if !slices.Contains(t.notes, text) {
+		t.notes = append(t.notes, text)
+	}
+}
 
 func stem(file string) string {
 	name, _, _ := strings.Cut(path.Base(filepath.ToSlash(job.WithoutQuery(file))), ".")
@@ -79,8 +108,6 @@ type drafter struct {
 	Ends
 	Options
 	transfers []*transfer
-	// leftOut says why a table or a file has no transfer.
-	leftOut []string
 }
 
 // Write returns the text of a draft.
@@ -151,20 +178,32 @@ func (d *drafter) pair(ctx context.Context) error {
 		return err
 	}
 	for _, t := range all {
+		err := d.openSource(ctx, t)
+		if fault.Is(err, fault.Invalid) && t.isFile() && len(all) > 1 {
+			d.LeftOut = append(d.LeftOut, t.about(err))
+			continue
+		} else if err != nil {
+			return err
+		}
 		_, local := splitTable(t.title())
+		if t.isFile() {
+			local = strings.ReplaceAll(t.title(), ".", "_") // a sheet's name has no schema
+		}
 		name := cmp.Or(told[t], matchTable(local, tables))
+		if _, entity := exportedID(t.source.Schema()); name == "" && entity != "" {
+			name = matchTable(entity, tables)
+		}
 		if name == "" && d.To.Kind == job.Dataverse {
-			d.leftOut = append(d.leftOut, fmt.Sprintf("%s matches no table; name one with --table %q", t.title(), t.title()+"=TABLE"))
+			t.source.Close()
+			d.LeftOut = append(d.LeftOut, fmt.Sprintf("%s matches no table; name one with --table %q", t.title(), t.title()+"=TABLE"))
 			continue
 		}
-		if err := d.open(ctx, t, cmp.Or(name, local)); fault.Is(err, fault.Invalid) && t.file != "" && t.source == nil && len(all) > 1 {
-			d.leftOut = append(d.leftOut, err.Error())
-		} else if err != nil {
+		if err := d.add(ctx, t, cmp.Or(name, local)); err != nil {
 			return err
 		}
 	}
 	if d.transfers == nil {
-		return fault.Invalidf(fault.Pos{}, "there is nothing to draft: %s", strings.Join(d.leftOut, "; "))
+		return fault.Invalidf(fault.Pos{}, "there is nothing to draft: %s", strings.Join(d.LeftOut, "; "))
 	}
 	return nil
 }
@@ -186,8 +225,11 @@ func (d *drafter) toldTables(all []*transfer) (map[*transfer]string, error) {
 	for _, pair := range d.Tables {
 		from, to, named := strings.Cut(pair, "=")
 		i := slices.IndexFunc(titles, func(title string) bool { return strings.EqualFold(title, from) })
+		if i < 0 { // a workbook's name stands for its first sheet
+			i = slices.IndexFunc(all, func(t *transfer) bool { return t.isFile() && strings.EqualFold(stem(t.file.Path), from) })
+		}
 		switch {
-		case !named && len(all) == 1:
+		case !named && (len(all) == 1 || isOneWorkbook(all)):
 			told[all[0]] = pair
 		case !named:
 			return nil, fault.Invalidf(fault.Pos{}, "there are %d sources, so --table must say which goes to %s", len(all), pair).WithFix("write --table SOURCE=%s", pair)
@@ -200,18 +242,37 @@ func (d *drafter) toldTables(all []*transfer) (map[*transfer]string, error) {
 	return told, nil
 }
 
-func (d *drafter) open(ctx context.Context, t *transfer, table string) (err error) {
-	var source endpoint.Source
-	if t.file != "" {
-		source, err = d.OpenFile(t.file)
-	} else if source, err = d.From.Store.Source(ctx, t.table, ""); err == nil {
-		t.table = source.Place().Table
-		t.outline, err = d.From.Store.(endpoint.Catalog).Outline(ctx, t.table)
+func isOneWorkbook(all []*transfer) bool {
+	return !slices.ContainsFunc(all, func(t *transfer) bool { return !t.isFile() || t.file.Path != all[0].file.Path })
+}
+
+// about says why a file cannot be read.
+func (t *transfer) about(err error) string {
+	text := strings.ReplaceAll(err.Error(), "\n", "; ")
+	if t.file.OneOfSeveral {
+		return fmt.Sprintf("sheet %q: %s", t.file.Sheet, text)
 	}
-	if err != nil {
+	return text
+}
+
+func (d *drafter) openSource(ctx context.Context, t *transfer) (err error) {
+	if t.isFile() {
+		t.source, err = d.OpenFile(t.file, t.note)
 		return err
 	}
-	t.source, t.name = source, d.freeName(t.title())
+	if t.source, err = d.From.Store.Source(ctx, t.table, ""); err != nil {
+		return err
+	}
+	t.table = t.source.Place().Table
+	if t.outline, err = d.From.Store.(endpoint.Catalog).Outline(ctx, t.table); err != nil {
+		t.source.Close()
+	}
+	return err
+}
+
+// add takes a source that is open into the draft, on its way to that table.
+func (d *drafter) add(ctx context.Context, t *transfer, table string) error {
+	t.name = d.freeName(t.title())
 	d.transfers = append(d.transfers, t)
 
 	destination, err := d.To.Store.Destination(ctx, table)
@@ -219,8 +280,8 @@ func (d *drafter) open(ctx context.Context, t *transfer, table string) (err erro
 		return err
 	}
 	t.to = destination.Describe()
-	// Tables of one name in two schemas must not end up as one.
-	if t.to.Schema == nil && t.table != "" && slices.ContainsFunc(d.transfers, func(o *transfer) bool { return o != t && o.to.Place == t.to.Place }) {
+	// Tables of one name in two schemas, or sheets in two workbooks, must not end up as one.
+	if t.to.Schema == nil && (t.table != "" || t.file.OneOfSeveral) && slices.ContainsFunc(d.transfers, func(o *transfer) bool { return o != t && o.to.Place == t.to.Place }) {
 		t.to.Place.Table = t.name
 	}
 	if t.to.Schema != nil {

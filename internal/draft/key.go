@@ -21,7 +21,7 @@ const maxCandidates = 12
 
 // candidates returns the sets of columns that might be the key, the likeliest first.
 func (t *transfer) candidates() (all [][]*column) {
-	usable := func(c *column) bool { return c.name(t) != "" && c.filled+c.unreadable == t.rows }
+	usable := func(c *column) bool { return c.name(t) != "" && c.filled-c.blank+c.unreadable == t.rows }
 	add := func(names []string, nameOf func(*column) string) {
 		var key []*column
 		for _, name := range names {
@@ -32,6 +32,9 @@ func (t *transfer) candidates() (all [][]*column) {
 			key = append(key, t.columns[i])
 		}
 		all = append(all, key)
+	}
+	if id := t.exportedID(); id != nil && id.name(t) != "" {
+		all = append(all, []*column{id}) // even if some rows have none, since any other key could merge two records
 	}
 	for _, key := range t.toOutline.Keys {
 		add(key, func(c *column) string { return c.name(t) })
@@ -76,10 +79,17 @@ func (t *transfer) chooseKey(ctx context.Context) error {
 		slices.Sort(hashes)
 		repeats := len(hashes) - len(slices.Compact(hashes))
 		if repeats == 0 {
-			if t.key = key; t.file != "" && len(key) == 1 {
+			t.key = key
+			if t.isFile() && len(key) == 1 {
 				t.keys = hashes
 			}
+			if lacking := t.rows - int64(len(hashes)); lacking > 0 && key[0] == t.exportedID() {
+				t.note(fmt.Sprintf("TODO: %s with no id will be rejected; load new rows by another key.", words.Plural(lacking, "row")))
+			}
 			return nil
+		}
+		if err := t.noteLookAlikes(ctx, key); err != nil {
+			return err
 		}
 		if repeats <= fewest {
 			nearest, fewest = key, repeats-1
@@ -92,29 +102,69 @@ func (t *transfer) chooseKey(ctx context.Context) error {
 	return nil
 }
 
+// noteLookAlikes says so if two values of a would-be key are different, and yet one to the destination.
+func (t *transfer) noteLookAlikes(ctx context.Context, key []*column) error {
+	if !t.folds(key) {
+		return nil
+	}
+	first := map[uint64]string{}
+	return t.eachKey(ctx, key, func(hash uint64, row []data.Value) bool {
+		var values []string
+		for _, v := range row {
+			values = append(values, v.Clone().String())
+		}
+		own := strings.Join(values, ", ")
+		other, seen := first[hash]
+		if seen && other != own {
+			t.note(fmt.Sprintf("%s cannot be the key: %q and %q differ only in letter case or in spaces at the end, which the destination ignores.", key[0].Name, other, own))
+			return false
+		}
+		first[hash] = own
+		return true
+	})
+}
+
+// folds reports whether the destination ignores letter case in any of the columns.
+func (t *transfer) folds(columns []*column) bool {
+	if t.to.Schema == nil {
+		return strings.HasPrefix(t.to.Place.Store, "sqlserver:")
+	}
+	return slices.ContainsFunc(columns, func(c *column) bool { return c.to != nil && c.to.FoldsCase })
+}
+
 // hashes returns a hash of those columns for each row that fills them. Values
 // that a destination may hold equal have the same.
 func (t *transfer) hashes(ctx context.Context, columns []*column) (hashes []uint64, err error) {
-	folds := slices.ContainsFunc(columns, func(c *column) bool { return c.to != nil && c.to.FoldsCase }) || t.to.Schema == nil && strings.HasPrefix(t.to.Place.Store, "sqlserver:")
+	err = t.eachKey(ctx, columns, func(hash uint64, _ []data.Value) bool {
+		hashes = append(hashes, hash)
+		return true
+	})
+	return hashes, err
+}
+
+// eachKey calls visit with those columns of each row that fills them, and their hash, until it returns false.
+func (t *transfer) eachKey(ctx context.Context, columns []*column, visit func(hash uint64, row []data.Value) bool) error {
+	folds := t.folds(columns)
 	var spelled []byte
+	var row []data.Value
 	for b, err := range t.read(ctx, columns) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for row := range b.Len() {
-			spelled = spelled[:0]
-			for i := range columns {
-				if v := b.Cols[i].At(row); folds {
+		for i := range b.Len() {
+			spelled, row = spelled[:0], b.Row(i, row)
+			for _, v := range row {
+				if folds {
 					spelled = append(spelled, strings.ToLower(strings.TrimRight(v.String(), " "))...)
 				} else {
 					spelled = v.AppendText(spelled)
 				}
 				spelled = append(spelled, 0xff) // no UTF-8 holds it
 			}
-			if len(spelled) > len(columns) {
-				hashes = append(hashes, xxh3.Hash(spelled))
+			if len(spelled) > len(columns) && !visit(xxh3.Hash(spelled), row) {
+				return nil
 			}
 		}
 	}
-	return hashes, nil
+	return nil
 }

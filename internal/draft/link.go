@@ -20,7 +20,7 @@ type reference struct {
 // link turns foreign keys into references.
 func (d *drafter) link(ctx context.Context) error {
 	for _, t := range d.transfers {
-		if t.file != "" {
+		if t.isFile() {
 			if err := d.inferForeignKeys(ctx, t); err != nil {
 				return err
 			}

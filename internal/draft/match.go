@@ -34,12 +34,15 @@ func singular(name string) string {
 	return strings.TrimSuffix(name, "s")
 }
 
+// exact is the greatest likeness.
+const exact = 6
+
 // likeness says how surely a name means something, from 0 for not at all.
 func likeness(name string, of endpoint.Named, custom bool) int {
 	labelled := slices.ContainsFunc(of.Labels, func(label string) bool { return fold(label) == fold(name) })
 	switch {
 	case name == of.Name:
-		return 6
+		return exact
 	case fold(name) == "":
 		return 0
 	case fold(name) == fold(of.Name):
@@ -99,9 +102,13 @@ func (t *transfer) matchColumns() {
 	for _, c := range t.toOutline.Columns {
 		labels[c.Name] = c.Labels
 	}
+	id := t.exportedID()
 	score := func(c *column, f data.Field) int {
-		if f.ReadOnly != "" || f.Many {
+		switch {
+		case f.ReadOnly != "" || f.Many:
 			return 0
+		case f.Name == t.to.ID && c == id:
+			return exact
 		}
 		return likeness(c.Name, endpoint.Named{Name: f.Name, Labels: labels[f.Name]}, t.to.ID != "")
 	}
@@ -112,6 +119,9 @@ func (t *transfer) matchColumns() {
 		}
 		if same := t.to.Schema.Index(c.Name); to < 0 && same >= 0 {
 			c.why = cmp.Or(t.to.Schema[same].ReadOnly, c.why)
+		}
+		if to < 0 && c != id && exportMark.MatchString(c.Name) {
+			c.why = "only the import of Dynamics 365 uses it"
 		}
 		if to < 0 {
 			continue

@@ -22,7 +22,9 @@ type column struct {
 	index int
 
 	filled, unreadable int64
-	longest            int
+	// blank counts the filled values that are empty text, or only spaces.
+	blank   int64
+	longest int
 	// fits has the readings that every value so far survives. The first is the narrowest.
 	fits []*reading
 	// whole and places are the most digits before and after the point.
@@ -100,6 +102,9 @@ func (c *column) see(v data.Value) {
 		return
 	}
 	text := v.String()
+	if strings.TrimSpace(text) == "" {
+		c.blank++
+	}
 	if len(text) > c.longest {
 		c.longest = max(c.longest, utf8.RuneCountInString(text))
 	}
@@ -124,7 +129,7 @@ func (t *transfer) profile(ctx context.Context) error {
 		if c.refusals = map[string]int64{}; c.to != nil && c.to.Targets == nil {
 			converters[i] = convert.New(*c.to, convert.Options{})
 		}
-		if untyped := c.Kind == data.Any || c.Kind == data.Text && t.file != "" || c.Kind == data.Decimal && c.Precision == 0; untyped && t.to.Schema == nil {
+		if untyped := c.Kind == data.Any || c.Kind == data.Text && t.isFile() || c.Kind == data.Decimal && c.Precision == 0; untyped && t.to.Schema == nil {
 			c.fits = readings(c.CommaLikely)
 		}
 	}

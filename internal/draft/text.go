@@ -2,12 +2,14 @@ package draft
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -74,7 +76,7 @@ func (p *page) line(depth int, setting, comment string) {
 func (d *drafter) text() []byte {
 	var p page
 	p.line(0, "", "A draft. Read the comments, then try it with: sluice run JOB --dry-run")
-	for _, why := range d.leftOut {
+	for _, why := range d.LeftOut {
 		p.line(0, "", "Left out: "+why)
 	}
 	p.line(0, "\nconnections:", "")
@@ -135,8 +137,8 @@ func (d *drafter) path(typed string) string {
 
 func (d *drafter) transfer(p *page, t *transfer) {
 	p.line(1, scalar(t.name)+":", words.Plural(t.rows+t.unsplit, "row"))
-	if t.file != "" {
-		p.line(2, "from: {file: "+literal(d.path(t.file))+"}", "")
+	if t.isFile() {
+		p.line(2, "from: {file: "+literal(d.path(t.file.Path))+settings(t.file.FileOptions)+"}", "")
 	} else {
 		p.line(2, "from: {connection: "+From+", table: "+scalar(t.table)+"}", "")
 	}
@@ -149,8 +151,13 @@ func (d *drafter) transfer(p *page, t *transfer) {
 	for _, c := range t.key {
 		key = append(key, c.name(t))
 	}
-	if comment = ""; t.outline.Keys == nil {
+	switch {
+	case len(t.key) == 1 && t.key[0] == t.exportedID():
+		comment = "the id that the rows were exported with"
+	case t.outline.Keys == nil:
 		comment = "unique in these rows; check that it always is"
+	default:
+		comment = ""
 	}
 	if key != nil {
 		p.line(2, "key: "+list(key), comment)
@@ -166,6 +173,31 @@ func (d *drafter) transfer(p *page, t *transfer) {
 	}
 	t.fields(p)
 	t.types(p)
+}
+
+// settings spells those that are set, each after a comma.
+func settings(o job.FileOptions) (text string) {
+	add := func(key, value string, set bool) {
+		if set {
+			text += ", " + key + ": " + value
+		}
+	}
+	for _, s := range [][2]string{
+		{"format", o.Format},
+		{"sheet", o.Sheet},
+		{"encoding", o.Encoding},
+		{"delimiter", o.Delimiter},
+		{"quote", o.Quote},
+		{"escape", o.Escape},
+		{"rows", o.Rows},
+		{"header_row", o.HeaderRow},
+	} {
+		add(s[0], scalar(s[1]), s[1] != "")
+	}
+	add("names", list(o.Names), o.Names != nil)
+	add("footer_rows", strconv.Itoa(*cmp.Or(o.FooterRows, new(0))), o.FooterRows != nil)
+	add("nulls", list(o.Nulls), o.Nulls != nil)
+	return text
 }
 
 func (c *column) needsZone() bool { return c.to != nil && c.refusals[convert.ErrNoZone.Msg] > 0 }
@@ -198,11 +230,11 @@ func (t *transfer) fields(p *page) {
 
 // remarks are what the profile has to say of a column.
 func (t *transfer) remarks(c *column) (remarks []string) {
-	switch {
-	case c.filled == 0 && t.rows > 0:
+	switch filled := c.filled - c.blank; {
+	case filled == 0 && t.rows > 0:
 		remarks = append(remarks, "always empty")
-	case c.filled+c.unreadable < t.rows:
-		remarks = append(remarks, fmt.Sprintf("filled in %s", words.Grouped(c.filled)))
+	case filled+c.unreadable < t.rows:
+		remarks = append(remarks, fmt.Sprintf("filled in %s", words.Grouped(filled)))
 	case c.name(t) == "":
 		remarks = append(remarks, "always filled")
 	}

@@ -65,7 +65,7 @@ func (f File) CheckFooter(l *Layout, end []Sampled, pass Pass) error {
 		case t.rows == 0, slices.ContainsFunc(end[i+1:], func(after Sampled) bool { return !l.isNote(after) && !hasLabel(after) && !f.passesOver(l, after) }):
 		case t.isTotal(r, l):
 			what = "a total of the rows above it"
-		case l.parts(t.last, r) && l.isNote(r) && t.lacks(r) && strings.ContainsAny(r.Cells[r.firstFilled()], " :"):
+		case l.parts(t.last, r) && l.isNote(r) && t.lacks(r) && (l.Edge > 0 || strings.ContainsAny(r.Cells[r.firstFilled()], " :")):
 			what = "a note under the table"
 		}
 		if what != "" {
@@ -101,7 +101,7 @@ func (l *Layout) parts(above, below Sampled) bool {
 // isNote reports whether a row fills too little of the table to be an ordinary record.
 func (l *Layout) isNote(r Sampled) bool {
 	columns := Sampled{Cells: l.Names}.Filled()
-	return r.Filled() <= 2 && 2*r.Filled() <= columns
+	return r.Filled() <= 3 && 2*r.Filled() <= columns
 }
 
 var totalWords = strings.Fields(`total totals subtotal sum summe gesamt gesamtsumme gesamtergebnis insgesamt totalt totaal eindtotaal

@@ -1,5 +1,7 @@
 package job
 
+import "reflect"
+
 // FileOptions say how to read a file where its name and content do not.
 type FileOptions struct {
 	Format    string   `job:"format"`
@@ -25,11 +27,24 @@ type Column struct {
 	Path string `job:",short"`
 }
 
+// set says of each key whether it is set.
 func (o FileOptions) set() map[string]bool {
-	return map[string]bool{
-		"format": o.Format != "", "delimiter": o.Delimiter != "", "escape": o.Escape != "",
-		"encoding": o.Encoding != "", "nulls": o.Nulls != nil, "header_row": o.HeaderRow != "",
-		"quote": o.Quote != "", "names": o.Names != nil, "footer_rows": o.FooterRows != nil,
-		"sheet": o.Sheet != "", "rows": o.Rows != "", "columns": o.Columns != nil,
+	set := map[string]bool{}
+	for f, v := range reflect.ValueOf(o).Fields() {
+		set[f.Tag.Get("job")] = !v.IsZero()
 	}
+	return set
+}
+
+// Any reports whether any is set.
+func (o FileOptions) Any() bool { return !reflect.ValueOf(o).IsZero() }
+
+// Only returns the options whose keys are wanted.
+func (o FileOptions) Only(wanted func(key string) bool) FileOptions {
+	for f, v := range reflect.ValueOf(&o).Elem().Fields() {
+		if !wanted(f.Tag.Get("job")) {
+			v.SetZero()
+		}
+	}
+	return o
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/sluice/sluice/internal/draft"
@@ -43,18 +44,65 @@ func Draft(ctx context.Context, from, to string, o draft.Options, opts Options) 
 	if ends.To.Store, err = r.store(ctx, draft.To); err != nil {
 		return nil, err
 	}
-	if source.Kind() != job.File {
+	switch {
+	case source.Kind() == job.File:
+		err = r.listFiles(ctx, string(source.URL), o.FileOptions, &ends)
+	case o.Any():
+		err = fault.Invalidf(fault.Pos{}, "the flags that say how to read a file do not apply to a database or an environment")
+	default:
 		ends.From.Store, err = r.store(ctx, draft.From)
-	} else {
-		ends.Files, err = r.filesAt(ctx, string(source.URL))
 	}
 	if err != nil {
 		return nil, err
 	}
-	ends.OpenFile = func(path string) (endpoint.Source, error) {
-		return r.openSource(ctx, job.From{End: job.End{File: path}}, func(string) {})
+	ends.OpenFile = func(f draft.File, note func(string)) (endpoint.Source, error) {
+		return r.openSource(ctx, job.From{End: job.End{File: f.Path}, FileOptions: f.FileOptions}, note)
 	}
 	return draft.Write(ctx, ends, o)
+}
+
+// listFiles gives the draft a source for each file at the location, and for each sheet of a workbook.
+func (r *Run) listFiles(ctx context.Context, location string, o job.FileOptions, ends *draft.Ends) error {
+	paths, err := r.filesAt(ctx, location)
+	for _, path := range paths {
+		f := draft.File{Path: path, FileOptions: o}
+		if len(paths) > 1 {
+			f.FileOptions = r.applicable(path, o)
+		}
+		shown, hidden := r.sheetsOf(ctx, f)
+		for _, sheet := range hidden {
+			ends.LeftOut = append(ends.LeftOut, fmt.Sprintf("sheet %q of %s is hidden; --sheet drafts it", sheet, job.WithoutQuery(path)))
+		}
+		if len(shown) == 0 || len(shown) == 1 && hidden == nil {
+			ends.Files = append(ends.Files, f)
+			continue
+		}
+		for _, sheet := range shown {
+			f.Sheet, f.OneOfSeveral = sheet, len(shown) > 1
+			ends.Files = append(ends.Files, f)
+		}
+	}
+	return err
+}
+
+// applicable returns the settings that a file's format takes, so that one set of flags serves a folder of several formats.
+func (r *Run) applicable(path string, o job.FileOptions) job.FileOptions {
+	f := r.file(path, o)
+	return o.Only(func(key string) bool { return key == "format" || f.Takes(key) })
+}
+
+// sheetsOf returns nothing unless the file is a workbook whose sheet is still to be chosen.
+// Any fault in it shows when it is opened.
+func (r *Run) sheetsOf(ctx context.Context, source draft.File) (shown, hidden []string) {
+	f := r.file(source.Path, source.FileOptions)
+	if f.Sheet != "" || !f.Takes("sheet") {
+		return nil, nil
+	}
+	parts, err := files.List(ctx, f, false)
+	if err == nil && len(parts) > 0 {
+		shown, hidden, _ = files.Sheets(ctx, parts[0])
+	}
+	return shown, hidden
 }
 
 // filesAt returns each file of a folder, or else the location itself.

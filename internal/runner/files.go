@@ -82,7 +82,11 @@ func (r *Run) openFileDestination(to job.To) (endpoint.Destination, error) {
 		}
 		return edi.NewDestination(edi.DestinationOptions{Dir: r.job.Path(to.File)})
 	}
+	return files.NewDestination(r.destinationFile(to), r.opts.Stdout)
+}
+
+func (r *Run) destinationFile(to job.To) files.File {
 	f := r.file(to.File, job.FileOptions{Format: to.Format, Delimiter: to.Delimiter, Sheet: to.Sheet})
 	f.ChunkRows, f.Full = to.ChunkRows, r.opts.Full
-	return files.NewDestination(f, r.opts.Stdout)
+	return f
 }

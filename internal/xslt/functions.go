@@ -233,7 +233,7 @@ func concat(r *Runner, f focus, args []expr) value {
 		}
 		b = append(b, s...)
 	}
-	return textValue(string(b))
+	return r.made(string(b))
 }
 
 func substring(r *Runner, f focus, args []expr) value {
@@ -261,7 +261,7 @@ func substring(r *Runner, f focus, args []expr) value {
 func translate(r *Runner, f focus, args []expr) value {
 	s, from, to := args[0].eval(r, f).string(), args[1].eval(r, f).string(), args[2].eval(r, f).string()
 	bytewise := utf8.RuneCountInString(from)+utf8.RuneCountInString(to) == len(from)+len(to)
-	return textValue(strings.Map(func(c rune) rune {
+	return r.made(strings.Map(func(c rune) rune {
 		i := strings.IndexRune(from, c)
 		switch {
 		case i < 0:

@@ -54,13 +54,15 @@ type scratch struct {
 	nodes []node
 	trees []*xmltree.Document
 	used  int // of the trees
+	// held counts the bytes of the fragments and long strings that have been made.
+	held int
 }
 
-type mark struct{ nodes, trees int }
+type mark struct{ nodes, trees, held int }
 
-func (s *scratch) mark() mark { return mark{len(s.nodes), s.used} }
+func (s *scratch) mark() mark { return mark{len(s.nodes), s.used, s.held} }
 
-func (s *scratch) release(m mark) { s.nodes, s.used = s.nodes[:m.nodes], m.trees }
+func (s *scratch) release(m mark) { s.nodes, s.used, s.held = s.nodes[:m.nodes], m.trees, m.held }
 
 func (s *scratch) tree() *xmltree.Document {
 	if s.used == len(s.trees) {
@@ -171,6 +173,25 @@ func (r *Runner) checkSize() {
 	}
 }
 
+// hold counts memory that stays in use until the body at work ends. A template
+// that calls itself keeps that of every call.
+func (r *Runner) hold(bytes int) {
+	r.held += bytes
+	if r.held > MaxHeld {
+		r.tooLarge("what the map holds in strings and variables", MaxHeld)
+	}
+}
+
+// made returns a string that has just been given memory of its own.
+func (r *Runner) made(s string) value {
+	// Short ones do no harm at any depth, and a predicate may make millions.
+	const short = 256
+	if len(s) > short {
+		r.hold(len(s))
+	}
+	return textValue(s)
+}
+
 func (r *Runner) tooLarge(what string, limit int) {
 	r.fail(fmt.Sprintf("%s is over the limit of %d MiB", what, limit>>20), "")
 }
@@ -178,8 +199,13 @@ func (r *Runner) tooLarge(what string, limit int) {
 // fragment returns the root of the tree that a body builds.
 func (r *Runner) fragment(b body, f focus) node {
 	out, at, tree := r.out, r.at, r.tree()
+	held := r.held
+	if out != r.result {
+		r.hold(out.Bytes()) // a fragment that is not yet complete
+	}
 	r.out = tree
 	r.run(b, f)
-	r.out, r.at, r.current = out, at, f.node
+	r.out, r.at, r.current, r.held = out, at, f.node, held
+	r.hold(tree.Bytes())
 	return tree.Root()
 }

@@ -19,6 +19,7 @@ const (
 	MaxRecursion = 10_000    // templates within templates
 	MaxResult    = 256 << 20 // bytes of memory in one result tree
 	MaxString    = 64 << 20  // bytes
+	MaxHeld      = 192 << 20 // bytes in the strings and fragments of all the templates at work
 )
 
 const xslSpace = "http://www.w3.org/1999/XSL/Transform"

@@ -165,6 +165,8 @@ func TestAFailureAtWorkNamesItsCause(t *testing.T) {
 	for _, tc := range []struct{ content, want string }{
 		{again(""), "more than 10000 deep"},
 		{again(`<xsl:with-param name="s" select="concat($s, $s)"/>`), "a string is over the limit of 64 MiB"},
+		{again(`<xsl:with-param name="s" select="concat($s, '` + strings.Repeat("y", 200) + `')"/>`), "holds in strings and variables is over the limit"},
+		{again(`<xsl:with-param name="s"><xsl:value-of select="$s"/>` + strings.Repeat("y", 200) + `</xsl:with-param>`), "holds in strings and variables is over the limit"},
 		{`<xsl:variable name="a" select="$b"/><xsl:variable name="b" select="$a"/>` + forRoot(`<xsl:value-of select="$a"/>`), "defined by itself"},
 		{`<xsl:key name="k" match="a" use="key('k', 1)"/>` + forRoot(`<xsl:value-of select="key('k', 1)"/>`), "defined by itself"},
 		{forRoot(`<xsl:variable name="t"><n/></xsl:variable><xsl:value-of select="$t/n"/>`), "msxsl:node-set"},

@@ -30,6 +30,8 @@ type codec struct {
 	check func(data.Value) (data.Value, error)
 }
 
+func (c codec) takes(key string) bool { return slices.Contains(strings.Fields(c.settings), key) }
+
 const (
 	tableSettings     = "nulls header_row names footer_rows"
 	delimitedSettings = "delimiter escape quote encoding " + tableSettings

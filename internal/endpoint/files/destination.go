@@ -56,7 +56,7 @@ func NewDestination(f File, stdout io.Writer) (endpoint.Destination, error) {
 	case exists && info.IsDir():
 		return nil, fault.Invalidf(fault.Pos{}, "%s is a folder", f.Name).WithFix("name a file, or end the path with / to write chunks")
 	}
-	return &single{target: t, name: bare(f.Name), isWorkbook: name == "xlsx" && !gzip, stdout: stdout}, nil
+	return &single{target: t, name: bare(f.Name), isWorkbook: f.KeepsSheets(), stdout: stdout}, nil
 }
 
 // Propose implements [endpoint.Destination]. A file holds a value as it is, if it can hold it at all.

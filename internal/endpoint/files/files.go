@@ -74,6 +74,9 @@ func FormatOf(f File) string {
 	return name
 }
 
+// Takes reports whether the file's format has the setting of that key.
+func (f File) Takes(key string) bool { return codecs[FormatOf(f)].takes(key) }
+
 var aliases = map[string]string{"ndjson": "jsonl", "txt": "csv", "psv": "csv", "tab": "tsv", "xlsm": "xlsx", "excel": "xlsx"}
 
 // formatAt returns the format of one of the files, and whether that is compressed.
@@ -102,7 +105,7 @@ func (f File) options(name string) (format.Options, error) {
 		"sheet": f.Sheet != "", "rows": f.Rows != "", "columns": len(f.Columns) > 0,
 	}
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		if set[key] && !slices.Contains(strings.Fields(codecs[name].settings), key) {
+		if set[key] && !codecs[name].takes(key) {
 			return o, fault.Invalidf(fault.Pos{}, "%s does not apply to the format %s", key, name)
 		}
 	}

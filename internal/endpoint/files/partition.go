@@ -1,10 +1,14 @@
 package files
 
 import (
+	"context"
 	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint/files/storage"
 )
 
 // A partition is a column whose value is in a folder's name, as Spark and Hive write company=NO/.
@@ -31,6 +35,24 @@ func partitionsOf(pattern, file string) (list []partition) {
 		list = append(list, p)
 	}
 	return list
+}
+
+// maxPartitions is how deep the partitions of a folder are looked for.
+const maxPartitions = 5
+
+// filesOf returns the pattern for the files of a folder, within it: those in its partitions if it has no others.
+func filesOf(ctx context.Context, store storage.Store, folder string) string {
+	for depth := range maxPartitions + 1 {
+		within := strings.Repeat("*=*/", depth) + "*"
+		entries, err := store.Glob(ctx, path.Join(folder, within))
+		if err != nil {
+			break // the listing meets it again
+		}
+		if slices.ContainsFunc(entries, func(e storage.Entry) bool { return !isMarker(e.Path) }) {
+			return within
+		}
+	}
+	return "*"
 }
 
 func unescaped(name string) string {

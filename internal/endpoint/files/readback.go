@@ -3,8 +3,6 @@ package files
 import (
 	"context"
 	"iter"
-	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -14,8 +12,7 @@ import (
 // ReadBack returns the reader of a file that has been written. One that is missing has no rows.
 func ReadBack(f File) endpoint.Reader {
 	// Nothing about it is in doubt, whatever its rows look like.
-	settings := strings.Fields(codecs[FormatOf(f)].settings)
-	if slices.Contains(settings, "header_row") {
+	if f.Takes("header_row") {
 		f.HeaderRow, f.FooterRows = "1", new(0)
 	}
 	return written{f}

@@ -113,7 +113,7 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 	name, _ := f.formatAt(part.entry.Path)
 	codec := codecs[name]
 	if codec.open == nil && isMarker(part.Name) && !isMarker(f.Name) {
-		f.note(part.Name + " is left out, as a marker that another program keeps beside its files")
+		f.note(part.Name + " is left out, as another program's marker")
 		return nil
 	} else if codec.open == nil {
 		return unknownFormat("read", part.Name, name)
@@ -133,8 +133,9 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 	})
 }
 
+// isMarker reports whether a file is named as those are that programs keep beside their data, such as _manifest.
 func isMarker(name string) bool {
-	return strings.HasPrefix(path.Base(name), "_") && path.Ext(name) != ".xls"
+	return strings.HasPrefix(path.Base(name), "_") && path.Ext(name) == ""
 }
 
 func (f File) note(text string) {

@@ -13,11 +13,17 @@ import (
 	"github.com/sluice/sluice/internal/format/xlsx"
 )
 
+// KeepsSheets reports whether the file is a workbook, whose other sheets stay when one is written.
+func (f File) KeepsSheets() bool {
+	name, gzip := f.formatAt(bare(f.Path))
+	return name == "xlsx" && !gzip && f.Path != Stdio
+}
+
 // CheckOverwrite refuses a destination that cannot be written without destroying other sheets. It writes nothing.
 func CheckOverwrite(ctx context.Context, f File) error {
 	destination, err := NewDestination(f, nil)
 	d, ok := destination.(*single)
-	if err != nil || !ok || !d.isWorkbook || d.path == Stdio {
+	if err != nil || !ok || !d.isWorkbook {
 		return err
 	}
 	if err := xlsx.CheckSheetName(f.Sheet); err != nil {

@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -9,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	spec "github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice/sluice/internal/data"
@@ -67,9 +70,43 @@ func decoderOf(t parquet.Type) (data.Type, decoder) {
 			return data.Type{Kind: data.Int}, func(v *parquet.Value, _ *[]byte) data.Value { return data.IntValue(int64(v.Uint32())) }
 		}
 	case *spec.Float16Type:
-		return unreadable(l.String())
+		return data.Type{Kind: data.Float}, func(v *parquet.Value, _ *[]byte) data.Value {
+			return data.FloatValue(halfFloat(binary.LittleEndian.Uint16(v.ByteArray())))
+		}
+	}
+	if c := t.ConvertedType(); c != nil && *c == deprecated.Interval {
+		return data.Type{Kind: data.Text}, decodeInterval
 	}
 	return physicalDecoder(t.Kind())
+}
+
+// halfFloat returns the exact value of a float of 16 bits.
+func halfFloat(bits uint16) float64 {
+	const fractionBits, bias, special = 10, 15, 31
+	exponent, fraction := int(bits>>fractionBits)&special, float64(bits&(1<<fractionBits-1))
+	var f float64
+	switch {
+	case exponent == 0:
+		f = math.Ldexp(fraction, 1-bias-fractionBits)
+	case exponent < special:
+		f = math.Ldexp(fraction+1<<fractionBits, exponent-bias-fractionBits)
+	case fraction == 0:
+		f = math.Inf(1)
+	default:
+		return math.NaN()
+	}
+	if bits>>15 == 1 {
+		return -f
+	}
+	return f
+}
+
+// decodeInterval spells months, days and milliseconds as ISO 8601 does.
+func decodeInterval(v *parquet.Value, scratch *[]byte) data.Value {
+	part := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
+	seconds := strconv.FormatFloat(float64(part(2))/1000, 'f', -1, 64)
+	*scratch = fmt.Appendf((*scratch)[:0], "P%dM%dDT%sS", part(0), part(1), seconds)
+	return data.Borrow(data.Text, *scratch)
 }
 
 func physicalDecoder(k parquet.Kind) (data.Type, decoder) {

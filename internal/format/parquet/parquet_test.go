@@ -64,7 +64,7 @@ func TestRead(t *testing.T) {
 			Name: "groups and lists, over several row groups", In: saved(nested{&address{"Leeds"}, []string{"a", "b"}}, nested{}, nested{Tags: []string{"c"}}),
 			Want: `address.city|tags / 1: Leeds|["a","b"] / 2: ∅|[] / 3: ∅|["c"]`,
 		},
-		{Name: "lists of lists", In: saved(deep{[][]int32{{1}, {2}}}), Want: "grid / 1: !"},
+		{Name: "lists of lists", In: saved(deep{[][]int32{{1, 2}, {}, {3}}}, deep{}), Want: "grid / 1: [[1,2],[],[3]] / 2: []"},
 		{Name: "text that is not UTF-8", In: saved(address{"\xe9"}), Want: "city / 1: !\ufffd"},
 		{Name: "nothing but nulls", In: saved(nested{}), Want: "address.city:null|tags / 1: ∅|[]"},
 		{Name: "no rows", In: saved[address](), Want: "city"},

@@ -12,10 +12,11 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
+	spec "github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format"
-	"github.com/sluice/sluice/internal/format/jsonl"
 )
 
 const what = "Parquet file"
@@ -24,9 +25,11 @@ const what = "Parquet file"
 type leaf struct {
 	name   string
 	decode decoder
-	// repeats counts the lists that it lies in. A value whose definition level
-	// is under list stands for no list at all, and one at it for an empty list.
-	repeats, list int
+	// lists has a definition level for each list that it lies in, from the outside
+	// in. A value under that level stands for no list at all, and one at it for an empty list.
+	lists []int
+	// variant is set within a column of the type VARIANT.
+	variant bool
 }
 
 type table []leaf
@@ -42,7 +45,16 @@ func openFile(f format.File) (file *parquet.File, err error) {
 	defer guard(f, &err)
 	file, err = parquet.OpenFile(f.Content, f.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
 	if err != nil {
+		start, _ := io.ReadAll(io.LimitReader(f.Bytes(), 4)) // for the advice alone
+		if string(start) == "PARE" || strings.Contains(err.Error(), "DecryptionConfig") {
+			return nil, f.Errorf(0, "the Parquet file is encrypted").WithFix("export it without encryption")
+		}
 		return nil, f.Damaged(what, err)
+	}
+	for _, column := range file.Metadata().Schema {
+		if kind := column.Type; kind.Valid && (kind.V < spec.Boolean || kind.V > spec.FixedLenByteArray) {
+			return nil, damaged(f, column.Name, errors.New("its type is none that Parquet has"))
+		}
 	}
 	for _, group := range file.Metadata().RowGroups {
 		for _, chunk := range group.Columns {
@@ -71,7 +83,7 @@ func Open(f format.File) (_ *format.Table, err error) {
 	}
 	// A writer that saw only nulls had to call them something, which must not decide a column of several files.
 	for c := range schema {
-		if schema[c].Kind == data.Text && t[c].repeats == 0 && file.NumRows() > 0 && allNull(file, c) {
+		if schema[c].Kind == data.Text && t[c].lists == nil && file.NumRows() > 0 && allNull(file, c) {
 			schema[c].Type = data.Type{}
 		}
 	}
@@ -87,11 +99,18 @@ func allNull(file *parquet.File, column int) bool {
 // add appends the leaves of c, which l describes so far.
 func (t table) add(schema data.Schema, c *parquet.Column, l leaf) (table, data.Schema) {
 	if c.Repeated() {
-		l.repeats, l.list = l.repeats+1, c.MaxDefinitionLevel()-1
+		l.lists = append(slices.Clip(l.lists), c.MaxDefinitionLevel()-1)
+	}
+	if logical := c.Type().LogicalType(); logical != nil && !l.variant {
+		_, l.variant = logical.Value.(*spec.VariantType)
 	}
 	if c.Leaf() {
 		var kind data.Type
-		if kind, l.decode = decoderOf(c.Type()); l.repeats > 0 {
+		kind, l.decode = decoderOf(c.Type())
+		if l.variant {
+			kind, l.decode = unreadable("VARIANT")
+		}
+		if l.lists != nil {
 			kind = data.Type{Kind: data.Text}
 		}
 		return append(t, l), append(schema, data.Field{Name: l.name, Type: kind})
@@ -117,21 +136,23 @@ func (t table) read(f format.File, columns []int, out *format.Output) error {
 		return err
 	}
 	number := 0
-	for _, group := range file.RowGroups() {
-		if err := t.readGroup(f, group, columns, out, &number); err != nil {
+	for i := range file.RowGroups() {
+		if err := t.readGroup(f, file, i, columns, out, &number); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t table) readGroup(f format.File, group parquet.RowGroup, columns []int, out *format.Output, number *int) error {
+func (t table) readGroup(f format.File, file *parquet.File, index int, columns []int, out *format.Output, number *int) error {
+	group := file.RowGroups()[index]
 	cursors := make([]cursor, len(columns))
 	for i, c := range columns {
 		if c >= len(group.ColumnChunks()) {
 			return f.Damaged(what, errors.New("a row group lacks a column"))
 		}
-		cursors[i] = cursor{leaf: t[c], file: f, pages: group.ColumnChunks()[c].Pages()}
+		chunk := group.ColumnChunks()[c].(*parquet.FileColumnChunk)
+		cursors[i] = cursor{leaf: t[c], pages: pages{Pages: chunk.Pages(), file: f, chunk: chunk, meta: &file.Metadata().RowGroups[index].Columns[c].MetaData}}
 		defer cursors[i].close()
 	}
 	for range group.NumRows() {
@@ -139,7 +160,7 @@ func (t table) readGroup(f format.File, group parquet.RowGroup, columns []int, o
 		for i := range cursors {
 			v, err := cursors[i].next()
 			if err != nil {
-				return f.Damaged(what, err)
+				return damaged(f, cursors[i].name, err)
 			}
 			out.Cols[i].Append(v)
 			size += len(v.Raw())
@@ -152,90 +173,10 @@ func (t table) readGroup(f format.File, group parquet.RowGroup, columns []int, o
 	return nil
 }
 
-// A cursor moves through one column of a row group.
-type cursor struct {
-	leaf
-	file    format.File
-	pages   parquet.Pages
-	page    parquet.Page
-	reader  parquet.ValueReader
-	buffer  [256]parquet.Value
-	values  []parquet.Value
-	scratch []byte
-	array   []byte
-}
-
-func (c *cursor) close() {
-	parquet.Release(c.page)
-	c.pages.Close()
-}
-
-// fill reads more values, or returns io.EOF.
-func (c *cursor) fill() (err error) {
-	defer guard(c.file, &err)
-	for {
-		if c.page != nil {
-			n, err := c.reader.ReadValues(c.buffer[:])
-			if c.values = c.buffer[:n]; n > 0 {
-				return nil
-			} else if err != nil && err != io.EOF {
-				return err
-			}
-			parquet.Release(c.page)
-		}
-		if c.page, err = c.pages.ReadPage(); err != nil {
-			c.page = nil
-			return err
-		}
-		c.reader = c.page.Values()
+// damaged reports a column that cannot be decoded. The file has its footer, so all of it has arrived.
+func damaged(f format.File, column string, err error) error {
+	if e, ok := errors.AsType[*fault.Error](err); ok {
+		return e
 	}
-}
-
-// take returns the next value of the buffer, which lasts until the next is taken.
-func (c *cursor) take() data.Value {
-	v := &c.values[0]
-	if c.values = c.values[1:]; v.IsNull() {
-		return data.Value{}
-	}
-	return c.decode(v, &c.scratch)
-}
-
-// next returns the cell of the next row.
-func (c *cursor) next() (data.Value, error) {
-	if len(c.values) == 0 {
-		if err := c.fill(); err != nil {
-			return data.Value{}, err
-		}
-	}
-	if c.repeats == 0 {
-		return c.take(), nil
-	}
-
-	level := c.values[0].DefinitionLevel()
-	var bad data.Value
-	for c.array = append(c.array[:0], '['); ; c.array = append(c.array, ',') {
-		if v := c.take(); v.Kind() == data.Bad {
-			bad = v
-		} else if level > c.list {
-			c.array = jsonl.AppendValue(c.array, v)
-		}
-		if len(c.array) > format.MaxRowBytes {
-			return bad, c.file.TooLong(0)
-		}
-		if len(c.values) == 0 {
-			if err := c.fill(); err != nil && err != io.EOF {
-				return bad, err
-			}
-		}
-		if len(c.values) == 0 || c.values[0].RepetitionLevel() == 0 {
-			break
-		}
-	}
-	switch c.array = append(c.array, ']'); {
-	case c.repeats > 1:
-		return data.BadValue("a list within a list cannot be read; leave the column out of fields", ""), nil
-	case level < c.list, bad.Kind() == data.Bad:
-		return bad, nil
-	}
-	return data.Borrow(data.Text, c.array), nil
+	return f.Errorf(0, "the Parquet file is damaged in column %s: %v", column, err).WithFix("export it again")
 }

@@ -38,6 +38,7 @@ type walk struct {
 	recent [format.EndRows + 1]row
 	rows   int // that were not blank
 	row    *row
+	none   row // stands in outside the rows
 	cell   cell
 	inCell bool
 	// size counts the text of all the cells, which shared text can make far more than the file holds.
@@ -47,7 +48,7 @@ type walk struct {
 
 // each calls visit with each row, which lasts until it returns.
 func (w *walk) each(in sheet, visit func(*row) error) error {
-	w.row = &w.recent[0]
+	w.row = &w.none
 	return w.scan(in.part, func(s *xml.Scanner, token xml.Token, name []byte) error {
 		switch element := token != xml.Text; {
 		case element && string(name) == "c" && token == xml.Start:
@@ -62,8 +63,8 @@ func (w *walk) each(in sheet, visit func(*row) error) error {
 				return w.cellTooLong(w.row.number)
 			}
 		case token == xml.Start && string(name) == "row":
-			w.startRow(s)
-		case token == xml.End && string(name) == "row":
+			return w.startRow(s, visit)
+		case token == xml.End && string(name) == "sheetData":
 			return w.endRow(visit)
 		case token == xml.Start && string(name) == "mergeCell":
 			return w.addMerge(s.Attr("ref"))
@@ -72,14 +73,22 @@ func (w *walk) each(in sheet, visit func(*row) error) error {
 	})
 }
 
-func (w *walk) startRow(s *xml.Scanner) {
+// startRow ends the row before it, unless this is more of the same: some writers give each cell a row element.
+func (w *walk) startRow(s *xml.Scanner, visit func(*row) error) error {
 	number, err := strconv.Atoi(string(s.Attr("r")))
 	if err != nil || number < 1 {
 		number = w.row.number + 1
 	}
+	if number == w.row.number {
+		return nil
+	}
+	if err := w.endRow(visit); err != nil {
+		return err
+	}
 	r := &w.recent[w.rows%len(w.recent)]
 	*r = row{number: number, columns: r.columns[:0], values: r.values[:0], own: r.own[:0], blank: true}
 	w.row, w.cell.column = r, -1
+	return nil
 }
 
 func (w *walk) endCell() error {
@@ -102,20 +111,25 @@ func (w *walk) endCell() error {
 	}
 	if n := len(r.columns); n == 0 || r.columns[n-1] < column {
 		r.columns, r.values = append(r.columns, column), append(r.values, v)
-	} else if !r.insert(column, v) {
+	} else if !r.insert(column, v) && v.String() != "" {
 		return w.Errorf(r.number, "two cells have the reference %s%d", columnName(column), r.number).WithFix("open the workbook in Excel and save it")
 	}
 	return nil
 }
 
 func (w *walk) endRow(visit func(*row) error) error {
-	if !w.row.blank {
+	r := w.row
+	if r.number == 0 {
+		return nil
+	}
+	w.row = &w.none
+	if !r.blank {
 		w.rows++
 	}
-	if err := visit(w.row); err != nil {
+	if err := visit(r); err != nil {
 		return err
 	}
-	w.size += uint64(w.row.size)
+	w.size += uint64(r.size)
 	return w.CheckUnzipped(w.size)
 }
 
@@ -127,13 +141,18 @@ func (w *walk) end() (rows []format.Sampled) {
 	return rows
 }
 
-// insert gives a column its value, unless it has one.
+// insert gives a column its value, unless it has one other than empty text.
 func (r *row) insert(column int, v data.Value) bool {
 	i, found := slices.BinarySearch(r.columns, column)
-	if !found {
+	switch {
+	case !found:
 		r.columns, r.values = slices.Insert(r.columns, i, column), slices.Insert(r.values, i, v)
+	case r.values[i] == data.TextValue(""):
+		r.values[i] = v
+	default:
+		return false
 	}
-	return !found
+	return true
 }
 
 // sampled returns the row as text of its own.

@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -79,6 +80,11 @@ func For(location string) (Store, string, error) {
 
 // IsPattern reports whether the path has wildcards.
 func IsPattern(path string) bool { return strings.ContainsAny(path, "*?[") }
+
+// Matches reports whether a pattern would take a file at that path.
+func Matches(pattern, path string) bool {
+	return slices.EqualFunc(strings.Split(pattern, "/"), strings.Split(path, "/"), matches)
+}
 
 // sparkMarker matches what Spark, Hadoop and Databricks keep beside the files that they write.
 var sparkMarker = regexp.MustCompile(`^_(SUCCESS|temporary|(common_|spark_)?metadata|(committed|started)_(vacuum)?\d+)$|_\$folder\$$`)
