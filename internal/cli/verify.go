@@ -25,6 +25,9 @@ func (a *app) verifyCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.load(args, &opts)
+			if err == nil {
+				err = a.checkOutput(j, "--out", out)
+			}
 			if err != nil {
 				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
 			}

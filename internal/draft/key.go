@@ -96,6 +96,14 @@ func (t *transfer) chooseKey(ctx context.Context) error {
 		}
 	}
 	t.notes = append(t.notes, "TODO: no column that is loaded is filled and unique, so there is no key, and the rows are appended.")
+	// Those who complete the draft will reach for the source's own id.
+	for _, c := range t.columns {
+		if c.name(t) == "" && fold(c.Name) == "id" {
+			if err := t.noteLookAlikes(ctx, []*column{c}); err != nil {
+				return err
+			}
+		}
+	}
 	if nearest != nil {
 		t.notes = append(t.notes, fmt.Sprintf("%s comes nearest: as the key, it would supersede %s.", nearest[0].name(t), words.Plural(int64(fewest+1), "row")))
 	}
@@ -129,7 +137,7 @@ func (t *transfer) folds(columns []*column) bool {
 	if t.to.Schema == nil {
 		return strings.HasPrefix(t.to.Place.Store, "sqlserver:")
 	}
-	return slices.ContainsFunc(columns, func(c *column) bool { return c.to != nil && c.to.FoldsCase })
+	return slices.ContainsFunc(columns, func(c *column) bool { return c.to != nil && c.to.FoldsCase || c.to == nil && t.to.ID != "" })
 }
 
 // hashes returns a hash of those columns for each row that fills them. Values

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/sluice/sluice/internal/draft"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -112,6 +114,9 @@ func (r *Run) filesAt(ctx context.Context, location string) (paths []string, err
 		return []string{location}, nil
 	}
 	parts, err := files.List(ctx, f, false)
+	if len(parts) > 0 && strings.Count(parts[0].Name, "/") > strings.Count(strings.TrimSuffix(filepath.ToSlash(f.Name), "/"), "/")+1 {
+		return []string{location}, err // its partitions are one table
+	}
 	for _, part := range parts {
 		paths = append(paths, part.Name+location[len(f.Name):])
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
@@ -60,6 +61,9 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 			}
 		}
 		return err
+	}
+	if len(t.Job.Fields) == 0 {
+		files.LeaveMissingUnset(source)
 	}
 	in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
 	if len(source.Schema()) == 0 {

@@ -168,6 +168,9 @@ func (r *Run) prepare(ctx context.Context) error {
 	if distinct != nil {
 		return errors.Join(distinct...)
 	}
+	if err := r.checkOutputs(ctx); err != nil {
+		return err
+	}
 	if err := r.order(); err != nil {
 		return err
 	}

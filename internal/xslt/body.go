@@ -181,7 +181,7 @@ func (c *compiler) message(e node) action {
 	content, terminates := c.content(e), c.yes(e, "terminate")
 	return func(r *Runner, f focus) {
 		const mostMessages = 100
-		said := strings.Clone(normalizeSpace(content(r, f)).string())
+		said := strings.Clone(normalizeSpace(content(r, f)))
 		if terminates {
 			r.fail("the map stopped with xsl:message", said)
 		}

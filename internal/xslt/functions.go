@@ -120,7 +120,13 @@ func stringFunction(name string) function {
 	case "string-length":
 		return unary(number, func(s string) value { return numberValue(float64(utf8.RuneCountInString(s))) })
 	case "normalize-space":
-		return unary(text, normalizeSpace)
+		return function{kind: text, most: 1, onFocus: true, call: func(r *Runner, f focus, args []expr) value {
+			s := strings.TrimFunc(args[0].eval(r, f).string(), isSpace)
+			if normal := normalizeSpace(s); normal != s {
+				return r.made(normal)
+			}
+			return textValue(s)
+		}}
 	case "starts-with":
 		return binary(boolean, func(a, b string) value { return boolValue(strings.HasPrefix(a, b)) })
 	case "contains":
@@ -217,11 +223,12 @@ func inLanguage(r *Runner, f focus, args []expr) value {
 	return boolValue(ok && strings.HasPrefix(strings.ToLower(language)+"-", strings.ToLower(args[0].eval(r, f).string())+"-"))
 }
 
-func normalizeSpace(s string) value {
-	if s = strings.TrimFunc(s, isSpace); strings.Contains(s, "  ") || strings.ContainsAny(s, "\t\r\n") {
-		s = strings.Join(strings.FieldsFunc(s, isSpace), " ")
+func normalizeSpace(s string) string {
+	s = strings.TrimFunc(s, isSpace)
+	if strings.Contains(s, "  ") || strings.ContainsAny(s, "\t\r\n") {
+		return strings.Join(strings.FieldsFunc(s, isSpace), " ")
 	}
-	return textValue(s)
+	return s
 }
 
 func concat(r *Runner, f focus, args []expr) value {

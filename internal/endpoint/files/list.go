@@ -45,10 +45,14 @@ func List(ctx context.Context, f File, settled bool) ([]Part, error) {
 		return nil, err
 	}
 	name := bare(f.Name)
-	if info, err := os.Stat(f.Path); f.IsFolder() || err == nil && info.IsDir() {
-		pattern, name = path.Join(pattern, "*"), strings.TrimSuffix(name, "/")+"/*"
+	var entries []storage.Entry
+	if info, statErr := os.Stat(f.Path); f.IsFolder() || statErr == nil && info.IsDir() {
+		var within string
+		within, entries, err = listFolder(ctx, store, pattern)
+		pattern, name = path.Join(pattern, within), strings.TrimSuffix(name, "/")+"/"+within
+	} else {
+		entries, err = glob(ctx, store, pattern)
 	}
-	entries, err := glob(ctx, store, pattern)
 	if err == nil && settled && len(entries) > 0 {
 		entries, err = settle(ctx, store, pattern, entries)
 	}

@@ -40,19 +40,17 @@ func partitionsOf(pattern, file string) (list []partition) {
 // maxPartitions is how deep the partitions of a folder are looked for.
 const maxPartitions = 5
 
-// filesOf returns the pattern for the files of a folder, within it: those in its partitions if it has no others.
-func filesOf(ctx context.Context, store storage.Store, folder string) string {
+// listFolder returns the files of a folder or, if it has none but markers, those
+// in its partitions. It also returns their pattern within the folder.
+func listFolder(ctx context.Context, store storage.Store, folder string) (within string, entries []storage.Entry, err error) {
 	for depth := range maxPartitions + 1 {
-		within := strings.Repeat("*=*/", depth) + "*"
-		entries, err := store.Glob(ctx, path.Join(folder, within))
-		if err != nil {
-			break // the listing meets it again
-		}
-		if slices.ContainsFunc(entries, func(e storage.Entry) bool { return !isMarker(e.Path) }) {
-			return within
+		within = strings.Repeat("*=*/", depth) + "*"
+		entries, err = glob(ctx, store, path.Join(folder, within))
+		if err != nil || slices.ContainsFunc(entries, func(e storage.Entry) bool { return !isMarker(e.Path) }) {
+			return within, entries, err
 		}
 	}
-	return "*"
+	return "*", nil, nil
 }
 
 func unescaped(name string) string {
