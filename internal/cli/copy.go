@@ -8,18 +8,21 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 func (a *app) copyCommand() *cobra.Command {
 	var flags runFlags
 	var t job.Transfer
 	var mirror bool
+	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "copy FROM TO",
 		Short: "Run one transfer with no job file",
@@ -38,7 +41,7 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 			if cmd.Flags().Changed("mirror") {
 				t.Mirror = &mirror
 			}
-			j, err := copyJob(args[0], args[1], t)
+			j, err := copyJob(args[0], args[1], t, timeout)
 			if err == nil && flags.State == "" {
 				flags.State, err = userStateDir()
 			}
@@ -67,6 +70,10 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 	set.StringVar((*string)(&t.DateOrder), "date-order", "", "the `ORDER` of dates such as 03/04/2026: dmy or mdy")
 	set.StringVar(&t.Decimal, "decimal", "", "the decimal `MARK` of numbers such as 1,234: . or ,")
 	set.IntVar(&t.BatchSize, "batch-size", 0, "pin the `ROWS` in each write")
+	set.Func("timeout", "the longest `TIME` to wait for a database's lock or silence, or for a Dataverse request, such as 30s", func(s string) (err error) {
+		timeout, err = stall.ParseTimeout(s)
+		return err
+	})
 	set.IntVar(&t.Parallel, "parallel", 0, "pin the Dataverse `REQUESTS` in flight")
 	return cmd
 }
@@ -94,7 +101,7 @@ func fileFlags(set *pflag.FlagSet, o *job.FileOptions) {
 }
 
 // copyJob builds the job that a copy stands for.
-func copyJob(from, to string, t job.Transfer) (*job.Job, error) {
+func copyJob(from, to string, t job.Transfer, timeout time.Duration) (*job.Job, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -108,7 +115,7 @@ func copyJob(from, to string, t job.Transfer) (*job.Job, error) {
 			e.File = location
 		} else {
 			e.Connection = name
-			j.Connections = append(j.Connections, job.Connection{Name: name, URL: job.Secret(location)})
+			j.Connections = append(j.Connections, job.Connection{Name: name, URL: job.Secret(location), Timeout: timeout})
 		}
 	}
 	place(&t.From.End, "from", from)

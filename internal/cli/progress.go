@@ -27,10 +27,10 @@ const (
 // terminal, and lines elsewhere. The function returned waits until all have ended.
 func (a *app) showProgress(ctx context.Context, transfers []*runner.Transfer) (wait func()) {
 	var bars *mpb.Progress
-	out := &lockedWriter{w: a.stderr}
+	out := &a.progress
 	if isTerminal(a.stderr) {
 		bars = mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(20))
-		out.w = bars
+		out.redirect(bars)
 	}
 	stop := context.AfterFunc(ctx, func() {
 		fmt.Fprintln(out, "Stopping once the writes in flight have ended. Interrupt again to stop now.")
@@ -46,15 +46,26 @@ func (a *app) showProgress(ctx context.Context, transfers []*runner.Transfer) (w
 	}
 	return func() {
 		wg.Wait()
-		if stop(); bars != nil {
+		stop()
+		if bars != nil {
+			out.redirect(a.stderr)
 			bars.Shutdown()
 		}
 	}
 }
 
+// notice says what a command is waiting for, which may be before any transfer has started.
+func (a *app) notice(text string) { fmt.Fprintln(&a.progress, words.Printable(text)) }
+
 type lockedWriter struct {
 	mu sync.Mutex
 	w  io.Writer
+}
+
+func (l *lockedWriter) redirect(w io.Writer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.w = w
 }
 
 func (l *lockedWriter) Write(b []byte) (int, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/words"
 )
 
@@ -35,6 +36,8 @@ var (
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// progress is standard error, for the lines that may come at any time.
+	progress lockedWriter
 	// parsed is set once the command line has been accepted.
 	parsed bool
 	// wrote is set once a destination may have changed.
@@ -59,7 +62,8 @@ func Main() int {
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, progress: lockedWriter{w: stderr}}
+	ctx = pace.WithNotices(ctx, a.notice)
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Move business records into Dataverse and SQL databases, fast, without losing or doubling one",

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
 )
@@ -121,6 +122,9 @@ func (a *app) execute(ctx context.Context, j *job.Job, flags runFlags) error {
 	})
 	if rowsOnStdout {
 		out = a.stderr
+	}
+	if flags.quiet || rowsOnStdout && flags.json {
+		ctx = pace.WithNotices(ctx, nil)
 	}
 	run, err := a.prepare(ctx, j, flags.Options)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/serve"
 )
 
@@ -22,16 +23,18 @@ Given --state postgres://..., any number of workers share the jobs.
 An address that is not loopback needs a token in SLUICE_TOKEN.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			server, err := serve.Open(cmd.Context(), serve.Config{
+			log := slog.New(slog.NewJSONHandler(a.stderr, nil))
+			ctx := pace.WithNotices(cmd.Context(), func(notice string) { log.Warn(notice) })
+			server, err := serve.Open(ctx, serve.Config{
 				Files: args, State: func(j *job.Job) string { return stateOf(j, location) },
-				Listen: listen, Token: os.Getenv("SLUICE_TOKEN"), Log: slog.New(slog.NewJSONHandler(a.stderr, nil)),
+				Listen: listen, Token: os.Getenv("SLUICE_TOKEN"), Log: log,
 			})
 			if err != nil {
 				return err
 			}
 			defer server.Close()
 			fmt.Fprintln(a.stdout, server.URL())
-			return server.Run(cmd.Context())
+			return server.Run(ctx)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "the `ADDRESS` of the console; port 0 takes any that is free")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/connector/wire"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // A link is a connector that a hub admits, over any number of sessions.
@@ -102,6 +103,7 @@ func (l *link) status() Status {
 func (l *link) await(ctx context.Context, patience time.Duration) (*wire.Session, error) {
 	timeout := time.NewTimer(patience)
 	defer timeout.Stop()
+	defer pace.Waiting(ctx, "connector "+l.name+" has not dialled in", patience)()
 	for {
 		l.mu.Lock()
 		refusal, changed := l.refusal, l.changed

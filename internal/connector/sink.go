@@ -10,7 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/pace"
 )
 
 // A sink is a load behind a connector. Its pacing and its retries stay on the hub.
@@ -30,7 +29,7 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 		return nil, wire.Malformedf("it gives no way to write the load")
 	}
 	s.ref.Deferred, s.route = opened.Deferred, endpoint.Route{EachBelow: opened.EachBelow, MaxBytes: opened.MaxBytes}
-	pacer := pace.New(pace.Config{Parallel: min(opened.Width, maxCalls), Patience: patience})
+	pacer := d.store.pacer(min(opened.Width, maxCalls))
 	if opened.Bulk != nil {
 		s.route.Bulk = pacer.Lane(*opened.Bulk)
 	}

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,13 +12,12 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 const (
 	// maxCalls is how many short calls are under way at once. They spend their time on the link.
 	maxCalls = 32
-	// patience is how long a link may keep breaking before a call is given up.
-	patience = 5 * time.Minute
 	// farewell bounds a call whose only work is to free what the end of the session would.
 	farewell = 30 * time.Second
 )
@@ -41,15 +41,20 @@ func (h *Hubs) Open(ctx context.Context, j *job.Job, c *job.Connection) (*Store,
 		return nil, err
 	}
 	s := &Store{
-		link: l, wait: j.Hub.Patience(), target: wire.Target{Visit: uuid.New(), Connection: connection},
+		link: l, wait: j.Hub.Patience(), target: wire.Target{Visit: uuid.New(), Connection: connection, Timeout: c.Timeout},
 		central: c.Formulas == "central",
-		calls:   pace.New(pace.Config{Parallel: maxCalls, Patience: patience}).Lane(pace.Sizes{}),
 	}
+	s.calls = s.pacer(maxCalls).Lane(pace.Sizes{})
 	if s.writable, err = ask(ctx, s, wire.Enter, wire.None{}); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// pacer returns one for that many calls at once. It gives up on a link that keeps breaking as it does on a lock.
+func (s *Store) pacer(width int) *pace.Pacer {
+	return pace.New(pace.Config{Parallel: width, Patience: cmp.Or(s.target.Timeout, stall.DefaultTimeout), Punctual: true})
 }
 
 // Writable reports whether the connector's file allows writes.

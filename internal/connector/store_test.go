@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/endpointtest"
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/testserver"
 )
 
@@ -144,4 +145,33 @@ func TestKeysUpdatesAndCascadesCrossTheLink(t *testing.T) {
 	}
 	_, err = table.(endpoint.Cascader).Cascade(ctx, []string{"k"}, keys, map[string][]string{"note": {"words"}})
 	wantError(t, err, `does not serve table "note"`)
+}
+
+func TestALockBehindAConnectorIsNamedAndGivenUp(t *testing.T) {
+	for name, tc := range map[string]struct {
+		open func(testing.TB) *testserver.DB
+		lock string
+	}{"SQLite": {testserver.SQLite, "BEGIN EXCLUSIVE"}, "PostgreSQL": {testserver.Postgres, "BEGIN; LOCK t"}} {
+		t.Run(name, func(t *testing.T) {
+			db, s := tc.open(t), newSite(t)
+			db.Run("CREATE TABLE t (k int)")
+			s.serve(db, "tables: t")
+			j := s.job("connections: {c: {url: 'connector://plant/erp', timeout: 2s}}\ntransfers: {t: {from: {connection: c, table: t}, to: out.csv}}")
+			notices := &journal{t: t}
+			ctx := pace.WithNotices(t.Context(), func(notice string) { fmt.Fprintln(notices, notice) })
+			store, err := s.hubs.Open(ctx, j, j.Connection("c"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer store.Close()
+			table, err := store.Destination(ctx, "t")
+			if err != nil {
+				t.Fatal(err)
+			}
+			db.Hold(tc.lock)
+			_, err = table.(endpoint.Looker).Empty(ctx)
+			wantError(t, err, "a lock in connector://plant/erp")
+			notices.await("a lock in connector://plant/erp")
+		})
+	}
 }

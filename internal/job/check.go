@@ -106,11 +106,13 @@ func (c *checker) connection(conn *Connection) {
 	}
 	if kind != File {
 		c.onlyFor(conn.Located, "files", conn.set())
+	} else {
+		c.onlyFor(conn.Located, "databases and Dataverse", map[string]bool{"timeout": conn.Timeout != 0})
 	}
 	if kind != Dataverse {
 		c.onlyFor(conn.Located, "Dataverse", map[string]bool{
 			"tenant": conn.Tenant != "", "authority": conn.Authority != "", "users": conn.Users != nil,
-			"bypass": conn.Bypass != nil, "timeout": conn.Timeout != 0, "parallel": conn.Parallel != 0, "undo_days": conn.UndoDays != nil,
+			"bypass": conn.Bypass != nil, "parallel": conn.Parallel != 0, "undo_days": conn.UndoDays != nil,
 		})
 	}
 	c.remote(conn)

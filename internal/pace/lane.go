@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -72,6 +73,7 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 		InitialInterval: 50 * time.Millisecond, MaxInterval: l.longestWait, Multiplier: 2, RandomizationFactor: 0.5,
 	}
 	var s setbacks
+	began, told := time.Now(), false
 	for {
 		held, err := l.acquire(ctx)
 		if err != nil {
@@ -93,8 +95,12 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 		if failure.Class == fault.Throttled {
 			meter.Throttled.Add(1)
 		}
-		if final := s.verdict(err, rows, l.patience); final != nil {
+		if final := s.verdict(err, rows, l.Pacer); final != nil {
 			return final
+		}
+		if l.punctual && !told && failure.Class != fault.Throttled && time.Since(began) >= NoticeDelay(l.patience) {
+			Notice(ctx, GivingUp(cmp.Or(failure.Msg, "the request failed"), l.patience))
+			told = true
 		}
 		if err := l.pause(ctx, held, failure, wait); err != nil {
 			return err
@@ -109,7 +115,7 @@ type setbacks struct {
 }
 
 // verdict returns the error that ends the request, or nil to try again.
-func (s *setbacks) verdict(err error, rows int, patience time.Duration) error {
+func (s *setbacks) verdict(err error, rows int, p *Pacer) error {
 	final := *fault.As(err)
 	if s.count++; s.count == 1 {
 		s.since = time.Now()
@@ -124,7 +130,7 @@ func (s *setbacks) verdict(err error, rows int, patience time.Duration) error {
 		}
 		final.Class = fault.BadRow
 	case class == fault.Transient, class == fault.Unknown, class == fault.Contended, class == fault.TimedOut && rows <= 1:
-		if s.count < minAttempts || time.Since(s.since) < patience {
+		if s.count < minAttempts && !p.punctual || time.Since(s.since) < p.patience {
 			return nil
 		}
 		final.Class, final.Fix = fault.Fatal, "it kept failing; run again to resume"

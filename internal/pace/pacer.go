@@ -29,11 +29,14 @@ type Config struct {
 	Patience time.Duration
 	// LongestWait bounds the pause after a failure. The default is an eighth of Patience.
 	LongestWait time.Duration
+	// Punctual gives a request up when Patience ends, however few its attempts, and gives a [Notice] before that.
+	Punctual bool
 }
 
 // A Pacer admits the requests to one destination, for every transfer and lookup.
 type Pacer struct {
 	patience, longestWait time.Duration
+	punctual              bool
 	peers                 func() int
 
 	mu       sync.Mutex
@@ -53,6 +56,7 @@ func New(c Config) *Pacer {
 	return &Pacer{
 		peers:       c.Peers,
 		patience:    patience,
+		punctual:    c.Punctual,
 		longestWait: cmp.Or(c.LongestWait, patience/8),
 		changed:     make(chan struct{}),
 		width:       newWidth(users, c.Parallel),

@@ -31,7 +31,7 @@ func (r *Run) openStore(ctx context.Context, c *job.Connection) (endpoint.Store,
 	if c.IsRemote() {
 		return r.hubs.Open(ctx, r.job, c)
 	}
-	return sqldb.Open(ctx, r.job.Location(c))
+	return sqldb.Open(ctx, r.job.Location(c), c.Timeout)
 }
 
 func (r *Run) openSource(ctx context.Context, from job.From, warn func(string)) (endpoint.Source, error) {

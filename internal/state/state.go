@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 // A Store is open state. Several processes may share one.
@@ -25,7 +26,8 @@ type Store struct {
 	name   string // for messages
 	dir    string
 	db     *sql.DB
-	shared bool // it is in PostgreSQL
+	shared bool          // it is in PostgreSQL
+	server *stall.Server // nil unless it is shared
 	owners owners
 }
 
@@ -183,10 +185,13 @@ const patience = 5 * time.Minute
 // persist makes one attempt whatever has become of ctx, and more while the server is away.
 func (s *Store) persist(ctx context.Context, attempt func() error) error {
 	classified := func(int) error {
+		began := time.Now()
 		err := attempt()
 		switch _, explained := errors.AsType[*fault.Error](err); {
 		case err == nil, explained, ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 			return err
+		case s.server.StalledSince(began) != nil:
+			return s.server.StalledSince(began)
 		case s.shared && passing(err):
 			return &fault.Error{Class: fault.Transient, Msg: "cannot reach the state in " + s.name, Err: err}
 		}

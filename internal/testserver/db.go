@@ -1,7 +1,9 @@
 package testserver
 
 import (
+	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"net/url"
 	"strings"
@@ -68,6 +70,21 @@ func (db *DB) Run(statements ...string) {
 	db.t.Helper()
 	for _, statement := range statements {
 		if _, err := db.Exec(statement); err != nil {
+			db.t.Fatalf("%s: %v", statement, err)
+		}
+	}
+}
+
+// Hold runs statements in a session that stays open, with its locks, until the test ends.
+func (db *DB) Hold(statements ...string) {
+	db.t.Helper()
+	session, err := db.Conn(context.Background())
+	if err != nil {
+		db.t.Fatal(err)
+	}
+	db.t.Cleanup(func() { _ = session.Raw(func(any) error { return driver.ErrBadConn }) }) // which closes it for good
+	for _, statement := range statements {
+		if _, err := session.ExecContext(context.Background(), statement); err != nil {
 			db.t.Fatalf("%s: %v", statement, err)
 		}
 	}

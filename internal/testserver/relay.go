@@ -2,7 +2,9 @@ package testserver
 
 import (
 	"io"
+	"math"
 	"net"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,6 +37,8 @@ type Relay struct {
 
 	mu      sync.Mutex
 	budgets []int64
+	// accepted counts the connections, of which the first muted pass nothing on.
+	accepted, muted atomic.Int64
 }
 
 // NewRelay relays to the server until the test ends.
@@ -48,15 +52,28 @@ func NewRelay(t testing.TB, server string) *Relay {
 			if err != nil {
 				return
 			}
+			number := r.accepted.Add(1)
 			if upstream, err := net.Dial("tcp", server); err != nil {
 				client.Close()
 			} else {
-				go r.pass(upstream, client, &r.Up)
-				go r.pass(client, upstream, &r.Down)
+				go r.pass(number, upstream, client, &r.Up)
+				go r.pass(number, client, upstream, &r.Down)
 			}
 		}
 	}()
 	return r
+}
+
+// Relayed returns a relay to the database's server, and the database's URL by way of it.
+func (db *DB) Relayed() (*Relay, string) {
+	db.t.Helper()
+	u, err := url.Parse(db.URL)
+	if err != nil {
+		db.t.Fatal(err)
+	}
+	relay := NewRelay(db.t, u.Host)
+	u.Host = relay.Address
+	return relay, u.String()
 }
 
 // CutAfter breaks a connection each time that so many more bytes have passed, in either direction.
@@ -65,6 +82,15 @@ func (r *Relay) CutAfter(bytes ...int64) {
 	defer r.mu.Unlock()
 	r.budgets = bytes
 }
+
+// MuteOpen makes the connections so far swallow what is sent, as a firewall does that has forgotten them.
+func (r *Relay) MuteOpen() { r.muted.Store(r.accepted.Load()) }
+
+// MuteAll does so to new connections too, as a server does that hangs.
+func (r *Relay) MuteAll() { r.muted.Store(math.MaxInt64) }
+
+// Accepted returns how many connections have been made.
+func (r *Relay) Accepted() int64 { return r.accepted.Load() }
 
 func (r *Relay) spend(bytes int) (cut bool) {
 	r.mu.Lock()
@@ -80,13 +106,16 @@ func (r *Relay) spend(bytes int) (cut bool) {
 	return true
 }
 
-func (r *Relay) pass(to, from io.ReadWriteCloser, count *atomic.Int64) {
+func (r *Relay) pass(number int64, to, from io.ReadWriteCloser, count *atomic.Int64) {
 	defer to.Close()
 	defer from.Close()
 	for buf := make([]byte, 4<<10); ; {
 		n, err := from.Read(buf)
 		if err != nil || r.spend(n) {
 			return
+		}
+		if number <= r.muted.Load() {
+			continue
 		}
 		count.Add(int64(n))
 		if _, err := to.Write(buf[:n]); err != nil {

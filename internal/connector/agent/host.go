@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/memo"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // A host answers the calls of one session.
@@ -29,6 +32,7 @@ type host struct {
 // run. Its formulas may look things up in others.
 type visit struct {
 	calls     sync.WaitGroup
+	timeout   time.Duration
 	databases memo.Map[*database]
 }
 
@@ -71,11 +75,15 @@ func (h *host) handlers() []wire.Handler {
 // handle has the database that a call is for answer it.
 func handle[Q, R any](h *host, p wire.Procedure[Q, R], f func(*database, context.Context, Q, *data.Batch, func(R, *data.Batch) error) error) wire.Handler {
 	return p.Handle(func(ctx context.Context, r wire.Request[Q], reply func(R, *data.Batch) error) error {
-		v, err := h.enter(r.Visit)
+		v, err := h.enter(r.Target)
 		if err != nil {
 			return err
 		}
 		defer v.calls.Done()
+		ctx = pace.WithNotices(ctx, func(notice string) {
+			h.log.Warn(notice, "connection", r.Connection)
+			r.Notice(h.maskedNotice(notice))
+		})
 		d, err := h.database(ctx, v, r.Connection)
 		if err != nil {
 			return err
@@ -96,17 +104,17 @@ func answer[Q, R any](h *host, p wire.Procedure[Q, R], f func(*database, context
 }
 
 // enter returns a visit, with one more call under way.
-func (h *host) enter(id uuid.UUID) (*visit, error) {
+func (h *host) enter(t wire.Target) (*visit, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.visits[id] == nil {
+	if h.visits[t.Visit] == nil {
 		if len(h.visits) >= maxVisits {
 			return nil, wire.Malformedf("the hub has opened more than %d connections", maxVisits)
 		}
-		h.visits[id] = new(visit)
+		h.visits[t.Visit] = &visit{timeout: max(t.Timeout, 0)}
 	}
-	h.visits[id].calls.Add(1)
-	return h.visits[id], nil
+	h.visits[t.Visit].calls.Add(1)
+	return h.visits[t.Visit], nil
 }
 
 func (h *host) leave(id uuid.UUID) {
@@ -139,7 +147,7 @@ func (h *host) database(ctx context.Context, v *visit, name string) (*database, 
 			continue
 		}
 		return v.databases.Get(name, func() (*database, error) {
-			store, err := sqldb.Open(ctx, h.file.Location(offer))
+			store, err := sqldb.Open(ctx, h.file.Location(offer), v.timeout)
 			if err != nil {
 				// Such an error speaks of logins and hosts, so all of it stays here.
 				return nil, &fault.Error{Msg: "connector " + h.file.Name + " cannot open " + name, Err: err}
@@ -156,6 +164,17 @@ func (h *host) database(ctx context.Context, v *visit, name string) (*database, 
 // location is how the hub knows one of the connections.
 func (h *host) location(connection string) string {
 	return "connector://" + h.file.Name + "/" + connection
+}
+
+// maskedNotice returns a notice without any database's address. It may be about one that is still being opened.
+func (h *host) maskedNotice(notice string) string {
+	for i := range h.file.Connections {
+		offer := &h.file.Connections[i]
+		if place := sqldb.PlaceOf(h.file.Location(offer)); place != "" {
+			notice = strings.ReplaceAll(notice, place, h.location(offer.Name))
+		}
+	}
+	return notice
 }
 
 // explain logs an error, and returns as much of it as may leave the machine.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // A Procedure is something that a hub can ask of a connector, with a request of
@@ -73,6 +74,10 @@ func (p Procedure[Q, R]) Call(ctx context.Context, s *Session, to Target, reques
 		if f.End {
 			return f.Failure.Err()
 		}
+		if f.Notice != "" {
+			pace.Notice(ctx, f.Notice)
+			continue
+		}
 		reply, rows, err := open[R](f)
 		if err == nil {
 			err = use(reply, rows)
@@ -93,7 +98,19 @@ func interrupt(stream *yamux.Stream) {
 // A Handler answers the calls of one procedure.
 type Handler struct {
 	name   string
-	answer func(ctx context.Context, request frame, stream *yamux.Stream) error
+	answer func(ctx context.Context, request frame, out *replies) error
+}
+
+// replies is the stream of a call, on which a notice may be sent while a reply is.
+type replies struct {
+	mu     sync.Mutex
+	stream *yamux.Stream
+}
+
+func (r *replies) send(encoded []byte) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return send(r.stream, encoded)
 }
 
 // A Request is a call, as the connector gets it.
@@ -101,18 +118,25 @@ type Request[Q any] struct {
 	Target
 	Body Q
 	Rows *data.Batch
+	// Notice tells the hub's user what the call is waiting for.
+	Notice func(string)
 }
 
 // Handle returns the Handler that answers with f. An [ErrMalformed] from f ends the session.
 func (p Procedure[Q, R]) Handle(f func(ctx context.Context, request Request[Q], reply func(R, *data.Batch) error) error) Handler {
-	return Handler{p.name, func(ctx context.Context, request frame, stream *yamux.Stream) error {
+	return Handler{p.name, func(ctx context.Context, request frame, out *replies) error {
 		body, rows, err := open[Q](request)
 		if err != nil {
 			return err
 		}
-		return f(ctx, Request[Q]{request.Target, body, rows}, func(reply R, rows *data.Batch) error {
+		notice := func(text string) {
+			if encoded, err := (frame{header: header{Notice: text}}).encode(); err == nil {
+				_ = out.send(encoded) // the call's own answer meets the same fault
+			}
+		}
+		return f(ctx, Request[Q]{request.Target, body, rows, notice}, func(reply R, rows *data.Batch) error {
 			encoded, err := newFrame(header{}, reply, rows)
-			if err == nil && send(stream, encoded) != nil {
+			if err == nil && out.send(encoded) != nil {
 				return context.Canceled // the hub has hung up, or is gone
 			}
 			return err
@@ -158,9 +182,9 @@ func answer(ctx context.Context, stream *yamux.Stream, handlers []Handler, expla
 		interrupt(stream)
 	}()
 
-	end := header{End: true}
+	end, out := header{End: true}, &replies{stream: stream}
 	// What a cancelled call says of itself may be wrong, so the hub is left in doubt.
-	if err := handlers[i].answer(ctx, request, stream); errors.Is(err, ErrMalformed) || ctx.Err() != nil {
+	if err := handlers[i].answer(ctx, request, out); errors.Is(err, ErrMalformed) || ctx.Err() != nil {
 		return err
 	} else if err != nil {
 		end.Failure = explain(request.Target, err)
@@ -169,5 +193,5 @@ func answer(ctx context.Context, stream *yamux.Stream, handlers []Handler, expla
 	if err != nil {
 		return err
 	}
-	return send(stream, encoded)
+	return out.send(encoded)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/klauspost/compress/zstd"
@@ -40,12 +41,16 @@ type header struct {
 	End     bool            `json:",omitzero"`
 	Failure *Failure        `json:",omitzero"`
 	Body    json.RawMessage `json:",omitzero"`
+	// Notice is alone in its frame, which may come before any reply. It says what the call waits for.
+	Notice string `json:",omitzero"`
 }
 
 // A Target is one of a connector's connections, as one user of it has it open.
 type Target struct {
 	Visit      uuid.UUID
 	Connection string
+	// Timeout is the job's, for the database. 0 is the default.
+	Timeout time.Duration `json:",omitzero"`
 }
 
 // ErrMalformed is in every error that blames what the other end sent.

@@ -53,7 +53,7 @@ func newAppendSink(ctx context.Context, l *loading) (*appendSink, error) {
 	if ledger.Columns, err = columnsOf(ledger, ledgerFields.Names()); err != nil {
 		return nil, err
 	}
-	l.route = newRoute(batchSizes(t.load, t.table.MaxRows), 1) // so that rows land in the order of the source
+	l.route = l.store.newRoute(t.table, batchSizes(t.load, t.table.MaxRows), 1) // so that rows land in the order of the source
 	return &appendSink{loading: l, ledger: ledger, owner: t.load.Owner}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -45,6 +46,8 @@ type fixture struct {
 	*testserver.DB
 	server string
 	store  *sqldb.Store
+	// timeout is that of the stores that are opened from now on.
+	timeout time.Duration
 }
 
 func newFixture(t *testing.T, server string) *fixture {
@@ -62,7 +65,7 @@ func on(t *testing.T, names []string, test func(f *fixture)) {
 
 func (f *fixture) open(location string) *sqldb.Store {
 	f.Helper()
-	store, err := sqldb.Open(f.Context(), location)
+	store, err := sqldb.Open(f.Context(), location, f.timeout)
 	f.must(err)
 	f.Cleanup(func() { _ = store.Close() })
 	return store

@@ -33,7 +33,7 @@ func newHeldSink(s *Store, t *dialect.Table, l endpoint.Load) (*heldSink, error)
 	case len(t.Dependents()) > 0 && l.Mode == endpoint.Replace:
 		return nil, fault.Invalidf(fault.Pos{}, "replacing %s would delete or change rows of %s", t.Name, strings.Join(t.Dependents(), " and ")).WithFix(useUpsert)
 	}
-	route := tableRoute(t, batchSizes(l, heldRows), 1)
+	route := s.newRoute(t, batchSizes(l, heldRows), 1)
 	if !t.Missing {
 		route.Bulk = nil // a write that failed as a whole would end the transaction
 	}

@@ -75,12 +75,12 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 	case !shared.target.indexed:
 		// Each write reads the whole table, so a smaller one would be no shorter, and there should be few.
 		sizes.Longest, sizes.Start = 0, sizes.Max
-		shared.route = tableRoute(t, sizes, 1)
+		shared.route = d.store.newRoute(t, sizes, 1)
 		shared.route.MaxBytes = max(shared.route.MaxBytes, 2*maxBytes)
 	case shared.target.ordered():
-		shared.route = tableRoute(t, sizes, 1)
+		shared.route = d.store.newRoute(t, sizes, 1)
 	default:
-		shared.route = tableRoute(t, sizes, 2) // one write copies while the other merges
+		shared.route = d.store.newRoute(t, sizes, 2) // one write copies while the other merges
 	}
 	s := &mergeSink{loading: shared}
 	s.allNew.Store(empty)
@@ -92,22 +92,16 @@ func batchSizes(l endpoint.Load, most int) pace.Sizes {
 	return pace.Sizes{Start: cmp.Or(most, startRows), Max: cmp.Or(most, maxRows), Pinned: l.BatchSize, Longest: longest}
 }
 
-// tableRoute is newRoute for a table that may have a size of its own. Such a batch is not cut short for its time.
-func tableRoute(t *dialect.Table, sizes pace.Sizes, width int) endpoint.Route {
-	if t.BestRows == 0 {
-		return newRoute(sizes, width)
-	}
-	sizes.Pinned = cmp.Or(sizes.Pinned, t.BestRows)
-	route := newRoute(sizes, width)
-	route.MaxBytes = bestBytes
-	return route
-}
-
 // newRoute returns a route for that many writes at once.
-func newRoute(sizes pace.Sizes, width int) endpoint.Route {
-	pacer := pace.New(pace.Config{Parallel: width, Patience: patience})
+func (s *Store) newRoute(t *dialect.Table, sizes pace.Sizes, width int) endpoint.Route {
 	// An Each write compares once and then narrows down by itself, which halving cannot beat.
-	return endpoint.Route{Bulk: pacer.Lane(sizes), Each: pacer.Lane(sizes), EachBelow: math.MaxInt32, MaxBytes: maxBytes}
+	route := endpoint.Route{EachBelow: math.MaxInt32, MaxBytes: maxBytes}
+	if t.BestRows > 0 {
+		sizes.Pinned, route.MaxBytes = cmp.Or(sizes.Pinned, t.BestRows), bestBytes
+	}
+	pacer := s.pacer(width)
+	route.Bulk, route.Each = pacer.Lane(sizes), pacer.Lane(sizes)
+	return route
 }
 
 // loading is what every sink has.

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // A source is a table or a query.
@@ -85,50 +87,65 @@ func (s *source) from() string {
 	return "(\n" + s.query + "\n) t" // the query may end in a comment
 }
 
+// Read tries again until the first row has come. After that, a new query might give the rows in another order.
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {
-		c, err := s.store.acquire(ctx, false)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		defer s.store.release(c)
-
-		q, at := s.selection(scan)
-		var behind func(data.Value) bool
-		if !s.filters(scan) {
-			behind = convert.Behind(scan.Since, scan.Also)
-		}
-		b, wanted := data.NewBatch(len(scan.Columns)), true
-		var line int64
-		err = c.Query(ctx, q, func(row []data.Value) bool {
-			line++
-			if behind != nil && behind(row[at[scan.SinceColumn]]) {
-				return true
+		var late error
+		err := s.store.retry(pace.WithMeter(ctx, nil), func() error {
+			lines, err := s.scan(ctx, scan, func(b *data.Batch) bool { return yield(b, nil) })
+			if lines == 0 {
+				return err
 			}
-			b.Origins = append(b.Origins, data.Origin{Line: line})
-			for i, column := range scan.Columns {
-				v := row[at[column]]
-				if v.Kind() == data.Float && s.columns[column].Single {
-					v = widen(v)
-				}
-				b.Cols[i].Append(v)
-			}
-			if b.Full() {
-				full := b
-				b = b.Next()
-				wanted = yield(full, nil)
-			}
-			return wanted
+			late = err
+			return nil
 		})
-		switch {
-		case !wanted:
-		case err != nil:
+		if err := cmp.Or(err, late); err != nil {
 			yield(nil, readError(err))
-		case b.Len() > 0:
-			yield(b, nil)
 		}
 	}
+}
+
+// scan makes one attempt, and returns how many rows the database gave.
+func (s *source) scan(ctx context.Context, scan endpoint.Scan, yield func(*data.Batch) bool) (lines int64, err error) {
+	c, err := s.store.acquire(ctx, false)
+	if err != nil {
+		return 0, err
+	}
+	defer s.store.release(c)
+
+	q, at := s.selection(scan)
+	var behind func(data.Value) bool
+	if !s.filters(scan) {
+		behind = convert.Behind(scan.Since, scan.Also)
+	}
+	b, wanted := data.NewBatch(len(scan.Columns)), true
+	err = c.Query(ctx, q, func(row []data.Value) bool {
+		lines++
+		if behind != nil && behind(row[at[scan.SinceColumn]]) {
+			return true
+		}
+		b.Origins = append(b.Origins, data.Origin{Line: lines})
+		for i, column := range scan.Columns {
+			v := row[at[column]]
+			if v.Kind() == data.Float && s.columns[column].Single {
+				v = widen(v)
+			}
+			b.Cols[i].Append(v)
+		}
+		if b.Full() {
+			full := b
+			b = b.Next()
+			wanted = yield(full)
+		}
+		return wanted
+	})
+	if !wanted {
+		return lines, nil
+	}
+	if err == nil && b.Len() > 0 {
+		yield(b)
+	}
+	return lines, err
 }
 
 // widen returns a float of 32 bits as the number that it stands for: 0.1, not 0.10000000149.

@@ -129,7 +129,7 @@ func TestAWrongPasswordOrDatabaseIsInvalidAndNotRepeated(t *testing.T) {
 			f.URL + "_missing",
 			f.URL + "?sslmode=perhaps",
 		} {
-			_, err := sqldb.Open(f.Context(), location)
+			_, err := sqldb.Open(f.Context(), location, 0)
 			if f.fails(err, fault.Invalid, ""); strings.Contains(fmt.Sprint(err), testserver.Password) {
 				f.Errorf("the error holds the password: %v", err)
 			}
@@ -163,6 +163,6 @@ func TestSQLiteMakesNoFileUntilALoad(t *testing.T) {
 	}
 
 	f.must(os.WriteFile(path, slices.Repeat([]byte("not a database\n"), 100), 0o600))
-	_, err = sqldb.Open(f.Context(), f.URL)
+	_, err = sqldb.Open(f.Context(), f.URL, 0)
 	f.fails(err, fault.Invalid, "not a database")
 }

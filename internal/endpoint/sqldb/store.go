@@ -8,6 +8,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,19 +23,17 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/sqldb/sqlserver"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
-const (
-	// maxReads is how many lookups and catalog queries a store runs at once.
-	maxReads = 4
-	// patience outlasts a failover, or another transfer's hold on a SQLite file.
-	patience = 5 * time.Minute
-)
+// maxReads is how many lookups and catalog queries a store runs at once.
+const maxReads = 4
 
 // A Store is a database. It implements [endpoint.Store].
 type Store struct {
-	db    dialect.Database
-	reads *pace.Lane
+	db      dialect.Database
+	timeout time.Duration
+	reads   *pace.Lane
 
 	mu     sync.Mutex
 	idle   []dialect.Conn
@@ -43,13 +42,16 @@ type Store struct {
 
 // Open opens the database at a location: sqlite: and an absolute path, or a
 // postgres, postgresql, sqlserver or mysql URL. It proves that it can sign in,
-// and writes nothing.
-func Open(ctx context.Context, location string) (*Store, error) {
-	db, err := locate(location)
+// and writes nothing. timeout is the longest wait for a lock, or for a server
+// that is silent or away. If it is 0, it is [stall.DefaultTimeout].
+func Open(ctx context.Context, location string, timeout time.Duration) (*Store, error) {
+	timeout = cmp.Or(timeout, stall.DefaultTimeout)
+	db, err := locate(location, timeout)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, reads: pace.New(pace.Config{Parallel: maxReads, Patience: patience}).Lane(pace.Sizes{})}
+	s := &Store{db: db, timeout: timeout}
+	s.reads = s.pacer(maxReads).Lane(pace.Sizes{})
 	// A server that answers that it is busy or waking up is waited for. An
 	// address that does not answer at all is more likely wrong than down.
 	err = s.reads.Do(ctx, 0, func(int) error {
@@ -72,17 +74,27 @@ func Open(ctx context.Context, location string) (*Store, error) {
 	return s, nil
 }
 
-func locate(location string) (dialect.Database, error) {
+// pacer returns one for that many requests at once.
+func (s *Store) pacer(width int) *pace.Pacer {
+	return pace.New(pace.Config{Parallel: width, Patience: s.timeout, Punctual: true})
+}
+
+// retry is for an attempt that may last long, and so takes no slot from the reads.
+func (s *Store) retry(ctx context.Context, attempt func() error) error {
+	return s.pacer(1).Lane(pace.Sizes{}).Do(ctx, 0, func(int) error { return attempt() })
+}
+
+func locate(location string, timeout time.Duration) (dialect.Database, error) {
 	scheme, rest, _ := strings.Cut(location, ":")
 	switch scheme {
 	case "sqlite":
-		return sqlite.Locate(rest), nil
+		return sqlite.Locate(rest, timeout), nil
 	case "postgres", "postgresql":
-		return postgres.Locate(location)
+		return postgres.Locate(location, timeout)
 	case "sqlserver":
-		return sqlserver.Locate(location)
+		return sqlserver.Locate(location, timeout)
 	case "mysql":
-		return mysql.Locate(location)
+		return mysql.Locate(location, timeout)
 	}
 	return dialect.Database{}, fault.Invalidf(fault.Pos{}, "the location is not that of a database").
 		WithFix("start it with sqlite:, postgres://, sqlserver:// or mysql://")
@@ -90,6 +102,12 @@ func locate(location string) (dialect.Database, error) {
 
 // Place names the database as its tables' places and its errors do.
 func (s *Store) Place() string { return s.db.Place }
+
+// PlaceOf is the Place of the database at a location, or empty if that cannot be read.
+func PlaceOf(location string) string {
+	db, _ := locate(location, stall.DefaultTimeout) // Open reports the error
+	return db.Place
+}
 
 // Close ends the store's sessions. One that is in use ends when its user is done.
 func (s *Store) Close() error {
@@ -114,6 +132,7 @@ func (s *Store) acquire(ctx context.Context, create bool) (dialect.Conn, error) 
 		defer s.mu.Unlock()
 		c := s.idle[last]
 		s.idle = s.idle[:last]
+		c.ReportTo(ctx)
 		return c, nil
 	}
 	s.mu.Unlock()
@@ -182,8 +201,7 @@ func (s *Store) transact(ctx context.Context, f func(dialect.Writer) error) erro
 
 // locked runs f, which must be safe to repeat, in a transaction that has the lock to itself.
 func (s *Store) locked(ctx context.Context, lock string, f func(dialect.Writer) error) error {
-	// It may wait long for the lock, so it takes no slot from the reads.
-	return pace.New(pace.Config{Patience: patience}).Lane(pace.Sizes{}).Do(ctx, 0, func(int) error {
+	return s.retry(ctx, func() error {
 		return s.transact(ctx, func(tx dialect.Writer) error {
 			if err := tx.Lock(ctx, lock, true); err != nil {
 				return err

@@ -127,7 +127,7 @@ func TestEachDatabasesOwnTypesAreExact(t *testing.T) {
 		}})
 		for i, s := range ownTypes[f.server] {
 			f.T.Run(s.typ, func(t *testing.T) {
-				f := &fixture{t, testserver.Connect(t, f.URL), f.server, f.store}
+				f := &fixture{T: t, DB: testserver.Connect(t, f.URL), server: f.server, store: f.store}
 				table := fmt.Sprint("t", i)
 				f.DB.Run("CREATE TABLE " + table + " (k int PRIMARY KEY, v " + s.typ + ")")
 				f.roundTrip(job{table: table, columns: "k v", key: "k"}, s)

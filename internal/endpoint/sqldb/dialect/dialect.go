@@ -94,6 +94,8 @@ type Conn interface {
 	Keys(ctx context.Context, rows Rows) (from string, args []data.Value, err error)
 	// Activity tells how far a watermark on the column can be trusted. t is nil for a query.
 	Activity(ctx context.Context, t *Table, c Column) (Activity, error)
+	// ReportTo sends the notices of its waits to ctx, in place of the one that it was opened with.
+	ReportTo(ctx context.Context)
 	// Alive reports whether the session can be used again.
 	Alive() bool
 	Close()

@@ -11,12 +11,15 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 // A Driver is the part of a [Conn] that any driver for database/sql can play.
 // It goes around that package, whose pool would reset a session's write table.
 type Driver struct {
 	Conn driver.Conn
+	// Watch, unless it is nil, is what the driver dials with.
+	Watch *stall.Watch
 	// Classify classifies an error of the driver's.
 	Classify func(error) error
 	// Decode returns a cell that is not null.
@@ -34,6 +37,9 @@ func (d *Driver) Connect(ctx context.Context, connector driver.Connector) error 
 	}
 	return nil
 }
+
+// ReportTo implements [Conn].
+func (d *Driver) ReportTo(ctx context.Context) { d.Watch.ReportTo(ctx) }
 
 // Alive implements [Conn].
 func (d *Driver) Alive() bool { return !d.closed && d.Conn.(driver.Validator).IsValid() }
@@ -54,6 +60,9 @@ func (d *Driver) Fault(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		d.Close()
 		return context.Cause(ctx)
+	case d.Watch != nil && d.Watch.Err() != nil:
+		d.Close()
+		return d.Watch.Err()
 	}
 	err = d.Classify(err)
 	if IsLost(err) {

@@ -3,6 +3,7 @@ package dialect
 import (
 	"context"
 	"errors"
+	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 // ConnectTimeout allows for a cloud database that is waking up.
@@ -90,4 +92,25 @@ func Mend(note, done string, needed, asked bool, repair func() error) (string, e
 		return note + ", which needs no repair", nil
 	}
 	return note, nil
+}
+
+// Probe returns a [stall.Probe] that runs ask on a session of its own, which connect opens with no Watch.
+func Probe[C Conn](connect func(context.Context) (C, error), ask func(context.Context, C) (stall.Report, error)) stall.Probe {
+	return func(ctx context.Context) (r stall.Report, err error) {
+		c, err := connect(ctx)
+		if err == nil {
+			defer c.Close()
+			r, err = ask(ctx, c)
+		}
+		if refused := err != nil && ctx.Err() == nil && !IsLost(err); refused {
+			return stall.Report{State: stall.Unknown}, nil
+		}
+		return r, err
+	}
+}
+
+// LockWait returns the milliseconds after which the server is to give up a wait
+// for a lock by itself. A Watch comes first where it can, since it names the holder.
+func LockWait(s *stall.Server) int64 {
+	return min((s.Timeout + time.Second).Milliseconds(), math.MaxInt32)
 }

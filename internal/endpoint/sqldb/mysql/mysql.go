@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/pace/stall"
 	"github.com/sluice/sluice/internal/secure"
 )
 
@@ -37,7 +38,7 @@ var settings = []string{
 }
 
 // Locate returns the database at a mysql:// URL.
-func Locate(location string) (dialect.Database, error) {
+func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 	u, err := dialect.ParseURL(location)
 	if err != nil {
 		return dialect.Database{}, err
@@ -64,14 +65,14 @@ func Locate(location string) (dialect.Database, error) {
 	if config.DBName == "" {
 		return dialect.Database{}, fault.Invalidf(fault.Pos{}, "the MySQL URL names no database").WithFix("end it in /DATABASE")
 	}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
+	if _, err := mysql.NewConnector(config); err != nil {
 		return dialect.Database{}, dialect.Mistake("the MySQL URL has a setting that cannot be used", err.Error()).
 			WithFix("tls is true, skip-verify, preferred or false")
 	}
+	server := &stall.Server{Name: "mysql://" + config.Addr + "/" + config.DBName, Timeout: timeout}
 	return dialect.Database{
-		Place:      "mysql://" + config.Addr + "/" + config.DBName,
-		Connect:    func(ctx context.Context, _ bool) (dialect.Conn, error) { return connect(ctx, connector) },
+		Place:      server.Name,
+		Connect:    func(ctx context.Context, _ bool) (dialect.Conn, error) { return connect(ctx, config, server) },
 		Unverified: advice,
 		Syntax:     &syntax,
 	}, nil
@@ -79,9 +80,23 @@ func Locate(location string) (dialect.Database, error) {
 
 type conn struct{ dialect.Driver }
 
-func connect(ctx context.Context, connector driver.Connector) (*conn, error) {
-	c := &conn{dialect.Driver{Classify: classify, Decode: decode}}
-	if err := c.Connect(ctx, connector); err != nil {
+// open signs in. watch may be nil.
+func open(ctx context.Context, config *mysql.Config, watch *stall.Watch) (*conn, error) {
+	config = config.Clone()
+	if watch != nil {
+		config.DialFunc = watch.DialContext
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{dialect.Driver{Watch: watch, Classify: classify, Decode: decode}}
+	return c, c.Connect(ctx, connector)
+}
+
+func connect(ctx context.Context, config *mysql.Config, server *stall.Server) (*conn, error) {
+	c, err := open(ctx, config, server.Watch(ctx))
+	if err != nil {
 		return nil, err
 	}
 	for _, setting := range settings {
@@ -90,7 +105,38 @@ func connect(ctx context.Context, connector driver.Connector) (*conn, error) {
 			return nil, c.Fault(ctx, err)
 		}
 	}
+	session, err := dialect.Strings(ctx, c, 2, "SELECT CONNECTION_ID(), "+serverName)
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.Watch.SignedIn(dialect.Probe(
+		func(ctx context.Context) (*conn, error) { return open(ctx, config, nil) },
+		func(ctx context.Context, other *conn) (stall.Report, error) {
+			return other.reportOn(ctx, session[0][0], session[0][1])
+		}))
 	return c, nil
+}
+
+// serverName tells one server from another behind the same address.
+const serverName = "CONCAT(@@hostname, ':', @@port)"
+
+// reportOn says what another session of the same user is doing.
+func (c *conn) reportOn(ctx context.Context, session, server string) (stall.Report, error) {
+	rows, err := dialect.Strings(ctx, c, 3, `
+		SELECT `+serverName+`, p.command, p.state FROM (SELECT 1) one LEFT JOIN information_schema.processlist p ON p.id = ?`, session)
+	if err != nil {
+		return stall.Report{}, err
+	}
+	switch command, state := rows[0][1], strings.ToLower(rows[0][2]); {
+	case rows[0][0] != server:
+		return stall.Report{State: stall.Unknown}, nil
+	case command == "" || command == "Sleep" || state == "writing to net" || state == "sending to client":
+		return stall.Report{State: stall.Silent}, nil
+	case state == "user lock" || strings.HasPrefix(state, "waiting for"):
+		return stall.Report{State: stall.Locked}, nil
+	}
+	return stall.Report{State: stall.Working}, nil
 }
 
 func classify(err error) error {

@@ -171,7 +171,7 @@ func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Colum
 // Columns describes the query inside another, where only a read can stand.
 func (c *conn) Columns(ctx context.Context, query string) ([]dialect.Column, error) {
 	described, err := c.pg.Prepare(ctx, "", "SELECT * FROM (\n"+query+"\n) t", nil)
-	if err = classify(ctx, err); fault.Is(err, fault.Invalid) || fault.Is(err, fault.BadRow) {
+	if err = c.classify(ctx, err); fault.Is(err, fault.Invalid) || fault.Is(err, fault.BadRow) {
 		return nil, dialect.Mistake("PostgreSQL cannot run the query as a SELECT", fault.As(err).Detail)
 	} else if err != nil || len(described.Fields) == 0 {
 		return nil, err

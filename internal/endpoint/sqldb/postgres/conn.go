@@ -16,11 +16,12 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace/stall"
 	"github.com/sluice/sluice/internal/secure"
 )
 
 // Locate returns the database at a postgres:// URL.
-func Locate(location string) (dialect.Database, error) {
+func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 	if _, err := dialect.ParseURL(location); err != nil {
 		return dialect.Database{}, err
 	}
@@ -46,16 +47,18 @@ func Locate(location string) (dialect.Database, error) {
 	if config.Database == "" {
 		place.Path += config.User
 	}
+	server := &stall.Server{Name: place.String(), Timeout: timeout}
 	return dialect.Database{
-		Place:      place.String(),
-		Connect:    func(ctx context.Context, _ bool) (dialect.Conn, error) { return connect(ctx, config.Copy()) },
+		Place:      server.Name,
+		Connect:    func(ctx context.Context, _ bool) (dialect.Conn, error) { return connect(ctx, config.Copy(), server) },
 		Unverified: advice,
 		Syntax:     &syntax,
 	}, nil
 }
 
 type conn struct {
-	pg *pgconn.PgConn
+	pg    *pgconn.PgConn
+	watch *stall.Watch
 	// notices, unless nil, collects what the server says during a statement.
 	notices *[]*pgconn.Notice
 	// The write table that was filled last.
@@ -63,7 +66,8 @@ type conn struct {
 	columns []dialect.Column
 }
 
-func connect(ctx context.Context, config *pgconn.Config) (*conn, error) {
+func connect(ctx context.Context, config *pgconn.Config, server *stall.Server) (*conn, error) {
+	server.WatchPostgres(ctx, config)
 	c := new(conn)
 	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
 		if c.notices != nil {
@@ -74,7 +78,24 @@ func connect(ctx context.Context, config *pgconn.Config) (*conn, error) {
 	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return nil, classify(ctx, err)
 	}
+	c.watch = stall.OfPostgres(c.pg)
 	return c, nil
+}
+
+func (c *conn) ReportTo(ctx context.Context) { c.watch.ReportTo(ctx) }
+
+// classify also knows why the session was closed, and which waits are Sluice's own to limit.
+func (c *conn) classify(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return classify(ctx, err)
+	}
+	if stalled := c.watch.Err(); stalled != nil {
+		return stalled
+	}
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == lockNotAvailable && e.Routine == "ProcessInterrupts" && c.pg.TxStatus() != 'I' {
+		return c.watch.Server().Expired(stall.Report{State: stall.Locked})
+	}
+	return classify(ctx, err)
 }
 
 func (c *conn) Alive() bool { return !c.pg.IsClosed() }
@@ -87,12 +108,12 @@ func (c *conn) Close() {
 
 // run sends statements that have no parameters, in one round trip.
 func (c *conn) run(ctx context.Context, sql string) error {
-	return classify(ctx, c.pg.Exec(ctx, sql).Close())
+	return c.classify(ctx, c.pg.Exec(ctx, sql).Close())
 }
 
 func (c *conn) Exec(ctx context.Context, sql string, args ...data.Value) (int, error) {
 	tag, err := c.pg.ExecParams(ctx, sql, parameters(args), nil, nil, nil).Close()
-	return int(tag.RowsAffected()), classify(ctx, err)
+	return int(tag.RowsAffected()), c.classify(ctx, err)
 }
 
 func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Value) bool) error {
@@ -120,7 +141,7 @@ func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Val
 		}
 	}
 	_, err := result.Close()
-	return classify(ctx, err)
+	return c.classify(ctx, err)
 }
 
 // hangUp ends the session, which is the one way to stop the server sending the rest of a result.

@@ -21,14 +21,17 @@ var causes = map[string]string{
 // made up by a trigger.
 var classes = map[string]fault.Class{
 	"40P01": fault.Contended, "40": fault.Transient, "08": fault.Transient, "57P04": fault.Fatal, "57": fault.Transient,
-	"53300": fault.Transient, "53": fault.Fatal, "55P03": fault.Transient, "55": fault.Fatal, "57014": fault.TimedOut,
+	"53300": fault.Transient, "53": fault.Fatal, lockNotAvailable: fault.Transient, "55": fault.Fatal, "57014": fault.TimedOut,
 	"28": fault.Invalid, "3D": fault.Invalid, "3F": fault.Invalid, "42": fault.Invalid, "0A": fault.Invalid, "2B": fault.Invalid,
 	"25006": fault.Invalid, "25": fault.Fatal, "08P01": fault.Fatal, "21": fault.Fatal, "26": fault.Fatal, "34": fault.Fatal,
 	"3B": fault.Fatal, "54": fault.Fatal, "58": fault.Fatal, "72": fault.Fatal, "F0": fault.Fatal, "HV": fault.Fatal, "XX": fault.Fatal,
 }
 
-// notAllowed is the code both for a privilege that is missing and for a row that row security refuses.
-const notAllowed = "42501"
+const (
+	// notAllowed is the code both for a privilege that is missing and for a row that row security refuses.
+	notAllowed       = "42501"
+	lockNotAvailable = "55P03"
+)
 
 func classify(ctx context.Context, err error) error {
 	if err == nil {
@@ -39,6 +42,9 @@ func classify(ctx context.Context, err error) error {
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return classifyServer(e)
+	}
+	if stalled, ok := errors.AsType[*fault.Error](err); ok {
+		return stalled
 	}
 	return dialect.Lost(err)
 }

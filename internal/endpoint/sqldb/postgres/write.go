@@ -58,8 +58,9 @@ func insert(t *dialect.Table, columns []dialect.Column, from string) string {
 // lock, and for the memory to join a batch or sort a new index. Pages cost
 // little, since an update finds them where the comparison left them.
 func (c *conn) Begin(ctx context.Context) error {
-	return c.run(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL random_page_cost = 1; SET LOCAL work_mem = '64MB';
-		SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = 0`)
+	return c.run(ctx, fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL random_page_cost = 1; SET LOCAL work_mem = '64MB';
+		SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = 0;
+		SET LOCAL lock_timeout = %d`, dialect.LockWait(c.watch.Server())))
 }
 
 func (c *conn) Lock(ctx context.Context, name string, exclusive bool) error {
@@ -108,7 +109,7 @@ func (c *conn) Stage(ctx context.Context, rows dialect.Rows) (string, error) {
 	c.staged, c.columns = fmt.Sprintf("pg_temp.sluice_%x", xxh3.HashString(layout)), rows.Columns
 	_, err := c.pg.CopyFrom(ctx, newCopyStream(rows, true), fmt.Sprintf(
 		"CREATE TEMP TABLE IF NOT EXISTS %[1]s (%s) ON COMMIT DROP; TRUNCATE %[1]s; COPY %[1]s FROM STDIN (FORMAT binary)", c.staged, layout))
-	return c.staged, classify(ctx, err)
+	return c.staged, c.classify(ctx, err)
 }
 
 func hasCast(c dialect.Column) bool { return c.Cast != "" }
@@ -124,7 +125,7 @@ func (c *conn) Append(ctx context.Context, t *dialect.Table, rows dialect.Rows) 
 	// Frozen rows spare the first reader, and the first vacuum, from writing the table again.
 	_, err := c.pg.CopyFrom(ctx, newCopyStream(rows, false), fmt.Sprintf(
 		"COPY %s (%s) FROM STDIN (FORMAT binary, FREEZE %t)", t.SQL, dialect.Names(rows.Columns, dialect.Quote), t.Fresh))
-	return classify(ctx, err)
+	return c.classify(ctx, err)
 }
 
 // eachLoop reports a refused row in a notice that copies its error, with the

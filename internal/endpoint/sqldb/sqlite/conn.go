@@ -17,13 +17,8 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
-)
-
-// How long a statement waits for other connections. A wait for another writer
-// is soon handed back, to be shown and repeated. A commit has more to lose.
-const (
-	lockWait   = 5 * time.Second
-	commitWait = time.Minute
+	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 // The cache is small enough for two sessions at once. A transaction that fills
@@ -36,10 +31,11 @@ const (
 )
 
 // Locate returns the database in the file at path.
-func Locate(path string) dialect.Database {
+func Locate(path string, timeout time.Duration) dialect.Database {
+	f := &file{path: path, server: &stall.Server{Name: "sqlite:" + path, Timeout: timeout}}
 	return dialect.Database{
-		Place:   "sqlite:" + path,
-		Connect: (&file{path: path}).connect,
+		Place:   f.server.Name,
+		Connect: f.connect,
 		Serial:  true,
 		Dynamic: true,
 		Syntax:  &syntax,
@@ -47,9 +43,15 @@ func Locate(path string) dialect.Database {
 }
 
 type file struct {
-	path string
+	path   string
+	server *stall.Server
 	// isNew is set from when we create the file until it has a write-ahead log.
 	isNew atomic.Bool
+}
+
+// lockWait is how long a statement waits for another writer. It is then handed back, to be shown and repeated.
+func (f *file) lockWait() time.Duration {
+	return min(5*time.Second, pace.NoticeDelay(f.server.Timeout))
 }
 
 type conn struct {
@@ -79,7 +81,7 @@ func (f *file) connect(ctx context.Context, create bool) (dialect.Conn, error) {
 	if create && (info == nil || info.Size() == 0) {
 		f.isNew.Store(true)
 	}
-	if err = c.execWaiting(ctx, lockWait, settings); err == nil {
+	if err = c.execWaiting(ctx, f.lockWait(), settings); err == nil {
 		err = c.run(ctx, c.addFunctions)
 	}
 	if err != nil {
@@ -88,6 +90,9 @@ func (f *file) connect(ctx context.Context, create bool) (dialect.Conn, error) {
 	}
 	return c, nil
 }
+
+// ReportTo has nothing to do: each call has its context at hand.
+func (c *conn) ReportTo(context.Context) {}
 
 func (c *conn) Alive() bool { return !c.broken }
 
@@ -105,6 +110,9 @@ func (c *conn) run(ctx context.Context, f func() error) error {
 		return context.Cause(ctx)
 	}
 	e := classify(err)
+	if isNew := e != err; isNew && e.Class == fault.Transient {
+		e.Msg += " in " + c.file.server.Name
+	}
 	if e.Class == fault.BadRow && open && c.db.GetAutocommit() {
 		e.Err = dialect.ErrRolledBack
 	}
@@ -200,7 +208,7 @@ func classify(err error) *fault.Error {
 		}
 		return dialect.Refused(cause, column, said)
 	case sqlite3.BUSY, sqlite3.LOCKED:
-		return &fault.Error{Class: fault.Transient, Msg: "another connection has the database locked", Err: err}
+		return &fault.Error{Class: fault.Transient, Msg: "another connection holds a lock", Err: err}
 	case sqlite3.NOTADB, sqlite3.CANTOPEN, sqlite3.READONLY, sqlite3.PERM:
 		return dialect.Mistake("SQLite cannot use the file", said)
 	}

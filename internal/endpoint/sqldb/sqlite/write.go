@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 var syntax = dialect.Syntax{
@@ -111,11 +112,25 @@ func (c *conn) Lock(ctx context.Context, _ string, _ bool) error {
 // readers and loads never wait for each other. Any sooner, and the first rows
 // would be written twice. If the file is busy, the next commit tries again.
 func (c *conn) Commit(ctx context.Context) error {
-	if err := c.execWaiting(ctx, commitWait, "COMMIT"); err != nil || !c.file.isNew.Load() {
+	if err := c.commit(ctx); err != nil || !c.file.isNew.Load() {
 		return err
 	}
 	c.file.isNew.Store(c.execWaiting(ctx, 0, "PRAGMA journal_mode = WAL") != nil)
 	return nil
+}
+
+// commit waits for readers for the whole timeout, since a transaction has more to lose than a statement.
+func (c *conn) commit(ctx context.Context) error {
+	server, locked := c.file.server, stall.Report{State: stall.Locked, Holder: "a reader"}
+	if err := c.execWaiting(ctx, 0, "COMMIT"); !fault.Is(err, fault.Transient) {
+		return err
+	}
+	defer server.Waiting(ctx, locked)()
+	err := c.execWaiting(ctx, server.Timeout, "COMMIT")
+	if fault.Is(err, fault.Transient) {
+		return server.Expired(locked)
+	}
+	return err
 }
 
 func (c *conn) Rollback(ctx context.Context) {
@@ -123,7 +138,7 @@ func (c *conn) Rollback(ctx context.Context) {
 	if !c.db.GetAutocommit() {
 		sql = "ROLLBACK; " + sql
 	}
-	c.broken = c.execWaiting(ctx, lockWait, sql) != nil
+	c.broken = c.execWaiting(ctx, c.file.lockWait(), sql) != nil
 }
 
 func (c *conn) Try(ctx context.Context, f func() error) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/azuread"
@@ -16,13 +17,14 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
-// settings let a refused statement be undone alone, and end a wait for a lock in time to show it.
-const settings = "SET XACT_ABORT OFF; SET IMPLICIT_TRANSACTIONS OFF; SET NOCOUNT OFF; SET LOCK_TIMEOUT 60000"
+// settings let a refused statement be undone alone, and end a wait for a lock after that many milliseconds.
+const settings = "SET XACT_ABORT OFF; SET IMPLICIT_TRANSACTIONS OFF; SET NOCOUNT OFF; SET LOCK_TIMEOUT %d"
 
 // Locate returns the database at a sqlserver:// URL.
-func Locate(location string) (dialect.Database, error) {
+func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 	u, err := withDefaults(location)
 	if err != nil {
 		return dialect.Database{}, err
@@ -31,22 +33,76 @@ func Locate(location string) (dialect.Database, error) {
 	if err != nil {
 		return dialect.Database{}, dialect.Mistake("the SQL Server URL has a setting that cannot be used", redact(u, err.Error()))
 	}
-	connector.SessionInitSQL = settings
 	place := url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix(strings.ToLower(u.Host), ":1433"), Path: u.Path}
 	if database := u.Query().Get("database"); database != "" {
 		place.RawQuery = url.Values{"database": {database}}.Encode()
 	}
+	d := &database{url: u, connector: connector, server: &stall.Server{Name: place.String(), Timeout: timeout}}
+	connector.SessionInitSQL = fmt.Sprintf(settings, dialect.LockWait(d.server))
+	return dialect.Database{Place: d.server.Name, Connect: d.connect, Stages: true, FailsOver: true, Syntax: &syntax}, nil
+}
 
-	var reached atomic.Bool
-	connect := func(ctx context.Context, _ bool) (dialect.Conn, error) {
-		c := &conn{Driver: dialect.Driver{Decode: decode, Classify: func(err error) error { return classify(err, u, reached.Load()) }}}
-		if err := c.Connect(ctx, connector); err != nil {
-			return nil, err
-		}
-		reached.Store(true)
-		return c, nil
+// A database is what its sessions share.
+type database struct {
+	url       *url.URL
+	connector *mssql.Connector
+	server    *stall.Server
+	// reached is set once it has been opened.
+	reached atomic.Bool
+}
+
+// open signs in. watch may be nil.
+func (d *database) open(ctx context.Context, watch *stall.Watch) (*conn, error) {
+	connector := *d.connector
+	if watch != nil {
+		connector.Dialer = watch
 	}
-	return dialect.Database{Place: place.String(), Connect: connect, Stages: true, FailsOver: true, Syntax: &syntax}, nil
+	c := &conn{database: d, Driver: dialect.Driver{Watch: watch, Decode: decode, Classify: d.classify}}
+	return c, c.Connect(ctx, &connector)
+}
+
+func (d *database) connect(ctx context.Context, _ bool) (dialect.Conn, error) {
+	c, err := d.open(ctx, d.server.Watch(ctx))
+	if err != nil {
+		return nil, err
+	}
+	session, err := dialect.Strings(ctx, c, 2, sessionQuery)
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	d.reached.Store(true)
+	c.Watch.SignedIn(dialect.Probe(
+		func(ctx context.Context) (*conn, error) { return d.open(ctx, nil) },
+		func(ctx context.Context, other *conn) (stall.Report, error) {
+			rows, err := dialect.Strings(ctx, other, 3, requestQuery, session[0][0], session[0][1])
+			return reportOf(rows), err
+		}))
+	return c, nil
+}
+
+const (
+	sessionQuery = "SELECT CAST(@@SPID AS int), ISNULL(@@SERVERNAME, N'')"
+
+	// requestQuery finds no row unless the user has VIEW SERVER STATE, or VIEW DATABASE STATE on Azure.
+	requestQuery = `
+		SELECT r.session_id, r.wait_type, r.blocking_session_id
+		FROM sys.dm_exec_sessions s LEFT JOIN sys.dm_exec_requests r ON r.session_id = s.session_id
+		WHERE s.session_id = CAST(@p1 AS int) AND s.session_id <> @@SPID AND ISNULL(@@SERVERNAME, N'') = @p2`
+)
+
+// reportOf reads the rows of requestQuery.
+func reportOf(rows [][]string) stall.Report {
+	if len(rows) == 0 {
+		return stall.Report{State: stall.Unknown}
+	}
+	switch running, wait, blocker := rows[0][0] != "", rows[0][1], rows[0][2]; {
+	case !running || wait == "ASYNC_NETWORK_IO":
+		return stall.Report{State: stall.Silent}
+	case strings.HasPrefix(wait, "LCK_"):
+		return stall.Report{State: stall.Locked, Holder: "session " + blocker}
+	}
+	return stall.Report{State: stall.Working}
 }
 
 // withDefaults returns the URL for the driver, which left to itself would
@@ -96,7 +152,8 @@ func redact(u *url.URL, message string) string {
 
 type conn struct {
 	dialect.Driver
-	tx driver.Tx // nil outside a transaction
+	database *database
+	tx       driver.Tx // nil outside a transaction
 	// depth counts the calls of Try that are under way.
 	depth int
 	// readsJSON is nil until the database has been asked.

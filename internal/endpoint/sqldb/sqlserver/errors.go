@@ -14,11 +14,13 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 const (
 	cannotOpenDatabase = 4060
 	constraintConflict = 547
+	lockTimedOut       = 1222
 	// Numbers from here up are raised by the user's own code.
 	firstUserError = 50_000
 	// ignoredDuplicate is the one that we raise.
@@ -27,12 +29,13 @@ const (
 
 // classes sort the errors that are no row's fault.
 var classes = map[fault.Class][]int32{
-	// A failover or a database that is briefly away; a lock's timeout; a snapshot's conflict.
-	fault.Transient: {40197, 40613, cannotOpenDatabase, 4221, 615, 926, 40143, 40540, 6005, 596, 1222, 3960},
+	// A failover; a database that is briefly away, recovering, being upgraded or not yet the primary; a snapshot's conflict.
+	fault.Transient: {40197, 40613, cannotOpenDatabase, 4221, 615, 926, 40143, 40540, 6005, 596, 976, 983, 922, 18401, 3960},
 	fault.Throttled: {40501, 10928, 10929, 10936, 49918, 49919, 49920},
 	// Killed for the transaction's length, or its use of locks, tempdb, the log or memory.
-	fault.TooLarge:  {40549, 40550, 40551, 40552, 40553, 9002, 1204},
-	fault.Contended: {1205},
+	fault.TooLarge: {40549, 40550, 40551, 40552, 40553, 9002, 1204},
+	// A deadlock; a row of a temporal table that a later transaction changed first.
+	fault.Contended: {1205, 13535},
 	// The login, the firewall, a permission, a name, the syntax.
 	fault.Invalid: {18456, 40615, 4063, 911, 916, 229, 230, 262, 297, 300, 1088, 2760, 207, 208, 102, 156, 3906},
 }
@@ -45,6 +48,17 @@ var causes = map[string][]int32{
 	// Too long, overflowing, not convertible, too wide for a row or an index, or not XML or spatial.
 	dialect.Unfit: {2628, 8152, 8115, 220, 232, 241, 242, 245, 8114, 8134, 511, 1946, 6522},
 }
+
+func (d *database) classify(err error) error {
+	timedOut := func(e mssql.Error) bool { return e.Number == lockTimedOut }
+	if e, ok := errors.AsType[mssql.Error](err); ok && (timedOut(e) || slices.ContainsFunc(e.All, timedOut)) {
+		return d.lockExpired()
+	}
+	return classify(err, d.url, d.reached.Load())
+}
+
+// lockExpired is the error for a wait that the server gave up, as the session's settings told it to.
+func (d *database) lockExpired() error { return d.server.Expired(stall.Report{State: stall.Locked}) }
 
 // classify sorts an error of the driver's. reached says that the database has been opened before.
 func classify(err error, u *url.URL, reached bool) error {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/sqlc-dev/teesql/parser"
@@ -17,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace/stall"
 )
 
 // These tests need no server. Those in package sqldb also run against one, if SLUICE_TEST_SQLSERVER names it.
@@ -117,7 +119,7 @@ func TestStatementsAreValidTSQL(t *testing.T) {
 	rebuild, _ := remedy(table, "ix", smallPages, 50, true)
 	reorganise, _ := remedy(table, "ix", smallPages, 50, false)
 	statements := []string{
-		settings, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
+		fmt.Sprintf(settings, 1000), sessionQuery, requestQuery, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
 		foreignKeysQuery, tryJSON, openTransactions, recoveryFork, fragmentationQuery, rebuild, reorganise,
 		createWriteTable(columns), insert(table, nil, ""),
 		syntax.First(1, "w.n", keyList(columns)+" w"), uncastable(describe("v", typeInfo{name: "xml"}), writeTable),
@@ -178,6 +180,11 @@ func TestErrorsAreClassifiedByNumber(t *testing.T) {
 		{"throttling", chain(10928), true, fault.Throttled},
 		{"a transaction killed for its log", chain(40552), true, fault.TooLarge},
 		{"a full database", chain(40544), true, fault.Fatal},
+		{"a secondary that is not readable", chain(976), true, fault.Transient},
+		{"a replica whose role is resolving", chain(983), true, fault.Transient},
+		{"a database in recovery", chain(922), false, fault.Transient},
+		{"a server that is being upgraded", chain(18401), false, fault.Transient},
+		{"a temporal row that a later transaction changed", chain(13535), true, fault.Contended},
 		{"a deadlock", chain(1205), true, fault.Contended},
 		{"a duplicate, then the end of its statement", chain(2627, 3621), true, fault.BadRow},
 		{"a trigger's own error", chain(50001), true, fault.BadRow},
@@ -200,14 +207,35 @@ func TestAURLIsVerifiedByDefaultAndKeepsItsSecrets(t *testing.T) {
 			t.Errorf("%q gives %v, %v; want encrypt=%s", settings, u, err, want)
 		}
 	}
-	if db, err := Locate(base + "&fedauth=ActiveDirectoryServicePrincipal"); err != nil || db.Place != "sqlserver://db.example.com?database=erp" {
+	if db, err := Locate(base+"&fedauth=ActiveDirectoryServicePrincipal", time.Minute); err != nil || db.Place != "sqlserver://db.example.com?database=erp" {
 		t.Errorf("the place is %q (%v)", db.Place, err)
 	}
 	for _, settings := range []string{
 		"&encrypt=hunter2", "&fedauth=Nonsense", "&fedauth=ActiveDirectoryDeviceCode", "&fedauth=ActiveDirectoryAzCli&encrypt=disable",
 	} {
-		if _, err := Locate(base + settings); !fault.Is(err, fault.Invalid) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Locate(base+settings, time.Minute); !fault.Is(err, fault.Invalid) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives %v", settings, err)
 		}
+	}
+}
+
+func TestWhatASessionWaitsFor(t *testing.T) {
+	for name, tc := range map[string]struct {
+		rows [][]string
+		want stall.Report
+	}{
+		"the user may not see":       {nil, stall.Report{State: stall.Unknown}},
+		"it has no request":          {[][]string{{"", "", ""}}, stall.Report{State: stall.Silent}},
+		"its answer does not arrive": {[][]string{{"52", "ASYNC_NETWORK_IO", "0"}}, stall.Report{State: stall.Silent}},
+		"a lock":                     {[][]string{{"52", "LCK_M_X", "61"}}, stall.Report{State: stall.Locked, Holder: "session 61"}},
+		"the log":                    {[][]string{{"52", "LOG_RATE_GOVERNOR", "0"}}, stall.Report{State: stall.Working}},
+	} {
+		if got := reportOf(tc.rows); got != tc.want {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
+	d := &database{server: &stall.Server{Name: "dw", Timeout: time.Minute}}
+	if err := d.classify(mssql.Error{Number: lockTimedOut}); !fault.Is(err, fault.Fatal) || !strings.Contains(err.Error(), "a lock in dw") {
+		t.Errorf("the server's own timeout gives %v", err)
 	}
 }

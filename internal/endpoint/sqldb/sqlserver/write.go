@@ -108,8 +108,9 @@ func (c *conn) Begin(ctx context.Context) (err error) {
 	return c.Fault(ctx, err)
 }
 
+// getLock waits for as long as the session's LOCK_TIMEOUT.
 const getLock = `DECLARE @result int;
-	EXEC @result = sp_getapplock @Resource = @p1, @LockMode = 'Exclusive', @LockOwner = 'Transaction', @LockTimeout = -1;
+	EXEC @result = sp_getapplock @Resource = @p1, @LockMode = 'Exclusive', @LockOwner = 'Transaction';
 	SELECT @result`
 
 // Lock is always exclusive. Two merges in one table would escalate their locks into a deadlock.
@@ -118,8 +119,10 @@ func (c *conn) Lock(ctx context.Context, name string, _ bool) error {
 	if err != nil {
 		return err
 	}
-	const chosenAsVictim = -3
+	const timedOut, chosenAsVictim = -1, -3
 	switch code := integer(result[0][0]); {
+	case code == timedOut:
+		return c.database.lockExpired()
 	case code < chosenAsVictim:
 		return fmt.Errorf("sp_getapplock answered %d", code)
 	case code < 0:
@@ -169,7 +172,8 @@ func (c *conn) Append(ctx context.Context, t *dialect.Table, rows dialect.Rows) 
 }
 
 // eachLoop ends with the number of rows changed, then a row for each that was
-// refused. A table variable keeps its rows through a rollback.
+// refused. A table variable keeps its rows through a rollback. A lock's timeout
+// ends the loop, or each further row might wait as long.
 const eachLoop = `CREATE CLUSTERED INDEX by_row ON ` + writeTable + ` (n);
 DECLARE @n int, @changed int = 0, @number int, @message nvarchar(4000);
 DECLARE @refused TABLE (n int, number int, message nvarchar(4000));
@@ -182,7 +186,7 @@ BEGIN
 		SET @changed = @changed + @@ROWCOUNT;
 	END TRY
 	BEGIN CATCH
-		IF XACT_STATE() <> 1 THROW;
+		IF XACT_STATE() <> 1 OR ERROR_NUMBER() = 1222 THROW;
 		SELECT @number = ERROR_NUMBER(), @message = ERROR_MESSAGE();
 		ROLLBACK TRANSACTION one_row;
 		INSERT INTO @refused VALUES (@n, @number, @message);
