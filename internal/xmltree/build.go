@@ -41,6 +41,23 @@ func (d *Document) Reset() {
 // Grow makes room for that many more nodes. Room that goes unused costs little.
 func (d *Document) Grow(nodes int) { d.records = grown(d.records, nodes) }
 
+// Reserve makes room for the document to reach that many bytes, in those of its
+// parts that are large already. Growing by steps would need memory for each earlier copy too.
+func (d *Document) Reserve(bytes int) {
+	const large = 8 << 20
+	if recordBytes*len(d.records) > large {
+		d.records = grown(d.records, bytes/recordBytes-len(d.records))
+	}
+	if len(d.text) > large {
+		d.text = grown(d.text, bytes-len(d.text))
+	}
+	if len(d.values) > large {
+		d.values = grown(d.values, bytes-len(d.values))
+	}
+}
+
+const recordBytes = 24
+
 // grown is like slices.Grow, but never touches the new room, so the system need not supply it yet.
 func grown[T any](s []T, n int) []T {
 	if cap(s)-len(s) >= n {
@@ -50,7 +67,7 @@ func grown[T any](s []T, n int) []T {
 }
 
 // Bytes returns about how much memory the nodes take.
-func (d *Document) Bytes() int { return 24*len(d.records) + len(d.text) + len(d.values) }
+func (d *Document) Bytes() int { return recordBytes*len(d.records) + len(d.text) + len(d.values) }
 
 // Root ends the building, and returns the root node.
 func (d *Document) Root() Node {

@@ -2,7 +2,6 @@ package xslt
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/xmltree"
@@ -36,6 +35,8 @@ type Runner struct {
 	at        *fault.Pos // the instruction at work
 
 	calls, nesting, ticks int
+	// light is set while a run is using little memory, and heavy once it has taken its turn to use much.
+	light, heavy bool
 
 	// What has been worked out for the document at hand.
 	indexes   map[indexKey]map[string][]node
@@ -92,6 +93,8 @@ func (m *Map) NewRunner() *Runner {
 // Run applies the map to a document. The result is valid until the next run.
 // parameters may be nil. A failure of the map is a BadRow error with its line.
 func (r *Runner) Run(ctx context.Context, source *xmltree.Document, parameters Parameters) (_ *xmltree.Document, err error) {
+	r.light = true
+	defer func() { r.endTurn(err != nil) }()
 	defer catch(&err)
 	r.begin(ctx, source.Root(), parameters)
 	r.result.Grow(r.source.Size())
@@ -165,35 +168,6 @@ func (r *Runner) run(b body, f focus) {
 	}
 	r.release(m)
 	r.nesting--
-}
-
-func (r *Runner) checkSize() {
-	if r.out.Bytes() > MaxResult {
-		r.tooLarge("the result", MaxResult)
-	}
-}
-
-// hold counts memory that stays in use until the body at work ends. A template
-// that calls itself keeps that of every call.
-func (r *Runner) hold(bytes int) {
-	r.held += bytes
-	if r.held > MaxHeld {
-		r.tooLarge("what the map holds in strings and variables", MaxHeld)
-	}
-}
-
-// made returns a string that has just been given memory of its own.
-func (r *Runner) made(s string) value {
-	// Short ones do no harm at any depth, and a predicate may make millions.
-	const short = 256
-	if len(s) > short {
-		r.hold(len(s))
-	}
-	return textValue(s)
-}
-
-func (r *Runner) tooLarge(what string, limit int) {
-	r.fail(fmt.Sprintf("%s is over the limit of %d MiB", what, limit>>20), "")
 }
 
 // fragment returns the root of the tree that a body builds.

@@ -19,7 +19,7 @@ const (
 	MaxRecursion = 10_000    // templates within templates
 	MaxResult    = 256 << 20 // bytes of memory in one result tree
 	MaxString    = 64 << 20  // bytes
-	MaxHeld      = 192 << 20 // bytes in the strings and fragments of all the templates at work
+	MaxHeld      = 128 << 20 // bytes in the strings and fragments of all the templates at work
 )
 
 const xslSpace = "http://www.w3.org/1999/XSL/Transform"
@@ -33,6 +33,8 @@ type Map struct {
 	formats map[xmltree.ID]*decimalFormat
 	spaces  []spaceRule
 	output  output
+
+	heavy sync.Mutex // held by the run that is using much memory
 
 	mu        sync.Mutex
 	documents map[string]xmltree.Node // those that document() has read

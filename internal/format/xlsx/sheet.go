@@ -37,6 +37,7 @@ type walk struct {
 	// recent has the row that is being read, and before it the last few that were not blank.
 	recent [format.EndRows + 1]row
 	rows   int // that were not blank
+	blanks int
 	row    *row
 	none   row // stands in outside the rows
 	cell   cell
@@ -123,8 +124,13 @@ func (w *walk) endRow(visit func(*row) error) error {
 		return nil
 	}
 	w.row = &w.none
-	if !r.blank {
+	if r.blank {
+		w.blanks++
+	} else {
 		w.rows++
+	}
+	if w.blanks > 2*maxRows {
+		return w.tooMany("empty rows", 2*maxRows)
 	}
 	if err := visit(r); err != nil {
 		return err

@@ -2,6 +2,7 @@ package xlsx
 
 import (
 	"archive/zip"
+	"bytes"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/format/xml"
@@ -13,7 +14,7 @@ const (
 	maxSharedTexts = 16 << 20
 	// maxCellBytes is many times the most that Excel puts in a cell.
 	maxCellBytes = 1 << 20
-	maxRowBytes  = 8 << 20
+	maxRowBytes  = 4 << 20
 )
 
 func (b *book) cellTooLong(line int) error {
@@ -44,7 +45,13 @@ func (t *sharedText) len() int {
 
 func (t *sharedText) add(text []byte) {
 	if t.len()%blockTexts == 0 {
-		t.blocks = append(t.blocks, textBlock{ends: make([]uint32, 0, blockTexts)})
+		// A full block keeps just the memory that it needs, and hands on the rest.
+		var room []byte
+		if n := len(t.blocks); n > 0 {
+			room = t.blocks[n-1].bytes
+			t.blocks[n-1].bytes = bytes.Clone(room)
+		}
+		t.blocks = append(t.blocks, textBlock{bytes: room[:0], ends: make([]uint32, 0, blockTexts)})
 	}
 	last := &t.blocks[len(t.blocks)-1]
 	last.bytes = append(last.bytes, text...)
