@@ -116,6 +116,9 @@ func (a *app) execute(ctx context.Context, j *job.Job, flags runFlags) error {
 	if flags.Full && flags.Resume {
 		return a.printFailure(ctx, flags, fault.Invalidf(fault.Pos{}, "--full and --resume contradict each other"))
 	}
+	if err := a.checkOutput(j, "--rejects", flags.rejects); err != nil {
+		return a.printFailure(ctx, flags, err)
+	}
 	out := a.stdout
 	rowsOnStdout := !flags.DryRun && slices.ContainsFunc(j.Transfers, func(t job.Transfer) bool {
 		return t.To.File == "-" && (len(flags.Transfers) == 0 || slices.Contains(flags.Transfers, t.Name))
