@@ -142,6 +142,11 @@ type Field struct {
 	// ReadOnly, if set, is why the column cannot be written: "it is computed".
 	// In a source it marks a column that is not lost by being left out.
 	ReadOnly string
+	// Hidden, if set, reports whether a source's column is one that its user may not read.
+	Hidden func() bool `json:"-"`
+	// Reduced means that the destination keeps less than it is sent, such as a
+	// thumbnail, so what it holds cannot be compared with the source.
+	Reduced bool
 	// CommaLikely marks text from a place where 1.234 may well mean 1234.
 	CommaLikely bool
 }

@@ -33,7 +33,7 @@ func (r *run) newJoin(c Check) *join {
 	for i, f := range schema {
 		isKey, info := slices.Contains(key, i), r.Plan.Fields[i].Info
 		// A row with no key is known by its content, of which a default is no part.
-		if info.Volatile || f.CreateOnly && !isKey && r.Plan.ID != "" || info.Skips && len(key) == 0 {
+		if info.Volatile || f.Reduced || f.CreateOnly && !isKey && r.Plan.ID != "" || info.Skips && len(key) == 0 {
 			j.Unchecked = append(j.Unchecked, f.Name)
 			continue
 		}

@@ -60,6 +60,8 @@ func (p *planner) matchByName() (fields []job.Field) {
 		switch {
 		case p.table.Schema != nil && f.ReadOnly != "" && (i < 0 || p.ID != "" && f.Name != p.ID):
 			// A label, or what the source's system sets by itself.
+		case f.Hidden != nil && f.Hidden():
+			p.Notes = append(p.Notes, "column "+f.Name+" is left out: it is secured, and the user may not read it")
 		case p.table.Schema != nil && i < 0:
 			e := fault.NoSuch(p.Job.Pos, "table "+p.table.Place.Table, "column", f.Name, p.table.Schema.Names())
 			e.Fix += " (to rename or leave out a source column, list the columns under fields in a job file)"

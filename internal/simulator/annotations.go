@@ -44,7 +44,7 @@ func newStyle(r *request) style {
 
 // appendValue writes the value that r, a row of t, has in c, as the member name.
 func (s style) appendValue(buf []byte, name string, t *table, c *column, r row) []byte {
-	v := r.get(c)
+	v := r.visible(c)
 	switch {
 	case v.null:
 	case c.isLookup():

@@ -14,8 +14,14 @@ import (
 func planRelated(op *operation, near reference, path []string) error {
 	name, key, keyed := cutArguments(path[0])
 	n := near.table.navigations[name]
-	switch {
+	switch c := near.table.byName[name]; {
+	case c != nil && c.isFile():
+		return planFile(op, near, c, path[1:])
+	case near.table.Name == "list" && len(path) == 1 && (name == addMember || name == removeMember):
+		return planMember(op, near, name)
 	case n == nil:
+	case n.leadsToMembers() && len(path) == 2 && near.table.quirks.MembersByMessage:
+		return n.from.refuse("Associate")
 	case len(path) == 2 && path[1] == "$ref":
 		return planLink(op, near, n, key, keyed)
 	case len(path) == 1 && n.many && !keyed && op.request.method == http.MethodGet:

@@ -137,7 +137,7 @@ func TestActivitiesAndNotes(t *testing.T) {
 		{name: "regarding", calls: []call{
 			{"POST tasks", object(bound("regardingobjectid_account_task", account1)), "204"},
 			{"POST tasks", object(bound("regardingobjectid_account", account1)), "400 0x80048d19"},
-			{"GET EntityDefinitions(LogicalName='email')/Attributes(LogicalName='cc')", "", `"Targets":["account","contact","systemuser"]`},
+			{"GET EntityDefinitions(LogicalName='email')/Attributes(LogicalName='cc')", "", `"Targets":["account","contact","lead","systemuser"]`},
 		}},
 		{name: "attachments", calls: []call{
 			note("YWhveQ==", `"filesize":4`), note("ahoy!", "400 0x80040203"), note(strings.Repeat("A", 5<<20+4), "400 0x80044a02"),

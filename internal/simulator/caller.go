@@ -40,7 +40,7 @@ func (tx *txn) impersonate(r *request) error {
 		name, c = "MSCRMCallerID", users.id
 	}
 	value := r.header.Get(name)
-	if value == "" {
+	if value == "" || users.quirks.Defects.IgnoreAuthors {
 		return nil
 	}
 	id, ok := parseGUID(value)
@@ -51,8 +51,11 @@ func (tx *txn) impersonate(r *request) error {
 	if len(found) == 0 {
 		return users.notFound(address{id: id})
 	}
-	if disabled := users.byName["isdisabled"]; disabled != nil && found[0].get(disabled).text == "true" {
+	if users.isDisabled(found[0]) {
 		return userDisabled.errorf("The user with SystemUserId=%s is disabled.", found[0].id())
+	}
+	if tx.store.lacksRole(users, found[0]) {
+		return userLacksRole.errorf("The user with SystemUserId=%s has not been assigned any roles.", found[0].id())
 	}
 	tx.actingFor = found[0].id().String()
 	return nil

@@ -97,7 +97,7 @@ func castable(subtype string) bool {
 	if _, known := types[Type(kind)]; known {
 		return ok && !slices.Contains([]Type{Customer, Owner, PartyList, GUID}, Type(kind))
 	}
-	return ok && slices.Contains([]string{"UniqueIdentifier", "EntityName", "File", "Image"}, kind)
+	return ok && kind == "UniqueIdentifier"
 }
 
 func (c *collection) where(keep func(*entry) bool) *collection {

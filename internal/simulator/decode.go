@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -17,7 +18,7 @@ type decoder struct {
 	json          *jsontext.Decoder
 	quotedNumbers bool
 	request       *request
-	flat          bool   // nested rows are refused
+	inBulk        bool   // the rows are the targets of a bulk message
 	direct        bool   // a lookup may be an id under its logical name; needs the store's lock
 	cells         []cell // the values of the objects being read, innermost last
 }
@@ -34,11 +35,14 @@ type payload struct {
 }
 
 func newDecoder(r *request, quotedNumbers bool) *decoder {
-	return &decoder{request: r, body: r.body, json: jsontext.NewDecoder(strings.NewReader(r.body)), quotedNumbers: quotedNumbers}
+	return &decoder{request: r, body: r.body, json: jsontext.NewDecoder(strings.NewReader(r.body), anyBytes), quotedNumbers: quotedNumbers}
 }
 
 func (r *request) decoder(q *Quirks) (*decoder, error) {
 	params, err := mediaType(r.header, "application/json")
+	if err == nil && !utf8.ValidString(r.body) {
+		err = badPayload.errorf("The payload is not UTF-8.")
+	}
 	return newDecoder(r, q.QuotedNumbers || strings.EqualFold(params["ieee754compatible"], "true")), err
 }
 
@@ -79,7 +83,10 @@ func (d *decoder) next() (kind jsontext.Kind, text string, err error) {
 		return kind, text[1 : len(text)-1], nil
 	}
 	unquoted, err := jsontext.AppendUnquote(nil, text)
-	return kind, string(unquoted), err
+	if err != nil {
+		return kind, unquoteHalves(text), nil
+	}
+	return kind, string(unquoted), nil
 }
 
 // members reads an object, and leaves each member's value to read.
@@ -222,7 +229,7 @@ func (d *decoder) parameters(read func(name string) error, names ...string) erro
 
 // targets reads the body of a bulk message, and gives each row to add.
 func (d *decoder) targets(t *table, add func(payload) error) error {
-	d.flat = t.quirks.RefuseDeepBulk
+	d.inBulk = true
 	target := func() error {
 		p, err := d.object(t)
 		if err != nil {

@@ -1,6 +1,9 @@
 package simulator
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // related reads the value of a navigation property, or of its @odata.bind.
 func (d *decoder) related(p *payload, t *table, member string) error {
@@ -16,21 +19,24 @@ func (d *decoder) related(p *payload, t *table, member string) error {
 	}
 	b := bind{column: n.column}
 	var err error
-	if d.json.PeekKind() == 'n' {
+	isNull := d.json.PeekKind() == 'n'
+	if isNull {
 		err = d.expect('n')
 	} else {
 		b.to, err = d.reference(n, bound)
 	}
-	// A null for one target does not undo a row given for another.
-	for i, other := range p.binds {
-		if other.column == b.column {
-			if b.to.table != nil {
-				p.binds[i] = b
-			}
-			return err
-		}
+	if isNull && t.quirks.ClearByTarget {
+		b.only = n.to
 	}
-	p.binds = append(p.binds, b)
+	switch {
+	case isNull && bound && t.quirks.IgnoreNullBinds, d.inBulk && t.quirks.Defects.BulkNoLookups:
+	case isNull: // it goes first, so as not to undo a row given for another target
+		p.binds = slices.Insert(p.binds, 0, b)
+	case b.to.at.key != nil && t.quirks.RefuseKeyBinds:
+		return badPayload.errorf("The bind of '%s' must name its row by id.", name)
+	default:
+		p.binds = append(p.binds, b)
+	}
 	return err
 }
 
@@ -64,7 +70,7 @@ func (d *decoder) reference(n *navigation, bound bool) (reference, error) {
 	t := n.far()
 	switch {
 	case n.leadsToParties():
-	case d.flat:
+	case d.inBulk && t.quirks.RefuseDeepBulk:
 		return reference{}, badArgument.errorf("The targets of a bulk message cannot hold related rows.")
 	case t.ReadOnly:
 		return reference{}, t.refuse("Create")

@@ -20,9 +20,10 @@ type Table struct {
 	Relationships []Relationship // of its lookup columns
 	ManyToMany    []ManyToMany
 
-	joins    *ManyToMany // set on an intersect table
-	closings []closing
-	finish   func(*txn, *table, *draft) error // a built-in table's own logic
+	joins      *ManyToMany // set on an intersect table
+	life       lifeCycle
+	unreadable error                            // the answer to every query, if set
+	finish     func(*txn, *table, *draft) error // a built-in table's own logic
 }
 
 // A Key is an alternate key.
@@ -39,6 +40,10 @@ type Column struct {
 	Required Level
 	NoCreate bool   // not valid for create
 	NoUpdate bool   // not valid for update
+	NoRead   bool   // not valid for read
+	NoOData  bool   // listed in metadata, but no property of the Web API
+	Secured  bool   // under column security
+	Hidden   bool   // secured, and in no caller's profile: it reads as null and cannot be written
 	Default  string // what a new row gets if it brings no value
 
 	MaxLength  int      // in UTF-16 units; zero means the most that the type allows
@@ -51,6 +56,11 @@ type Column struct {
 	Targets    []string // the tables that a lookup may point at
 
 	Participation int // the participationtypemask of a PartyList
+
+	MaxKB     int  // the largest File or Image
+	FullImage bool // an Image is kept whole, and not as a thumbnail alone
+
+	attributeOf string // the column that this one describes
 }
 
 // A Choice is one option of a choice, state or status column.
@@ -82,6 +92,9 @@ const (
 	Customer    Type = "Customer"
 	Owner       Type = "Owner"
 	PartyList   Type = "PartyList"
+	EntityName  Type = "EntityName"
+	File        Type = "File"
+	Image       Type = "Image"
 )
 
 // A Behavior says what a date and time column stores.

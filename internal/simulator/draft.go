@@ -27,7 +27,7 @@ func (tx *txn) build(w *write, old row) (row, error) {
 	tx.sign(&d, t, old == "")
 	for _, v := range w.cells {
 		c := v.column
-		switch writable := old == "" && !c.NoCreate || old != "" && !c.NoUpdate; {
+		switch writable := w.upload || old == "" && !c.NoCreate || old != "" && !c.NoUpdate; {
 		case w.identifiers != nil && c == w.identifiers[1].column:
 		case !writable && t.quirks.RefuseReadOnly && c != t.state:
 			return "", badArgument.errorf("The attribute '%s' cannot be written by this operation.", c.Name)
@@ -108,7 +108,7 @@ func (d *draft) start(t *table, at address) error {
 		*d = append(*d, cell{column: c, text: c.Default})
 	}
 	if t.state != nil {
-		d.set(cell{column: t.state, text: strconv.Itoa(t.state.Choices[0].Value)})
+		d.set(cell{column: t.state, text: strconv.Itoa(t.firstState())})
 	}
 	for _, v := range at.values {
 		v, err := v.column.accept(v.text)

@@ -90,10 +90,15 @@ func (s *Server) applyEach(tx *txn, op *operation) *reply {
 			tx.rollback(before)
 			first = cmp.Or(first, err)
 			failures = append(failures, failure{i, w.identifiers[0].text, storageStatus(err)})
+		} else if w.table.quirks.ListAllTargets {
+			failures = append(failures, failure{i, w.identifiers[0].text, http.StatusOK})
 		}
 	}
-	if failures == nil {
+	if first == nil {
 		return nil
+	}
+	for i := 0; s.config.Quirks.ListAllTargets && i < len(failures); i++ {
+		failures[i].RequestIndex++
 	}
 	details := map[string]string{}
 	if op.request.annotations().include(bulkDetails) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,6 +64,12 @@ var (
 	attachmentSize    = problem{400, "0x80044a02"}
 	userDisabled      = problem{403, "0x80040225"}
 	hierarchyLoop     = problem{400, "0x80040507"}
+	wrongState        = problem{400, "0x80040233"}
+	badImage          = problem{400, "0x80072553"}
+	noSharePoint      = problem{400, "0x80071017"}
+	userLacksRole     = problem{403, "0x80042f09"}
+	ownerCannotRead   = problem{403, "0x80040299"}
+	hiddenColumn      = problem{403, "0x8004f507"}
 	deleteRestricted  = problem{405, "0x80040227"}
 
 	sqlFault   = problem{500, "0x80044150"}
@@ -115,6 +122,8 @@ func (s *Server) detailedErrorReply(err error, members map[string]string) *reply
 	case q.DuplicatesAre400 && (p == duplicateID || p == duplicateKey),
 		q.SQLErrorsAre400 && (p == sqlFault || p == sqlTimeout):
 		p.status = http.StatusBadRequest
+	case q.RowErrorsAre500 && slices.Contains([]problem{integerRange, decimalRange, badChoice, badDate, badStatus, missingValue}, p):
+		p.status = http.StatusInternalServerError
 	}
 	if digits, ok := strings.CutPrefix(p.code, "0x"); ok && q.UpperCaseCodes {
 		p.code = "0x" + strings.ToUpper(digits)

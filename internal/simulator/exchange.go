@@ -104,7 +104,9 @@ func (s *Server) sign(rep *reply, pinned, server int) *reply {
 // throttleReply asks for whole seconds unless the profile's clock is scaled.
 func (s *Server) throttleReply(limit capacity.Limit, wait time.Duration) *reply {
 	rep := s.errorReply(throttled[limit].errorf("The service protection limit on %s was exceeded.", limit))
-	rep.header.Set("Retry-After", strconv.FormatFloat(float64(wait)/float64(time.Second), 'f', -1, 64))
+	if !s.config.Quirks.Defects.NoRetryAfter {
+		rep.header.Set("Retry-After", strconv.FormatFloat(float64(wait)/float64(time.Second), 'f', -1, 64))
+	}
 	return rep
 }
 

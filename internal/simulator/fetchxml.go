@@ -211,7 +211,7 @@ func (f *fetch) addFields(i int) error {
 	src := f.sources[i]
 	attributes := slices.Clone(src.Attributes)
 	if src.All != nil || i == 0 && attributes == nil {
-		for _, c := range src.table.columns {
+		for _, c := range src.table.listed() {
 			attributes = append(attributes, attributeXML{Name: c.Name})
 		}
 	} else if i == 0 && !f.distinct {

@@ -55,7 +55,8 @@ func (f *fetch) cut(tuples iter.Seq[tuple]) (page []tuple, more bool) {
 			continue
 		}
 		if len(page) == f.size {
-			return page, !f.top
+			// Where pages by number end, the service says that there are no more rows.
+			return page, !f.top && (f.after != "" || f.page*f.size < maxSimplePaging)
 		}
 		page = append(page, t)
 	}
@@ -115,7 +116,7 @@ func (f *fetch) appendTuple(buf []byte, t tuple) []byte {
 	}
 	for _, fd := range f.fields {
 		r := t[fd.source]
-		if r.get(fd.column).null {
+		if r.visible(fd.column).null {
 			continue
 		}
 		if fd.aliased && f.include(attributeName) {

@@ -22,6 +22,8 @@ type bind struct {
 	column *column
 	to     reference
 	undo   bool // clear the lookup instead, if it points at to
+	// only, if set, are the tables whose rows a null clears the lookup of.
+	only []*table
 }
 
 // A family is the rows that a payload lists under a collection.
@@ -112,6 +114,9 @@ func (tx *txn) bind(w *write, old row) error {
 		}
 		v := cell{column: b.column, null: b.to.table == nil || b.undo}
 		if b.undo && old.get(b.column).text != b.to.at.id.String() {
+			continue
+		}
+		if b.only != nil && !slices.Contains(b.only, b.column.targetTable(old)) {
 			continue
 		}
 		if !v.null {
@@ -210,6 +215,9 @@ func (tx *txn) associate(w *write) error {
 	case linked && t.quirks.RefuseRepeatedLinks:
 		return duplicateID.errorf("Cannot insert duplicate key: the two rows are already associated.")
 	case !linked && w.verb == associate:
+		if err := ends.start(t, address{}); err != nil {
+			return err
+		}
 		tx.set(t, id, row(tx.stamp(id).pack(nil, ends)))
 	}
 	return nil

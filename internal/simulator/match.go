@@ -59,7 +59,7 @@ func (m *matcher) condition(e *expr) (func(row) bool, error) {
 		if equal && !want.null {
 			m.sought[e] = []cell{want}
 		}
-		return func(r row) bool { return (r.get(c).compare(want) == 0) == equal }, nil
+		return func(r row) bool { return (r.visible(c).compare(want) == 0) == equal }, nil
 	case "contains", "startswith", "endswith", "like":
 		return like(e.op, want)
 	}

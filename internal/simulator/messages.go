@@ -144,7 +144,7 @@ func (b *bulk) existing(v verb, p payload) error {
 }
 
 func (b *bulk) upsert(p payload) (err error) {
-	if p.odataID == "" && p.id == (guid{}) {
+	if p.odataID == "" && (p.id == (guid{}) || b.table.quirks.UpsertNeedsAddress) {
 		return b.create(p)
 	}
 	w := write{table: b.table, verb: upsert}

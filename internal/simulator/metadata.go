@@ -44,12 +44,16 @@ func (s *Server) describe(tables []*table) catalog {
 // metadata starts an entry with what every kind of metadata has.
 func (t *table) metadata(typeName, name, label string, common properties) *entry {
 	maps.Copy(common, properties{
-		"MetadataId":  namedGUID(t.Name, typeName, name).String(),
+		"MetadataId":  t.metadataID(typeName, name),
 		"LogicalName": name,
 		"SchemaName":  name,
 		"DisplayName": t.label(label),
 	})
 	return &entry{typeName: typeName, id: "MetadataId", common: common}
+}
+
+func (t *table) metadataID(typeName, name string) string {
+	return namedGUID(t.Name, typeName, name).String()
 }
 
 func isCustom(name string) bool { return strings.HasPrefix(name, "new_") }
@@ -85,7 +89,7 @@ func (t *table) definition(typeCode int) *entry {
 		e.common["TableType"] = "Elastic"
 	}
 	attributes, keys := &collection{}, &collection{}
-	for _, c := range slices.Concat(t.columns, t.partyLists) {
+	for _, c := range slices.Concat(t.columns, t.partyLists, t.private) {
 		attributes.entries = append(attributes.entries, t.attribute(c))
 		if c.Choices != nil || c.isLookup() {
 			attributes.entries = append(attributes.entries, t.nameAttribute(c))
@@ -117,8 +121,9 @@ func (t *table) attribute(c *column) *entry {
 		"AttributeOf":           nil,
 		"IsValidForCreate":      !c.NoCreate,
 		"IsValidForUpdate":      !c.NoUpdate,
-		"IsValidForRead":        true,
-		"IsValidODataAttribute": true,
+		"IsValidForRead":        !c.NoRead,
+		"IsValidODataAttribute": !c.NoOData && c.Type != PartyList,
+		"IsSecured":             c.Secured,
 		"IsLogical":             false,
 		"IsCustomAttribute":     isCustom(c.Name),
 		"IsPrimaryId":           c == t.id,
@@ -128,7 +133,16 @@ func (t *table) attribute(c *column) *entry {
 	})
 	e.subtype = string(c.Type) + "AttributeMetadata"
 	bounds := properties{"MinValue": jsontext.Value(c.Min), "MaxValue": jsontext.Value(c.Max)}
+	if c.attributeOf != "" {
+		e.common["AttributeOf"] = c.attributeOf
+	}
 	switch c.Type {
+	case EntityName:
+	case File:
+		e.common["AttributeType"], e.own = "Virtual", properties{"MaxSizeInKB": c.MaxKB}
+	case Image:
+		e.common["AttributeType"], e.common["AttributeOf"] = "Virtual", c.Name+"id"
+		e.own = properties{"MaxSizeInKB": c.MaxKB, "CanStoreFullImage": c.FullImage}
 	case Text, Memo:
 		e.own = properties{"MaxLength": c.MaxLength, "Format": "Text"}
 	case Integer, BigInt:

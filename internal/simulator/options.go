@@ -58,6 +58,10 @@ func Options() []Option {
 		{"seed", "1", "fixes the faults and the choice of web servers", setSeed},
 		{"quirks", "", "undocumented behaviours to reverse: all, or names separated by commas", setQuirks},
 		{"refuse", "", "COLUMN:TEXT; a plug-in refuses rows whose column contains the text", setRefuse},
+		{
+			"no-role", "", "users and teams that have no security role, by name or e-mail address, separated by commas",
+			func(c *Config, text string) error { c.NoRole = strings.Split(text, ","); return nil },
+		},
 		{"metadata", "", "a file from sluice metadata, whose tables the environment is to have", setMetadata},
 		// Last, because it scales what the others have set.
 		{"speed", "1", "how many times faster than real time the server runs", setSpeed},
@@ -158,10 +162,13 @@ func setFaults(c *Config, text string) error {
 
 func setQuirks(c *Config, text string) error {
 	switches := c.Quirks.named()
+	maps.Copy(switches, c.Quirks.Defects.named())
 	for item := range strings.SplitSeq(text, ",") {
 		switch name, off := strings.CutPrefix(item, "-"); {
 		case item == "all":
-			c.Quirks = AllQuirks()
+			for _, on := range c.Quirks.named() {
+				*on = true
+			}
 		case switches[name] == nil:
 			return unknownName("quirk", name, slices.Sorted(maps.Keys(switches)))
 		default:

@@ -60,6 +60,9 @@ func TestTheManualNamesEverySetting(t *testing.T) {
 	for name := range new(Quirks).named() {
 		names = append(names, name)
 	}
+	for name := range new(Defects).named() {
+		names = append(names, name)
+	}
 	for _, name := range names {
 		equal(t, name+" is documented", strings.Contains(string(manual), "`"+name+"`"), true)
 	}

@@ -13,7 +13,7 @@ const partyTable = "activityparty"
 // activityParty defines the table that holds the parties of every activity.
 func activityParty(definitions []Table) Table {
 	t := Table{Name: partyTable, Set: "activityparties", Label: "Activity Party", ReadOnly: true}
-	activity, party := lookup("activityid", "Activity"), lookup("partyid", "Party", "account", "contact", "systemuser")
+	activity, party := lookup("activityid", "Activity"), lookup("partyid", "Party", partyTargets()...)
 	for _, def := range definitions {
 		if def.Activity {
 			activity.Targets = append(activity.Targets, def.Name)

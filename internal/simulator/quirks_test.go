@@ -14,7 +14,7 @@ import (
 
 func TestAllQuirksMissesNone(t *testing.T) {
 	for field, value := range reflect.ValueOf(AllQuirks()).Fields() {
-		equal(t, field.Name, value.Bool(), true)
+		equal(t, field.Name, value.IsZero(), field.Name == "Defects")
 	}
 }
 

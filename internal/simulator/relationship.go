@@ -39,6 +39,8 @@ type ManyToMany struct {
 	Intersect       string // the table of links; Name if empty
 	Navigation      string // from this table; Name if empty
 	OtherNavigation string // from Other; Name if empty
+
+	members bool // it holds the members of marketing lists
 }
 
 // A relationship is a Relationship made ready for use.
@@ -109,28 +111,36 @@ func (c *column) target(r row) (*table, row) {
 }
 
 // intersect defines the table that holds m's links. Its last two columns are the ends.
-func (m ManyToMany) intersect(first, second Table) Table {
+func (m ManyToMany) intersect(first, second Table, q *Quirks) Table {
 	name := cmp.Or(m.Intersect, m.Name)
 	one, two := first.Name+"id", second.Name+"id"
 	if one == two {
 		one, two = one+"one", two+"two"
 	}
 	m.Intersect, m.Navigation, m.OtherNavigation = name, cmp.Or(m.Navigation, m.Name), cmp.Or(m.OtherNavigation, m.Name)
-	return Table{Name: name, Set: name + "set", NoBulk: true, ReadOnly: true, joins: &m, Columns: []Column{
-		{Name: one, Type: GUID, Targets: []string{first.Name}},
-		{Name: two, Type: GUID, Targets: []string{second.Name}},
-	}}
+	kind := GUID
+	var columns []Column
+	if m.members {
+		columns = []Column{{Name: "entitytype", Type: EntityName, Default: second.Name}}
+	}
+	if m.members && q.MemberLookups {
+		kind = Lookup
+	}
+	return Table{Name: name, Set: name + "set", NoBulk: true, ReadOnly: true, joins: &m, Columns: append(columns,
+		Column{Name: one, Type: kind, Targets: []string{first.Name}},
+		Column{Name: two, Type: kind, Targets: []string{second.Name}},
+	)}
 }
 
 // intersectTables defines a table for each many-to-many relationship.
-func intersectTables(definitions []Table) (tables []Table, err error) {
+func intersectTables(definitions []Table, q *Quirks) (tables []Table, err error) {
 	for _, def := range definitions {
 		for _, m := range def.ManyToMany {
 			i := slices.IndexFunc(definitions, func(t Table) bool { return t.Name == m.Other })
 			if i < 0 {
 				return nil, fmt.Errorf("table %q: relationship %q: there is no table %q", def.Name, m.Name, m.Other)
 			}
-			tables = append(tables, m.intersect(def, definitions[i]))
+			tables = append(tables, m.intersect(def, definitions[i], q))
 		}
 	}
 	return tables, nil

@@ -10,12 +10,13 @@ import (
 
 // An operation is a request that has been understood but not yet carried out.
 type operation struct {
-	request *request
-	name    string // for Stats
-	cost    capacity.Kind
-	writes  []write
-	partial bool  // each write stands or falls alone
-	err     error // found while reading the request; reported once its time has passed
+	request   *request
+	name      string // for Stats
+	cost      capacity.Kind
+	writes    []write
+	extraRows int   // written by answer
+	partial   bool  // each write stands or falls alone
+	err       error // found while reading the request; reported once its time has passed
 
 	// answer runs inside the transaction, after the writes.
 	answer func(*txn) (*reply, error)
@@ -35,7 +36,7 @@ func (op *operation) rows() (n int) {
 			}
 		}
 	}
-	return n
+	return n + op.extraRows
 }
 
 // A job is everything that one HTTP request asks for.
@@ -108,6 +109,11 @@ func (s *Server) route(op *operation) error {
 	switch {
 	case t == nil:
 		return noSegment(name)
+	case t.unreadable != nil && get:
+		return t.unreadable
+	case t.Name == "systemuser" && get && len(rest) == 1 && strings.TrimSuffix(rest[0], "()") == columnPrivileges:
+		op.name, op.answer = "Metadata", s.store.answerColumnPrivileges
+		return nil
 	case len(rest) == 1 && !keyed && r.method == http.MethodPost:
 		return s.planBulk(op, t, rest[0])
 	case len(rest) > 0 && !keyed:

@@ -104,6 +104,9 @@ func (s *Server) execute(tx *txn, out *outcome) error {
 	for _, op := range out.step.operations {
 		out.culprit = op
 		rep, err := s.perform(tx, op)
+		if err != nil && s.config.Quirks.PartialDeepInsert && !out.step.changeset && len(op.writes) == 1 && op.writes[0].created {
+			rep, err = s.errorReply(err), nil
+		}
 		if err != nil {
 			return err
 		}

@@ -40,16 +40,18 @@ type savedTable struct {
 
 type savedColumn struct {
 	Definition struct {
-		LogicalName                        string
-		AttributeTypeName, RequiredLevel   struct{ Value string }
-		IsValidForCreate, IsValidForUpdate bool
+		LogicalName                                   string
+		AttributeTypeName, RequiredLevel              struct{ Value string }
+		IsValidForCreate, IsValidForUpdate, IsSecured bool
+		IsValidForRead, IsValidODataAttribute         *bool
 	}
 	Detail struct {
-		MaxLength, Precision, PrecisionSource int
-		MinValue, MaxValue                    jsontext.Value
-		DateTimeBehavior                      struct{ Value Behavior }
-		Targets                               []string
-		OptionSet                             struct {
+		MaxLength, Precision, PrecisionSource, MaxSizeInKB int
+		CanStoreFullImage                                  bool
+		MinValue, MaxValue                                 jsontext.Value
+		DateTimeBehavior                                   struct{ Value Behavior }
+		Targets                                            []string
+		OptionSet                                          struct {
 			Options                 []savedOption
 			FalseOption, TrueOption *savedOption
 		}
@@ -98,7 +100,10 @@ func setMetadata(c *Config, path string) error {
 		for _, m := range s.ManyToManyRelationships {
 			t := tables[m.Entity1LogicalName]
 			if t != nil && tables[m.Entity2LogicalName] != nil && !slices.ContainsFunc(t.ManyToMany, func(o ManyToMany) bool { return o.Name == m.SchemaName }) {
-				t.ManyToMany = append(t.ManyToMany, ManyToMany{m.SchemaName, m.Entity2LogicalName, m.IntersectEntityName, m.Entity1NavigationPropertyName, m.Entity2NavigationPropertyName})
+				t.ManyToMany = append(t.ManyToMany, ManyToMany{
+					Name: m.SchemaName, Other: m.Entity2LogicalName, Intersect: m.IntersectEntityName,
+					Navigation: m.Entity1NavigationPropertyName, OtherNavigation: m.Entity2NavigationPropertyName,
+				})
 			}
 		}
 	}
@@ -113,7 +118,7 @@ func setMetadata(c *Config, path string) error {
 func (s savedTable) define(tables map[string]*Table) {
 	d := s.Definition
 	t := tables[d.LogicalName]
-	known := slices.Concat(t.Columns, ownedColumns(), email().Columns, phoneCall().Columns)
+	known := slices.Concat(t.Columns, ownedColumns(), email().Columns, phoneCall().Columns, appointment().Columns)
 	t.Name, t.Set, t.ID, t.Label, t.NoBulk = d.LogicalName, d.EntitySetName, d.PrimaryIdAttribute, first(s.Labels), !s.HasBulkMessages
 	t.Elastic, t.Columns, t.Keys, t.Relationships = d.TableType == "Elastic", nil, nil, nil
 	t.TrackChanges = d.ChangeTrackingEnabled && !t.Elastic
@@ -147,7 +152,7 @@ func (s savedTable) define(tables map[string]*Table) {
 		}
 	}
 	for _, r := range s.ManyToOneRelationships {
-		if c := column(r.ReferencingAttribute); c != nil && (c.Type == Owner) == (r.ReferencedEntity == principal) && (c.Type == Owner || slices.Contains(c.Targets, r.ReferencedEntity)) {
+		if c := column(r.ReferencingAttribute); c != nil && !c.NoOData && (c.Type == Owner) == (r.ReferencedEntity == principal) && (c.Type == Owner || slices.Contains(c.Targets, r.ReferencedEntity)) {
 			t.Relationships = append(t.Relationships, Relationship{
 				c.Name, r.ReferencedEntity, r.SchemaName, r.ReferencingEntityNavigationPropertyName, r.ReferencedEntityNavigationPropertyName,
 				r.IsHierarchical, r.CascadeConfiguration.Delete,
@@ -164,10 +169,13 @@ func (s savedColumn) column(known []Column, tables map[string]*Table) (c Column,
 		Name: d.LogicalName, Label: first(s.Labels), Type: Type(strings.TrimSuffix(d.AttributeTypeName.Value, "Type")),
 		Required: Level(d.RequiredLevel.Value), NoCreate: !d.IsValidForCreate, NoUpdate: !d.IsValidForUpdate,
 		MaxLength: detail.MaxLength, Precision: detail.Precision, ByCurrency: detail.PrecisionSource == 2, Behavior: detail.DateTimeBehavior.Value,
+		Secured: d.IsSecured, NoRead: isFalse(d.IsValidForRead), MaxKB: detail.MaxSizeInKB, FullImage: detail.CanStoreFullImage,
 		Min: plainNumber(detail.MinValue), Max: plainNumber(detail.MaxValue),
 		Targets: slices.DeleteFunc(detail.Targets, func(name string) bool { return tables[name] == nil }),
 	}
+	c.NoOData = isFalse(d.IsValidODataAttribute) && c.Type != PartyList
 	if i := slices.IndexFunc(known, func(k Column) bool { return k.Name == c.Name && k.Type == c.Type }); i >= 0 {
+		c.Hidden = c.Secured && known[i].Hidden
 		c.Default, c.Joins, c.Participation = known[i].Default, known[i].Joins, known[i].Participation
 		if c.Type == Owner {
 			c.Targets = known[i].Targets
@@ -187,6 +195,8 @@ func (s savedColumn) column(known []Column, tables map[string]*Table) (c Column,
 	isLookup := c.Type == Lookup || c.Type == Customer || c.Type == Owner
 	return c, ok && !(isLookup && len(c.Targets) == 0) && !(c.Type == PartyList && c.Participation == 0)
 }
+
+func isFalse(b *bool) bool { return b != nil && !*b }
 
 // plainNumber spells a bound without an exponent, or is empty if there is none.
 func plainNumber(v jsontext.Value) string {

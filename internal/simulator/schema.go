@@ -44,6 +44,9 @@ var types = map[Type]struct {
 	Customer:    {form: guidForm},
 	Owner:       {form: guidForm},
 	PartyList:   {},
+	EntityName:  {form: textForm, maxLength: 64},
+	File:        {form: textForm},
+	Image:       {form: textForm},
 }
 
 // A column is a Column made ready for use.
@@ -71,6 +74,7 @@ type schema struct {
 	byTag      map[uint32]*column // hidden columns too
 	keys       []*index
 	partyLists []*column // in metadata only: their values are rows of activityparty
+	private    []*column // in metadata only
 	quirks     *Quirks
 
 	// Columns with rules of their own. State and status may be nil.
@@ -84,7 +88,7 @@ func compileTables(definitions []Table, q *Quirks) ([]*table, error) {
 	for _, def := range definitions {
 		kept = append(slices.DeleteFunc(kept, func(t Table) bool { return t.Name == def.Name }), def)
 	}
-	intersects, err := intersectTables(kept)
+	intersects, err := intersectTables(kept, q)
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +123,9 @@ func compileTable(def Table, q *Quirks) (*schema, error) {
 	}
 	if def.Elastic {
 		def = partitioned(def)
+	}
+	if def.ID == "activityid" {
+		def.life = lifeCycle{locked: []int{1, 2}, cleared: []string{"actualend"}}
 	}
 	sc := &schema{Table: def, byName: map[string]*column{}, byProperty: map[string]*column{}, byTag: map[uint32]*column{}, quirks: q}
 	for _, c := range slices.Concat([]Column{
@@ -183,6 +190,10 @@ func (sc *schema) add(def Column) error {
 	if c.Type == Boolean && c.Choices == nil {
 		c.Choices = numbered(0, "No", "Yes")
 	}
+	if c.NoOData {
+		sc.private = append(sc.private, c)
+		return nil
+	}
 	if c.isLookup() {
 		c.property = "_" + c.Name + "_value"
 	}
@@ -209,6 +220,10 @@ func (sc *schema) add(def Column) error {
 	}
 	sc.columns = append(sc.columns, c)
 	sc.byName[c.Name], sc.byProperty[c.property], sc.byTag[c.tag] = c, c, c
+	if c.Type == File {
+		c.NoCreate, c.NoUpdate = true, true
+		return sc.add(fileName(def))
+	}
 	return nil
 }
 
@@ -227,10 +242,14 @@ func (sc *schema) resolve(names []string) ([]*column, error) {
 
 // property finds a column by its name in the Web API.
 func (sc *schema) property(name string) (*column, error) {
-	if c := sc.byProperty[name]; c != nil {
+	switch c := sc.byProperty[name]; {
+	case c == nil:
+		return nil, noProperty(sc.Name, name)
+	case c.NoRead:
+		return nil, badArgument.errorf("Retrieve can only return columns that are valid for read. Column: %s.", name)
+	default:
 		return c, nil
 	}
-	return nil, noProperty(sc.Name, name)
 }
 
 func (sc *schema) checkWritable(message string) error {

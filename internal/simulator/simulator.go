@@ -9,6 +9,7 @@ package simulator
 import (
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +36,10 @@ type Config struct {
 	// User names the user that a bearer token stands for, or refuses the token.
 	// Without it, every token is a user of its own, but for JSON Web Tokens with one subject.
 	User func(token string) (user string, ok bool)
+
+	// NoRole names the users and teams that have no security role, and so can
+	// neither own nor author a row. A name is a full one, or an e-mail address.
+	NoRole []string
 
 	// Plugin sees the values of each create and update before it is applied,
 	// unless the request bypasses custom logic. An error refuses the row.
@@ -78,6 +83,9 @@ func New(config Config) (*Server, error) {
 	s.catalog = s.describe(tables)
 	if s.store, err = openStore(tables, config.Dir); err != nil {
 		return nil, err
+	}
+	for _, name := range config.NoRole {
+		s.store.noRole = append(s.store.noRole, strings.ToLower(strings.TrimSpace(name)))
 	}
 	if err := s.populate(tables); err != nil {
 		return nil, errors.Join(err, s.store.close())

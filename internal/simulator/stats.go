@@ -13,8 +13,8 @@ type Stats struct {
 
 	// ByKind counts admitted requests: WhoAmI, Metadata, Query, Retrieve, Create,
 	// Update, Delete, CreateMultiple, UpdateMultiple, UpsertMultiple, Associate,
-	// Disassociate, DeleteMultiple, WinOpportunity, LoseOpportunity, CloseIncident,
-	// Batch, Invalid.
+	// Disassociate, DeleteMultiple, Upload, Download, Batch, Invalid, and each
+	// message such as WinOpportunity by its name.
 	ByKind map[string]int
 
 	Created, Updated, Deleted int // rows, in committed transactions

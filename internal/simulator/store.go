@@ -11,7 +11,8 @@ type store struct {
 	organization guid
 	byName       map[string]*table
 	bySet        map[string]*table
-	expiry       *table // its one mark is renewed when change tokens are made to expire
+	expiry       *table   // its one mark is renewed when change tokens are made to expire
+	noRole       []string // Config.NoRole, in lower case
 
 	mu      sync.Mutex
 	version uint64   // of the latest write

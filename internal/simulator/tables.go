@@ -1,74 +1,17 @@
 package simulator
 
-import "slices"
-
 // BuiltinTables returns a fresh copy of the tables that every environment has.
 // Change one and pass it in Config.Tables to replace it.
 func BuiltinTables() []Table {
 	return []Table{
-		account(), contact(), vessel(), port(), reading(),
-		product(), salesOrder(), salesOrderDetail(), opportunity(), incident(),
-		email(), phoneCall(), task(), opportunityClose(), incidentResolution(), annotation(),
+		account(), contact(), customerAddress(), sharePointDocument(), vessel(), port(), reading(),
+		lead(), campaign(), marketingList(),
+		product(), priceLevel(), productPriceLevel(), opportunity(), opportunityProduct(), quote(), quoteDetail(),
+		salesOrder(), salesOrderDetail(), incident(),
+		email(), phoneCall(), task(), appointment(), annotation(), emailAttachment(),
+		opportunityClose(), quoteClose(), orderClose(), incidentResolution(),
 		systemUser(), team(), currency(), organization(),
 	}
-}
-
-func account() Table {
-	return Table{Name: "account", Set: "accounts", Label: "Account", PrimaryName: "name", TrackChanges: true, Columns: slices.Concat([]Column{
-		{Name: "name", Label: "Account Name", Type: Text, MaxLength: 160, Required: ApplicationRequired},
-		text("accountnumber", "Account Number", 20),
-		text("telephone1", "Main Phone", 50),
-		text("telephone2", "Other Phone", 50),
-		text("tickersymbol", "Ticker Symbol", 10),
-		text("sic", "SIC Code", 20),
-		{Name: "revenue", Label: "Annual Revenue", Type: Money, Min: "0", Max: "100000000000000", Precision: 2},
-		{Name: "numberofemployees", Label: "Number of Employees", Type: Integer, Min: "0", Max: "1000000000"},
-		picklist("accountcategorycode", "Category", "Preferred Customer", "Standard"),
-		picklist("customertypecode", "Relationship Type", "Competitor", "Consultant", "Customer", "Investor", "Partner",
-			"Influencer", "Press", "Prospect", "Reseller", "Supplier", "Vendor", "Other"),
-		picklist("industrycode", "Industry", "Accounting", "Agriculture and Non-petrol Natural Resource Extraction",
-			"Broadcasting Printing and Publishing", "Brokers", "Building Supply Retail", "Business Services", "Consulting",
-			"Consumer Services", "Design, Direction and Creative Management", "Distributors, Dispatchers and Processors",
-			"Doctor's Offices and Clinics", "Durable Manufacturing", "Eating and Drinking Places", "Entertainment Retail",
-			"Equipment Rental and Leasing", "Financial", "Food and Tobacco Processing", "Inbound Capital Intensive Processing",
-			"Inbound Repair and Services", "Insurance", "Legal Services", "Non-Durable Merchandise Retail",
-			"Outbound Consumer Service", "Petrochemical Extraction and Distribution", "Service Retail", "SIG Affiliations",
-			"Social Services", "Special Outbound Trade Contractors", "Specialty Realty", "Transportation",
-			"Utility Creation and Distribution", "Vehicle Retail", "Wholesale"),
-		lookup("parentaccountid", "Parent Account", "account"),
-		lookup("primarycontactid", "Primary Contact", "contact"),
-	}, customerColumns(), ownedColumns()), Relationships: []Relationship{
-		{Name: "account_parent_account", Column: "parentaccountid", Target: "account", Hierarchical: true},
-		{Name: "account_primary_contact", Column: "primarycontactid", Target: "contact"},
-	}}
-}
-
-func contact() Table {
-	return Table{Name: "contact", Set: "contacts", Label: "Contact", PrimaryName: "fullname", TrackChanges: true, Columns: slices.Concat([]Column{
-		text("firstname", "First Name", 50),
-		text("middlename", "Middle Name", 50),
-		{Name: "lastname", Label: "Last Name", Type: Text, MaxLength: 50, Required: ApplicationRequired},
-		{Name: "fullname", Label: "Full Name", Type: Text, MaxLength: 160, Joins: []string{"firstname", "lastname"}},
-		text("nickname", "Nickname", 100),
-		text("salutation", "Salutation", 100),
-		text("jobtitle", "Job Title", 100),
-		text("department", "Department", 100),
-		text("employeeid", "Employee", 50),
-		text("externaluseridentifier", "External User Identifier", 50),
-		text("telephone1", "Business Phone", 50),
-		text("telephone2", "Home Phone", 50),
-		text("mobilephone", "Mobile Phone", 50),
-		{Name: "birthdate", Label: "Birthday", Type: DateTime, Behavior: DateOnly},
-		{Name: "anniversary", Label: "Anniversary", Type: DateTime, Behavior: DateOnly},
-		{Name: "annualincome", Label: "Annual Income", Type: Money, Min: "0", Max: "100000000000000", Precision: 2},
-		{Name: "numberofchildren", Label: "No. of Children", Type: Integer, Min: "0", Max: "1000000000"},
-		picklist("gendercode", "Gender", "Male", "Female"),
-		picklist("familystatuscode", "Marital Status", "Single", "Married", "Divorced", "Widowed"),
-		{Name: "parentcustomerid", Label: "Company Name", Type: Customer, Targets: []string{"account", "contact"}},
-	}, customerColumns(), ownedColumns()), Relationships: []Relationship{
-		{Name: "contact_customer_accounts", Column: "parentcustomerid", Target: "account", OnDelete: Cascade},
-		{Name: "contact_customer_contacts", Column: "parentcustomerid", Target: "contact", OnDelete: Cascade},
-	}}
 }
 
 func vessel() Table {
@@ -92,6 +35,8 @@ func vessel() Table {
 			{Name: "new_lastseen", Label: "Last Seen", Type: DateTime, Behavior: UserLocal},
 			{Name: "new_departs", Label: "Departs", Type: DateTime, Behavior: TimeZoneIndependent},
 			{Name: "new_trackingid", Label: "Tracking Id", Type: GUID},
+			{Name: "new_plan", Label: "Deck Plan", Type: File, MaxKB: 32768},
+			{Name: "new_photo", Label: "Photo", Type: Image, MaxKB: 10240, FullImage: true},
 			lookup("new_operator", "Operator", "account"),
 			lookup("new_homeport", "Home Port", "new_port"),
 		}, ownedColumns()...),
@@ -120,35 +65,6 @@ func reading() Table {
 	}}
 }
 
-// customerColumns are those that account and contact share.
-func customerColumns() []Column {
-	return []Column{
-		text("emailaddress1", "Email", 100),
-		text("emailaddress2", "Email Address 2", 100),
-		text("fax", "Fax", 50),
-		text("websiteurl", "Website", 200),
-		memo("description", "Description", 2000),
-		text("address1_name", "Address 1: Name", 200),
-		text("address1_primarycontactname", "Address 1: Primary Contact Name", 100),
-		text("address1_line1", "Address 1: Street 1", 250),
-		text("address1_line2", "Address 1: Street 2", 250),
-		text("address1_line3", "Address 1: Street 3", 250),
-		text("address1_city", "Address 1: City", 80),
-		text("address1_stateorprovince", "Address 1: State/Province", 50),
-		text("address1_postalcode", "Address 1: ZIP/Postal Code", 20),
-		text("address1_country", "Address 1: Country/Region", 80),
-		text("address1_telephone1", "Address 1: Phone", 50),
-		{Name: "address1_latitude", Label: "Address 1: Latitude", Type: Float, Min: "-90", Max: "90", Precision: 5},
-		{Name: "address1_longitude", Label: "Address 1: Longitude", Type: Float, Min: "-180", Max: "180", Precision: 5},
-		{Name: "creditlimit", Label: "Credit Limit", Type: Money, Min: "0", Max: "100000000000000", Precision: 2},
-		flag("creditonhold", "Credit Hold", "No", "Yes"),
-		flag("donotemail", "Do not allow Emails", "Allow", "Do Not Allow"),
-		flag("donotphone", "Do not allow Phone Calls", "Allow", "Do Not Allow"),
-		{Name: "lastonholdtime", Label: "Last On Hold Time", Type: DateTime},
-		currencyLookup(),
-	}
-}
-
 // ownedColumns are those of a table whose rows have an owner, and are active or not.
 func ownedColumns() []Column {
 	return append(ownerColumns(), states([]string{"Active", "Inactive"}, Choice{1, "Active", 0}, Choice{2, "Inactive", 1})...)
@@ -161,9 +77,7 @@ func ownerColumns() []Column {
 
 // authorColumns say where a row came from.
 func authorColumns() []Column {
-	author := func(name, label string) Column {
-		return Column{Name: name, Label: label, Type: Lookup, Targets: []string{"systemuser"}, NoCreate: true, NoUpdate: true}
-	}
+	author := func(name, label string) Column { return readOnly(lookup(name, label, "systemuser")) }
 	return []Column{
 		author("createdby", "Created By"),
 		author("modifiedby", "Modified By"),
@@ -198,6 +112,28 @@ func picklist(name, label string, choices ...string) Column {
 
 func lookup(name, label string, targets ...string) Column {
 	return Column{Name: name, Label: label, Type: Lookup, Targets: targets}
+}
+
+func count(name, label string) Column {
+	return Column{Name: name, Label: label, Type: Integer, Min: "0", Max: "1000000000"}
+}
+
+func readOnly(c Column) Column {
+	c.NoCreate, c.NoUpdate = true, true
+	return c
+}
+
+func required(c Column) Column {
+	c.Required = SystemRequired
+	return c
+}
+
+// cascades says that a row is deleted with the one that it points at.
+func cascades(column string, targets ...string) (all []Relationship) {
+	for _, target := range targets {
+		all = append(all, Relationship{Column: column, Target: target, OnDelete: Cascade})
+	}
+	return all
 }
 
 func numbered(first int, labels ...string) []Choice {

@@ -3,53 +3,129 @@ package simulator
 import "slices"
 
 func product() Table {
-	return Table{Name: "product", Set: "products", Label: "Product", PrimaryName: "name", Columns: slices.Concat([]Column{
+	return Table{
+		Name: "product", Set: "products", Label: "Product", PrimaryName: "name", Columns: slices.Concat([]Column{
+			text("name", "Name", 100),
+			text("productnumber", "Product ID", 100),
+			memo("description", "Description", 2000),
+			text("size", "Size", 200),
+			text("suppliername", "Supplier Name", 100),
+			{Name: "quantityonhand", Label: "Quantity On Hand", Type: Decimal, Min: "0", Max: "1000000000", Precision: 2},
+			amount("price", "List Price"),
+			currencyLookup(),
+			lookup("parentproductid", "Parent", "product"),
+		}, authorColumns(), states([]string{"Active", "Retired", "Draft", "Under Revision"},
+			Choice{1, "Active", 0}, Choice{2, "Retired", 1}, Choice{0, "Draft", 2}, Choice{3, "Under Revision", 3})),
+		Relationships: []Relationship{{Name: "product_parent_product", Column: "parentproductid", Target: "product", Hierarchical: true}},
+		life:          lifeCycle{draft: 2, locked: []int{1}, moves: map[int][]int{2: {0}, 0: {1, 3}, 3: {0, 1}}},
+	}
+}
+
+func priceLevel() Table {
+	return Table{Name: "pricelevel", Set: "pricelevels", Label: "Price List", PrimaryName: "name", Columns: slices.Concat([]Column{
 		text("name", "Name", 100),
-		text("productnumber", "Product ID", 100),
 		memo("description", "Description", 2000),
-		text("size", "Size", 200),
-		text("suppliername", "Supplier Name", 100),
-		{Name: "quantityonhand", Label: "Quantity On Hand", Type: Decimal, Min: "0", Max: "1000000000", Precision: 2},
-		amount("price", "List Price"),
+		{Name: "begindate", Label: "Start Date", Type: DateTime},
+		{Name: "enddate", Label: "End Date", Type: DateTime},
 		currencyLookup(),
-		lookup("parentproductid", "Parent", "product"),
-	}, authorColumns(), states([]string{"Active", "Retired"}, Choice{1, "Active", 0}, Choice{2, "Retired", 1})), Relationships: []Relationship{
-		{Name: "product_parent_product", Column: "parentproductid", Target: "product", Hierarchical: true},
-	}}
+	}, authorColumns(), states([]string{"Active", "Inactive"}, Choice{100001, "Active", 0}, Choice{100002, "Inactive", 1}))}
+}
+
+func productPriceLevel() Table {
+	return Table{
+		Name: "productpricelevel", Set: "productpricelevels", Label: "Price List Item",
+		Columns: append([]Column{
+			required(lookup("pricelevelid", "Price List", "pricelevel")),
+			required(lookup("productid", "Product", "product")),
+			amount("amount", "Amount"),
+			currencyLookup(),
+		}, authorColumns()...),
+		Relationships: append(cascades("pricelevelid", "pricelevel"), cascades("productid", "product")...),
+	}
+}
+
+func quote() Table {
+	closedBy := func(message string, state int) closing {
+		return closing{message: message, from: 1, state: state, closed: wrongState, parameter: "QuoteClose", activity: "quoteclose", lookup: "quoteid"}
+	}
+	return Table{
+		Name: "quote", Set: "quotes", Label: "Quote", PrimaryName: "name",
+		Columns: slices.Concat([]Column{
+			text("name", "Name", 300),
+			text("quotenumber", "Quote ID", 100),
+			memo("description", "Description", 2000),
+			customer(),
+			lookup("opportunityid", "Opportunity", "opportunity"),
+			lookup("pricelevelid", "Price List", "pricelevel"),
+			{Name: "effectivefrom", Label: "Effective From", Type: DateTime},
+			{Name: "effectiveto", Label: "Effective To", Type: DateTime},
+			amount("freightamount", "Freight Amount"),
+			amount("totalamount", "Total Amount"),
+			currencyLookup(),
+		}, ownerColumns(), states([]string{"Draft", "Active", "Won", "Closed"},
+			Choice{1, "In Progress", 0}, Choice{2, "In Progress", 1}, Choice{3, "Open", 1}, Choice{4, "Won", 2},
+			Choice{5, "Lost", 3}, Choice{6, "Canceled", 3}, Choice{7, "Revised", 3})),
+		Relationships: cascades("customerid", "account", "contact"),
+		life:          lifeCycle{locked: []int{1, 2, 3}, closings: []closing{closedBy("WinQuote", 2), closedBy("CloseQuote", 3)}},
+	}
 }
 
 func salesOrder() Table {
-	return Table{Name: "salesorder", Set: "salesorders", Label: "Order", PrimaryName: "name", Columns: slices.Concat([]Column{
-		text("name", "Name", 300),
-		text("ordernumber", "Order ID", 100),
-		memo("description", "Description", 2000),
-		customer(),
-		lookup("opportunityid", "Opportunity", "opportunity"),
-		{Name: "submitdate", Label: "Date Submitted", Type: DateTime},
-		{Name: "requestdeliveryby", Label: "Requested Delivery Date", Type: DateTime},
-		{Name: "datefulfilled", Label: "Date Fulfilled", Type: DateTime},
-		picklist("shippingmethodcode", "Shipping Method", "Airborne", "DHL", "FedEx", "UPS", "Postal Mail", "Full Load", "Will Call"),
-		text("shipto_name", "Ship To Name", 200),
-		text("shipto_line1", "Ship To Street 1", 250),
-		text("shipto_city", "Ship To City", 80),
-		text("shipto_stateorprovince", "Ship To State/Province", 50),
-		text("shipto_postalcode", "Ship To ZIP/Postal Code", 20),
-		text("shipto_country", "Ship To Country/Region", 80),
-		amount("freightamount", "Freight Amount"),
-		amount("totalamount", "Total Amount"),
-		currencyLookup(),
-	}, ownerColumns(), states([]string{"Active", "Submitted"}, Choice{1, "New", 0}, Choice{2, "Pending", 0}, Choice{3, "In Progress", 1})), Relationships: []Relationship{
-		{Name: "order_customer_accounts", Column: "customerid", Target: "account", OnDelete: Restrict},
-		{Name: "order_customer_contacts", Column: "customerid", Target: "contact", OnDelete: Restrict},
-	}}
+	closedBy := func(message string, state int, copies map[string]string) closing {
+		return closing{message: message, state: state, closed: wrongState, parameter: "OrderClose", activity: "orderclose", lookup: "salesorderid", copies: copies}
+	}
+	return Table{
+		Name: "salesorder", Set: "salesorders", Label: "Order", PrimaryName: "name", Columns: slices.Concat([]Column{
+			text("name", "Name", 300),
+			text("ordernumber", "Order ID", 100),
+			memo("description", "Description", 2000),
+			customer(),
+			lookup("opportunityid", "Opportunity", "opportunity"),
+			lookup("quoteid", "Quote", "quote"),
+			lookup("pricelevelid", "Price List", "pricelevel"),
+			{Name: "submitdate", Label: "Date Submitted", Type: DateTime},
+			{Name: "requestdeliveryby", Label: "Requested Delivery Date", Type: DateTime},
+			{Name: "datefulfilled", Label: "Date Fulfilled", Type: DateTime},
+			picklist("shippingmethodcode", "Shipping Method", "Airborne", "DHL", "FedEx", "UPS", "Postal Mail", "Full Load", "Will Call"),
+			text("shipto_name", "Ship To Name", 200),
+			text("shipto_line1", "Ship To Street 1", 250),
+			text("shipto_city", "Ship To City", 80),
+			text("shipto_stateorprovince", "Ship To State/Province", 50),
+			text("shipto_postalcode", "Ship To ZIP/Postal Code", 20),
+			text("shipto_country", "Ship To Country/Region", 80),
+			amount("freightamount", "Freight Amount"),
+			amount("totalamount", "Total Amount"),
+			currencyLookup(),
+		}, ownerColumns(), states([]string{"Active", "Submitted", "Canceled", "Fulfilled", "Invoiced"},
+			Choice{1, "New", 0}, Choice{2, "Pending", 0}, Choice{3, "In Progress", 1}, Choice{4, "No Money", 2},
+			Choice{100001, "Complete", 3}, Choice{100002, "Partial", 3}, Choice{100003, "Invoiced", 4})),
+		Relationships: []Relationship{
+			{Name: "order_customer_accounts", Column: "customerid", Target: "account", OnDelete: Restrict},
+			{Name: "order_customer_contacts", Column: "customerid", Target: "contact", OnDelete: Restrict},
+		},
+		life: lifeCycle{locked: []int{1, 2, 3, 4}, cleared: []string{"datefulfilled"}, closings: []closing{
+			closedBy("CancelSalesOrder", 2, nil), closedBy("FulfillSalesOrder", 3, map[string]string{"actualend": "datefulfilled"}),
+		}},
+	}
 }
 
 func salesOrderDetail() Table {
-	order := lookup("salesorderid", "Order", "salesorder")
-	order.Required = SystemRequired
-	return Table{Name: "salesorderdetail", Set: "salesorderdetails", Label: "Order Line", PrimaryName: "salesorderdetailname", Columns: append([]Column{
-		text("salesorderdetailname", "Name", 500),
-		order,
+	return lines("salesorderdetail", "Order", "salesorder", "order_details", "product_order_details")
+}
+
+func quoteDetail() Table {
+	return lines("quotedetail", "Quote", "quote", "quote_details", "product_quote_details")
+}
+
+func opportunityProduct() Table {
+	return lines("opportunityproduct", "Opportunity", "opportunity", "product_opportunities", "opportunity_products")
+}
+
+// lines defines the lines of a table, given the names of their relationships to it and to product.
+func lines(name, label, parent, ofParent, ofProduct string) Table {
+	return Table{Name: name, Set: name + "s", Label: label + " Line", PrimaryName: name + "name", Columns: append([]Column{
+		text(name+"name", "Name", 500),
+		required(lookup(parent+"id", label, parent)),
 		lookup("productid", "Existing Product", "product"),
 		text("productdescription", "Write-In Product", 500),
 		memo("description", "Description", 2000),
@@ -62,8 +138,8 @@ func salesOrderDetail() Table {
 		amount("tax", "Tax"),
 		currencyLookup(),
 	}, ownerColumns()...), Relationships: []Relationship{
-		{Name: "order_details", Column: "salesorderid", Target: "salesorder", OnDelete: Cascade},
-		{Name: "product_order_details", Column: "productid", Target: "product", OnDelete: Restrict},
+		{Name: ofParent, Column: parent + "id", Target: parent, OnDelete: Cascade},
+		{Name: ofProduct, Column: "productid", Target: "product", OnDelete: Restrict},
 	}}
 }
 
@@ -83,6 +159,9 @@ func opportunity() Table {
 			customer(),
 			lookup("parentaccountid", "Account", "account"),
 			lookup("parentcontactid", "Contact", "contact"),
+			lookup("originatingleadid", "Originating Lead", "lead"),
+			lookup("campaignid", "Source Campaign", "campaign"),
+			lookup("pricelevelid", "Price List", "pricelevel"),
 			{Name: "closeprobability", Label: "Probability", Type: Integer, Min: "0", Max: "100"},
 			{Name: "estimatedclosedate", Label: "Est. Close Date", Type: DateTime, Behavior: DateOnly},
 			{Name: "actualclosedate", Label: "Actual Close Date", Type: DateTime, Behavior: DateOnly},
@@ -95,7 +174,10 @@ func opportunity() Table {
 			{Name: "opportunity_customer_accounts", Column: "customerid", Target: "account", OnDelete: Cascade},
 			{Name: "opportunity_customer_contacts", Column: "customerid", Target: "contact", OnDelete: Cascade},
 		},
-		closings: []closing{closedBy("WinOpportunity", 1), closedBy("LoseOpportunity", 2)},
+		life: lifeCycle{
+			locked: []int{1, 2}, cleared: []string{"actualvalue", "actualclosedate"},
+			closings: []closing{closedBy("WinOpportunity", 1), closedBy("LoseOpportunity", 2)},
+		},
 	}
 }
 
@@ -117,10 +199,10 @@ func incident() Table {
 			{Name: "incident_customer_accounts", Column: "customerid", Target: "account", OnDelete: Cascade},
 			{Name: "incident_customer_contacts", Column: "customerid", Target: "contact", OnDelete: Cascade},
 		},
-		closings: []closing{{
+		life: lifeCycle{locked: []int{1, 2}, closings: []closing{{
 			message: "CloseIncident", state: 1, closed: incidentClosed,
 			parameter: "IncidentResolution", activity: "incidentresolution", lookup: "incidentid",
-		}},
+		}}},
 	}
 }
 

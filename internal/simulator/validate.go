@@ -17,7 +17,9 @@ const (
 func (c *column) accept(text string) (cell, error) {
 	v := cell{column: c, text: text}
 	switch c.Type {
-	case Text, Memo:
+	case File, Image:
+		return c.acceptFile(text)
+	case Text, Memo, EntityName:
 		v.null = text == "" && !c.quirks.KeepEmptyText
 		// No character has more UTF-16 units than UTF-8 bytes.
 		if len(text) > c.MaxLength && len(utf16.Encode([]rune(text))) > c.MaxLength {

@@ -33,11 +33,16 @@ func newView(r *request, t *table) (*view, error) {
 	return v, v.choose(r.options)
 }
 
+// listed returns the columns that a query gives if it names none.
+func (t *table) listed() []*column {
+	return slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return c.NoRead || c.Type == Image })
+}
+
 // choose reads $select and $expand.
 func (v *view) choose(o options) error {
 	t := v.table
 	if names := o.list("$select"); names == nil {
-		v.columns = t.columns
+		v.columns = t.listed()
 	} else {
 		for _, name := range append(names, t.ID) {
 			c, err := t.property(name)
@@ -138,6 +143,8 @@ func (c cell) appendJSON(buf []byte) []byte {
 	switch col := c.column; {
 	case c.null:
 		return append(buf, "null"...)
+	case col.isFile():
+		return appendQuoted(buf, c.summary())
 	case col.Type == Money:
 		return appendPadded(buf, c.text, 4)
 	case col.Type == Decimal:
@@ -177,6 +184,9 @@ func appendText(buf []byte, name, text string) []byte {
 }
 
 func appendQuoted(buf []byte, text string) []byte {
-	buf, _ = jsontext.AppendQuote(buf, text) // fails only to say that it replaced invalid UTF-8
-	return buf
+	quoted, err := jsontext.AppendQuote(buf, text)
+	if err != nil {
+		return appendHalves(buf, text)
+	}
+	return quoted
 }

@@ -1,6 +1,9 @@
 package simulator
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 type verb uint8
 
@@ -30,6 +33,8 @@ type write struct {
 
 	// closing, if set, is the message that makes this update.
 	closing *closing
+	// upload marks the write of a file, whose columns no other write can set.
+	upload bool
 
 	// For an elastic table: the row's id and partition, and what is wrong with this target alone.
 	identifiers []cell
@@ -77,6 +82,13 @@ func (tx *txn) applyAll(writes []write) error {
 // apply carries out a write whose references have been resolved.
 func (tx *txn) apply(w *write) error {
 	t := w.table
+	if tx.caller != "" && t.quirks.Defects != (Defects{}) {
+		dropped := t.quirks.Defects.spoil(w)
+		if dropped {
+			w.result = t.find(w.at)
+			return nil
+		}
+	}
 	if w.verb == associate || w.verb == disassociate {
 		return tx.associate(w)
 	}
@@ -103,7 +115,7 @@ func (tx *txn) apply(w *write) error {
 	if err := tx.bind(w, old); err != nil {
 		return err
 	}
-	if err := t.checkOpen(w, old); err != nil {
+	if err := cmp.Or(tx.checkRights(w), t.followLifeCycle(w, old)); err != nil {
 		return err
 	}
 	r, err := tx.build(w, old)

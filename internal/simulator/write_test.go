@@ -62,7 +62,11 @@ func TestValues(t *testing.T) {
 			if err := json.Unmarshal([]byte(r.body), &row); err != nil {
 				t.Fatal(err)
 			}
-			got := cmp.Or(string(row[tc.column]), strings.ToLower(strings.TrimPrefix(r.outcome(), "400 ")))
+			outcome := r.outcome()
+			if quirks.RowErrorsAre500 {
+				outcome = strings.TrimPrefix(outcome, "500 ")
+			}
+			got := cmp.Or(string(row[tc.column]), strings.ToLower(strings.TrimPrefix(outcome, "400 ")))
 			equal(t, fmt.Sprintf("%s %.30s, quirks %t", tc.column, tc.sent, quirks.CapIn), got, want)
 		}
 	}

@@ -2,6 +2,7 @@ package dataverse
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -31,51 +32,133 @@ func (s *sink) appendID(b []byte, id uuid.UUID) []byte {
 	return jsonl.AppendValue(appendName(b, s.PrimaryIdAttribute), data.Borrow(data.UUID, id[:]))
 }
 
-// appendRow adds row i of a write, and its children, to an object that b has begun.
-func (s *sink) appendRow(b []byte, w endpoint.Write, i int) []byte {
-	b = s.appendCells(b, w.Rows, i, w.Op == endpoint.Create)
-	for _, c := range w.Children {
-		child, rows := c.Sink.(*sink), c.Rows[i]
-		if rows.Len() == 0 {
-			continue
+// appendRow adds row i of the write, its status and its children to an object that b has begun.
+func (a *attempt) appendRow(b []byte, i int) []byte {
+	p, held, creating := a.passages[i], a.current[a.w.IDs[i]], a.w.Op == endpoint.Create
+	if p.edit {
+		b = a.appendCells(b, a.w.Rows, i, creating, held)
+	}
+	if p.reopen != nil {
+		b = a.appendOutcome(b, i, held)
+	}
+	if p.with != nil && creating {
+		b = appendReason(b, *p.with)
+	} else if p.with != nil {
+		b = appendStatus(b, *p.with)
+	}
+	for _, c := range a.w.Children {
+		if c.Rows[i].Len() > 0 {
+			b = c.Sink.(*sink).appendNested(b, a.LogicalName, c, i)
 		}
-		b = append(appendName(b, child.loaded[c.Column].via[s.LogicalName].ReferencedEntityNavigationPropertyName), '[')
-		for k := range rows.Len() {
-			b = child.appendID(append(appendComma(b), '{'), c.IDs[i][k])
-			b = append(child.appendCells(b, rows, k, true), '}')
-		}
-		b = append(b, ']')
 	}
 	return b
 }
 
-func (s *sink) appendCells(b []byte, rows *data.Batch, i int, creating bool) []byte {
-	_, closes := s.closing(rows, i)
+// appendNested adds the rows that are created with row i of a write to another table.
+func (s *sink) appendNested(b []byte, parent string, c endpoint.Children, i int) []byte {
+	rows := c.Rows[i]
+	b = append(appendName(b, s.loaded[c.Column].via[parent].ReferencedEntityNavigationPropertyName), '[')
+	for k := range rows.Len() {
+		b = s.appendCells(s.appendID(append(appendComma(b), '{'), c.IDs[i][k]), rows, k, true, nil)
+		if reason := s.cell(rows, k, statusColumn); !reason.Absent() {
+			b = appendReason(b, status{reason: reason.Int()})
+		}
+		if s.LogicalName == attachmentEntity {
+			b = s.appendObjectType(b, rows, k, parent)
+		}
+		b = append(b, '}')
+	}
+	return append(b, ']')
+}
+
+func appendReason(b []byte, s status) []byte {
+	return strconv.AppendInt(appendName(b, statusColumn), s.reason, 10)
+}
+
+func appendStatus(b []byte, s status) []byte {
+	return appendReason(strconv.AppendInt(appendName(b, stateColumn), s.state, 10), s)
+}
+
+// appendCells adds the cells of row i. held has the present target of each lookup that it clears.
+func (s *sink) appendCells(b []byte, rows *data.Batch, i int, creating bool, held cells) []byte {
 	var parties []byte
 	for k, c := range s.loaded {
 		switch v := rows.Cols[k].At(i); {
-		case v.Kind() == data.Unset, c.Name == s.PrimaryIdAttribute, c.Name == authorColumn:
-		case closes && (c.Name == stateColumn || c.Name == statusColumn):
+		case v.Kind() == data.Unset, !c.inBody:
 		case c.Many:
 			if parties == nil {
 				parties = []byte{'['}
 			}
 			parties = s.appendParties(parties, partyRoles[c.Name], v)
-		case c.via != nil && v.Kind() == data.UUID:
-			b = s.appendBind(b, c.via[v.Table()].ReferencingEntityNavigationPropertyName, v.Table(), v.String())
-		case c.via != nil && !creating: // whether a create takes a null here is not documented
-			b = append(appendName(b, c.via[c.Targets[0]].ReferencingEntityNavigationPropertyName+"@odata.bind"), "null"...)
 		case c.via == nil:
 			b = jsonl.AppendValue(appendName(b, c.Name), respell(v))
-			if c.Name == statusColumn && !creating && !v.Absent() && s.cell(rows, i, stateColumn).Absent() {
-				b = strconv.AppendInt(appendName(b, stateColumn), c.option(v.Int()).State, 10)
+		case v.Kind() == data.UUID:
+			b = s.appendBind(b, c.via[v.Table()].ReferencingEntityNavigationPropertyName, v.Table(), v.String())
+			if s.LogicalName == attachmentEntity && c.Name == "objectid" {
+				b = s.appendObjectType(b, rows, i, v.Table())
 			}
+		case !creating: // whether a create takes a null here is not documented
+			b = c.appendCleared(b, held[targetOf+c.Name].Raw())
 		}
 	}
 	if parties != nil {
 		b = append(append(appendName(b, s.parties.collection), parties...), ']')
 	}
 	return b
+}
+
+// appendCleared clears a lookup through the navigation property of the table that
+// it points to. Users report that a null @odata.bind is ignored, or fails.
+func (c *column) appendCleared(b []byte, target string) []byte {
+	r, known := c.via[target]
+	if !known {
+		r = c.via[c.Targets[0]]
+	}
+	return append(appendName(b, r.ReferencingEntityNavigationPropertyName), "null"...)
+}
+
+// appendObjectType names the table that an e-mail's attachment belongs to, unless the row does.
+func (s *sink) appendObjectType(b []byte, rows *data.Batch, i int, table string) []byte {
+	const column = "objecttypecode"
+	if s.cell(rows, i, column).Kind() != data.Unset {
+		return b
+	}
+	return jsonl.AppendValue(appendName(b, column), data.TextValue(table))
+}
+
+// appendOutcome puts back what reopening row i may have cleared, and its cells do not set.
+// A row that stays open gets back only the columns that the load has.
+func (a *attempt) appendOutcome(b []byte, i int, held cells) []byte {
+	closesAgain := a.life.locks(*a.endStatus(i))
+	for _, name := range a.outcomeColumns() {
+		_, loaded := a.index[name]
+		if a.cell(a.w.Rows, i, name).Kind() == data.Unset && !held[name].Absent() && (closesAgain || loaded) {
+			b = jsonl.AppendValue(appendName(b, name), respell(held[name]))
+		}
+	}
+	return b
+}
+
+// closingBody returns the parameters of the message that closes row i. What its
+// activity holds overwrites the row's outcome, so it holds what the row is to have.
+func (a *attempt) closingBody(i int, to status) []byte {
+	id := a.w.IDs[i]
+	b := append(appendName([]byte{'{'}, a.life.activity), '{')
+	b = a.appendBind(b, a.life.link, a.LogicalName, id.String())
+	for _, name := range a.outcomeColumns() {
+		v := a.cell(a.w.Rows, i, name)
+		if v.Kind() == data.Unset {
+			v = a.current[id][name]
+		}
+		if v.Kind() == data.Date { // noon is the same day in the zone of nearly every user
+			v = data.TimeValue(data.Instant, v.Time().Add(12*time.Hour))
+		}
+		if !v.Absent() {
+			b = jsonl.AppendValue(appendName(b, a.life.outcome[name]), respell(v))
+		}
+	}
+	b = strconv.AppendInt(appendName(append(b, '}'), "Status"), to.reason, 10)
+	return append(b, '}')
 }
 
 // cell returns a row's value in a column, which is unset if the load lacks the column.

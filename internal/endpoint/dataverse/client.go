@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -62,19 +64,21 @@ type Config struct {
 
 // A Client is a connection to one environment.
 type Client struct {
-	name     string
-	origin   string // https://HOST
-	timeout  time.Duration
-	bypass   http.Header
-	http     *http.Client
-	users    []*identity
-	pacer    *pace.Pacer
-	reads    *pace.Lane
-	entities memo.Map[entity]
-	tables   memo.Map[*table]
-	inbound  memo.Map[[]inbound]
-	// collation holds one answer: whether the environment ignores accents.
+	name       string
+	origin     string // https://HOST
+	timeout    time.Duration
+	bypass     http.Header
+	http       *http.Client
+	users      []*identity
+	pacer      *pace.Pacer
+	reads      *pace.Lane
+	entities   memo.Map[entity]
+	tables     memo.Map[*table]
+	inbound    memo.Map[[]inbound]
+	privileges memo.Map[[]privilege] // by user
+	// These hold one answer each: whether the environment ignores accents, and its disabled users.
 	collation memo.Map[bool]
+	disabled  memo.Map[map[uuid.UUID]bool]
 	// session makes reads of an elastic table see this client's writes.
 	session atomic.Pointer[string]
 	// rotate ends a connection after a refusal, in case it is tied to the web server that refused.
@@ -280,17 +284,29 @@ func (c *Client) roundTrip(ctx context.Context, token string, r request) (reply,
 	return reply{resp.StatusCode, resp.Header, body.Bytes()}, nil
 }
 
-// read fetches JSON into v, trying again as long as the pacer allows.
-func (c *Client) read(ctx context.Context, path string, header http.Header, v any) error {
-	var got reply
-	err := c.reads.Do(ctx, 0, func(user int) (err error) {
+// get fetches a resource, trying again as long as the pacer allows.
+func (c *Client) get(ctx context.Context, path string, header http.Header) (got reply, err error) {
+	err = c.reads.Do(ctx, 0, func(user int) (err error) {
 		got, err = c.call(ctx, user, request{method: http.MethodGet, path: path, header: header})
 		return err
 	})
+	return got, err
+}
+
+// read fetches JSON into v.
+func (c *Client) read(ctx context.Context, path string, header http.Header, v any) error {
+	got, err := c.get(ctx, path, header)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(got.body, v); err != nil {
+	return c.decode(got, path, v)
+}
+
+// anyText lets an answer hold half a surrogate pair, which is then a fault of its cell alone.
+var anyText = jsontext.AllowInvalidUTF8(true)
+
+func (c *Client) decode(got reply, path string, v any) error {
+	if err := json.Unmarshal(got.body, v, anyText); err != nil {
 		resource, _, _ := strings.Cut(path, "?")
 		return fmt.Errorf("%s gave an answer for %s that cannot be read: %w", c.name, resource, err)
 	}

@@ -29,6 +29,10 @@ type column struct {
 	via map[string]relationship
 	// reader takes what the service holds, even if it could no longer be written.
 	reader *convert.Converter
+	// inBody is set if it is written as a property of its row.
+	inBody bool
+	// nameOf is the file column whose name it holds, if any.
+	nameOf string
 	// derived is set in place of all the rest where the column is not an attribute.
 	derived *derived
 }
@@ -36,24 +40,37 @@ type column struct {
 // Columns that are written in a way of their own.
 const (
 	authorColumn    = "createdby"
+	ownerColumn     = "ownerid"
 	stateColumn     = "statecode"
 	statusColumn    = "statuscode"
 	partitionColumn = "partitionid"
 )
 
+// attachmentEntity is the table of e-mails' attachments.
+const attachmentEntity = "activitymimeattachment"
+
+func (c *column) isState() bool { return c.Name == stateColumn || c.Name == statusColumn }
+
 func newColumn(e entity, a attribute, relationships []relationship) column {
 	c := column{attribute: a, property: a.LogicalName, Field: data.Field{
-		Name: a.LogicalName, Type: typeOf(a),
+		Name: a.LogicalName, Type: typeOf(e, a),
 		NotNull:    a.RequiredLevel.Value == "SystemRequired",
 		CreateOnly: !a.IsValidForUpdate,
 		UpdateOnly: !a.IsValidForCreate && a.IsValidForUpdate,
 		Locates:    a.LogicalName == partitionColumn && e.elastic(),
 	}}
+	c.inBody = !c.isState() && !c.isFile() && c.Name != authorColumn && c.Name != e.PrimaryIdAttribute
+	life := e.lifeCycle()
 	switch {
+	case c.isFile(): // it is uploaded once its row exists
+		c.CreateOnly, c.UpdateOnly = false, true
+		c.Reduced = a.typeName() == "Image" && !a.detail.CanStoreFullImage
 	case c.Name == authorColumn: // the row is created on the author's behalf
 		c.Groups, c.NotNull = true, false
 	case c.Kind == data.Any:
 		c.ReadOnly = "Sluice does not write columns of type " + a.typeName()
+	case !a.inOData():
+		c.ReadOnly = "the Web API does not have it"
 	case c.Name == "createdon":
 		c.ReadOnly = "Dataverse sets it; write the original date to overriddencreatedon"
 	case !a.IsValidForCreate && !a.IsValidForUpdate:
@@ -69,17 +86,20 @@ func newColumn(e entity, a attribute, relationships []relationship) column {
 		if partyRoles[c.Name] == 0 || e.LogicalName == "campaignresponse" {
 			c.ReadOnly = "Sluice does not know the role of these parties"
 		}
-	case c.Name == stateColumn: // a row is created in the first state
-		c.UpdateOnly, c.Last = true, func(v data.Value) bool { return v.Int() != 0 }
+	case c.Name == stateColumn: // the sink creates a row without it
+		c.UpdateOnly, c.Last = false, func(v data.Value) bool { return life.waits(v.Int()) }
 	case c.Name == statusColumn:
-		c.Last = func(v data.Value) bool { return !v.Absent() && c.option(v.Int()).State != 0 }
+		c.Last = func(v data.Value) bool { return !v.Absent() && life.waits(c.option(v.Int()).State) }
 	case c.UpdateOnly:
 		c.Last = func(v data.Value) bool { return !v.Absent() }
-	case closings[e.LogicalName].carries[c.Name] != "":
+	case life.outcomeWaits && life.outcome[c.Name] != "":
 		c.Last = func(data.Value) bool { return false }
 	}
 
 	stored := data.Type{Kind: c.Kind, EmptyIsNull: true, DropsFraction: true}
+	if a.typeName() == "File" {
+		stored.Kind = data.Text // a query gives its id
+	}
 	if c.Kind == data.Text {
 		stored.Choices = c.Choices // puts a multi-select choice in order
 	}
@@ -100,16 +120,18 @@ func (c *column) option(number int64) option {
 	return option{}
 }
 
-func typeOf(a attribute) data.Type {
+func typeOf(e entity, a attribute) data.Type {
 	d := a.detail
 	switch a.typeName() {
 	case "Lookup", "Customer", "Owner":
 		return data.Type{Kind: data.UUID}
 	case "PartyList":
 		return data.Type{Kind: data.Text}
-	case "String", "Memo":
-		if a.LogicalName == "documentbody" { // a note's attachment, which travels in base64
-			return data.Type{Kind: data.Bytes, Length: d.MaxLength / 4 * 3}
+	case "File", "Image":
+		return fileType(a)
+	case "String", "Memo", "EntityName":
+		if a.LogicalName == "documentbody" || a.LogicalName == "body" && e.LogicalName == attachmentEntity {
+			return attachmentType(a)
 		}
 		return data.Type{Kind: data.Text, Length: d.MaxLength, UTF16: true, EmptyIsNull: true, FoldsCase: true, PadsSpace: true, Check: checkText}
 	case "Integer":
@@ -182,6 +204,11 @@ func choicesOf(d detail) []data.Choice {
 	return choices
 }
 
+// halfCharacter stands for text with one half of a surrogate pair, as cutting an emoji in two leaves.
+func halfCharacter(text []byte) data.Value {
+	return data.BadValue("the text in Dataverse holds half a character, which no other system can store", string(text))
+}
+
 // parse returns the value of one property of a row that was read.
 func (c *column) parse(raw jsontext.Value) data.Value {
 	text := []byte(raw)
@@ -189,7 +216,11 @@ func (c *column) parse(raw jsontext.Value) data.Value {
 	case jsontext.KindNull, jsontext.KindInvalid:
 		return data.Value{}
 	case jsontext.KindString:
-		text, _ = jsontext.AppendUnquote(nil, raw) // the decoder has validated it
+		var err error
+		text, err = jsontext.AppendUnquote(nil, raw)
+		if err != nil {
+			return halfCharacter(text)
+		}
 	}
 	v, err := c.reader.Convert(data.Borrow(data.Text, text))
 	switch {

@@ -11,11 +11,21 @@ import (
 // A derived is a fact about a row that can be wanted as if it were a column.
 type derived struct {
 	properties []string // what a query must select
+	annotated  bool     // whether it must ask for annotations
 	value      func(record) data.Value
 }
 
+// targetOf, before a lookup's name, is the table that the lookup points to.
+const targetOf = "@target of "
+
 // derive returns the fact of that name, or nil if there is none.
 func (t *table) derive(name string) *derived {
+	if lookup, ok := strings.CutPrefix(name, targetOf); ok && t.has(lookup) {
+		property := t.column(lookup).property
+		return &derived{properties: []string{property}, annotated: true, value: func(r record) data.Value {
+			return data.TextValue(r.text(property + tableAnnotation))
+		}}
+	}
 	switch name {
 	case endpoint.Version: // every answer brings the ETag
 		return &derived{value: func(r record) data.Value { return data.TextValue(r.text("@odata.etag")) }}
@@ -31,11 +41,11 @@ func (t *table) derive(name string) *derived {
 func (t *table) byUs(lookups ...string) *derived {
 	var properties []string
 	for _, name := range lookups {
-		if t.schema.Index(name) >= 0 && t.column(name).readable() {
+		if t.has(name) && t.column(name).readable() {
 			properties = append(properties, t.column(name).property)
 		}
 	}
-	return &derived{properties, func(r record) data.Value {
+	return &derived{properties: properties, value: func(r record) data.Value {
 		return data.BoolValue(slices.ContainsFunc(properties, func(p string) bool { return t.isUser(r.text(p)) }))
 	}}
 }

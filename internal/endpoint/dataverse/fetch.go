@@ -98,29 +98,36 @@ func (f *fetch) describe(ctx context.Context, e fetchEntity, root bool) error {
 	if err != nil {
 		return err
 	}
-	add := func(c *column, alias string) error {
+	add := func(c *column, alias string, named bool) error {
+		var all []reading
 		switch {
+		case !c.selectable() || c.isFile():
+			return fault.Invalidf(fault.Pos{}, "a query cannot read column %s of %s", c.Name, e.Name).WithFix("leave it out")
 		case alias != "":
-			f.add(readings(c, alias, alias)...)
+			all = readings(c, alias, alias)
 		case root:
-			f.add(readings(c, c.Name, c.property)...)
+			all = readings(c, c.Name, c.property)
 		case e.Alias == "":
 			return fault.Invalidf(fault.Pos{}, "the link to %s gives columns, so it needs an alias to name them by", e.Name)
 		default: // older versions spell the dot as an escape
-			f.add(readings(c, e.Alias+"."+c.Name, e.Alias+"."+c.Name, e.Alias+"_x002e_"+c.Name)...)
+			all = readings(c, e.Alias+"."+c.Name, e.Alias+"."+c.Name, e.Alias+"_x002e_"+c.Name)
 		}
+		if !named {
+			all = t.unasked(ctx, all)
+		}
+		f.add(all...)
 		return nil
 	}
 	for i := 0; i < len(t.columns) && (e.All != nil || root && e.Attributes == nil); i++ {
 		if t.columns[i].readable() {
-			err = cmp.Or(err, add(&t.columns[i], ""))
+			err = cmp.Or(err, add(&t.columns[i], "", false))
 		}
 	}
 	for _, a := range e.Attributes {
-		if t.schema.Index(a.Name) < 0 {
+		if !t.has(a.Name) {
 			return fault.NoSuch(fault.Pos{}, "table "+e.Name, "column", a.Name, t.schema.Names())
 		}
-		err = cmp.Or(err, add(t.column(a.Name), a.Alias))
+		err = cmp.Or(err, add(t.column(a.Name), a.Alias, true))
 	}
 	for _, link := range e.Links {
 		err = cmp.Or(err, f.describe(ctx, link, false))
@@ -129,6 +136,11 @@ func (f *fetch) describe(ctx context.Context, e fetchEntity, root bool) error {
 }
 
 func (f *fetch) Place() endpoint.Place { return endpoint.Place{Store: f.name} }
+
+var errBeyondPages error = &fault.Error{
+	Msg: "the query has 50,000 rows or more, and Dataverse gives no more of one that is distinct, joins several rows to one, or is ordered by a link",
+	Fix: "make the table with the most rows the query's entity, include its id, and order only by its columns",
+}
 
 func (f *fetch) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
 	header := http.Header{"Prefer": {preferAnnotations}}
@@ -144,16 +156,20 @@ func (f *fetch) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Ba
 			}
 			p := new(page)
 			err := f.read(ctx, f.EntitySetName+"?fetchXml="+escape(f.start+paging+f.rest), header, p)
-			if !yield(p, err) || err != nil || !p.More || !f.paged {
+			if !yield(p, err) || err != nil || !f.paged {
 				return
 			}
-			if f.byCookie {
+			// On the last page that a number can reach, the service says that no rows follow, whether or not they do.
+			mayBeCut := p.More || cookie == "" && len(p.Rows) == count
+			cookie = ""
+			if f.byCookie && p.More {
 				cookie = cookieAttribute(p.Cookie)
-			} else if number*count >= maxNumberedRows {
-				yield(nil, &fault.Error{
-					Msg: "the query has more than 50,000 rows, and Dataverse gives no more of one that is distinct, joins several rows to one, or is ordered by a link",
-					Fix: "make the table with the most rows the query's entity, include its id, and order only by its columns",
-				})
+			}
+			if mayBeCut && cookie == "" && number*count >= maxNumberedRows {
+				yield(nil, errBeyondPages)
+				return
+			}
+			if !p.More {
 				return
 			}
 		}

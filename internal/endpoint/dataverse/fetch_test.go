@@ -2,6 +2,7 @@ package dataverse
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -65,7 +66,35 @@ func TestAJoinTooLargeToPageFails(t *testing.T) {
 	}
 	for _, err = range source.Read(t.Context(), endpoint.Scan{}) {
 	}
-	if err == nil || !strings.Contains(err.Error(), "more than 50,000 rows") {
+	if err == nil || !strings.Contains(err.Error(), "50,000 rows or more") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// cookieless is an environment that never gives a paging cookie.
+type cookieless struct{ http.RoundTripper }
+
+func (c cookieless) RoundTrip(r *http.Request) (*http.Response, error) {
+	r.Header.Set("Prefer", `odata.include-annotations="*,-Microsoft.Dynamics.CRM.fetchxmlpagingcookie"`)
+	return c.RoundTripper.RoundTrip(r)
+}
+
+func TestAPlainQueryPassesFiftyThousandRowsOnlyByCookie(t *testing.T) {
+	const rows, query = maxNumberedRows + 1, `<fetch><entity name="team"><attribute name="teamid"/></entity></fetch>`
+	environment, c := connect(t, simulator.Config{})
+	for environment.Count("team") < rows {
+		put(t, environment, "team", map[string]any{})
+	}
+	expectEachOnce(t, c, query, rows)
+
+	c.http.Transport = cookieless{c.http.Transport}
+	source, err := c.Source(t.Context(), "", query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, err = range source.Read(t.Context(), endpoint.Scan{}) {
+	}
+	if err != errBeyondPages {
 		t.Errorf("got %v", err)
 	}
 }

@@ -102,8 +102,10 @@ func TestACascadeIsFollowedToAnyDepth(t *testing.T) {
 	firm := add("account", map[string]any{})
 	add("account", map[string]any{"parentaccountid": lone}) // only loses its link
 	boss := add("contact", map[string]any{"parentcustomerid": firm})
-	aide := add("contact", map[string]any{"parentcustomerid": boss})
+	aide := add("contact", map[string]any{"parentcustomerid": firm})
 	mail := add("email", map[string]any{"regardingobjectid": aide})
+	add("customeraddress", map[string]any{"parentid": lone, "addressnumber": 2}) // which Dataverse makes by itself
+	add("customeraddress", map[string]any{"parentid": boss, "addressnumber": 4})
 	add("activityparty", map[string]any{"activityid": mail, "partyid": lone, "participationtypemask": 2})
 	add("annotation", map[string]any{"objectid": mail})
 
@@ -117,7 +119,7 @@ func TestACascadeIsFollowedToAnyDepth(t *testing.T) {
 			got = append(got, fmt.Sprint(key, " ", d.Table, d.Rows.Row(i, nil)))
 		}
 	}
-	want := []string{"1 annotation[]", "1 contact[" + boss + "]", "1 contact[" + aide + "]", "1 email[]"}
+	want := []string{"1 annotation[]", "1 contact[" + boss + "]", "1 contact[" + aide + "]", "1 customeraddress[]", "1 email[]"}
 	slices.Sort(got)
 	slices.Sort(want)
 	if !slices.Equal(got, want) {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -85,7 +87,7 @@ func (l *links) Look(ctx context.Context, by []string, keys *data.Batch, want []
 }
 
 func (l *links) Rows(ctx context.Context, sides []string) iter.Seq2[*data.Batch, error] {
-	return l.pairs.Rows(ctx, l.attributes(sides))
+	return l.pairs.rowsWhere(ctx, l.attributes(sides), l.ownPairs(l.pairs))
 }
 
 // attributes returns what the intersect table calls some of the sides.
@@ -100,31 +102,84 @@ func (l *links) attributes(sides []string) (names []string) {
 type linkSink struct {
 	*links
 	plain
-	route endpoint.Route
+	route    endpoint.Route
+	evidence *evidence
+	// byMessage is set while a marketing list's own messages are taken to exist.
+	byMessage atomic.Bool
 }
 
 func (l *links) Open(_ context.Context, load endpoint.Load) (endpoint.Sink, error) {
-	return &linkSink{links: l, route: endpoint.Route{Each: l.pairs.batchLane(load), MaxBytes: maxBytes, Linger: l.pairs.timeout}}, nil
+	s := &linkSink{links: l, evidence: newEvidence()}
+	s.route = endpoint.Route{Each: l.pairs.batchLane(load), MaxBytes: maxBytes, Linger: l.pairs.timeout}
+	s.byMessage.Store(l.memberTable() != "")
+	return s, nil
 }
 
 func (s *linkSink) Route(endpoint.Op) endpoint.Route { return s.route }
 
+func (s *linkSink) Commit(ctx context.Context) ([]string, error) {
+	return s.evidence.conclude(ctx, s.pairs)
+}
+
 func (s *linkSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
-	c := s.pairs.Client
+	byMessage := s.byMessage.Load()
 	calls := func(i int) []call {
 		first, second := w.Rows.Cols[0].At(i).String(), w.Rows.Cols[1].At(i).String()
-		collection := c.setOf(s.Entity1LogicalName) + "(" + first + ")/" + s.Entity1NavigationPropertyName
-		if w.Op == endpoint.Delete {
-			return []call{{http.MethodDelete, collection + "(" + second + ")/$ref", "", nil}}
+		if byMessage {
+			return []call{s.memberCall(w.Op, first, second)}
 		}
-		target := c.origin + apiPath + c.setOf(s.Entity2LogicalName) + "(" + second + ")"
-		return []call{{http.MethodPost, collection + "/$ref", "", []byte(`{"@odata.id":"` + target + `"}`)}}
+		return []call{s.linkCall(w.Op, first, second)}
 	}
-	// Whether a repeat is an error is not documented. Either way the link is as wanted.
-	return c.writeBatch(ctx, w, "", calls, func(err error) error {
-		if code := refused(err).code; code == codeDuplicate || code == codeNotFound && w.Op == endpoint.Delete {
+	result, err := s.pairs.writeBatch(ctx, w, "", calls, func(_ int, got reply) error {
+		err := got.failure()
+		switch code := refused(err).code; {
+		// Whether a repeat is an error is not documented. Either way the link is as wanted.
+		case code == codeDuplicate, code == codeNotFound && w.Op == endpoint.Delete:
 			return nil
+		case code == codeNoSegment && byMessage:
+			s.byMessage.Store(false)
+			return &fault.Error{Class: fault.Rerouted, Msg: "the environment lacks the messages of marketing lists"}
 		}
 		return err
 	})
+	if err != nil {
+		return result, err
+	}
+	return result, s.readBack(ctx, w, result)
+}
+
+func (l *links) linkCall(op endpoint.Op, first, second string) call {
+	c := l.pairs.Client
+	collection := c.setOf(l.Entity1LogicalName) + "(" + first + ")/" + l.Entity1NavigationPropertyName
+	if op == endpoint.Delete {
+		return call{method: http.MethodDelete, path: collection + "(" + second + ")/$ref"}
+	}
+	target := c.origin + apiPath + c.setOf(l.Entity2LogicalName) + "(" + second + ")"
+	return call{method: http.MethodPost, path: collection + "/$ref", body: []byte(`{"@odata.id":"` + target + `"}`)}
+}
+
+// readBack looks for the first link that a load has made, and the first that it has removed.
+func (s *linkSink) readBack(ctx context.Context, w endpoint.Write, result endpoint.Result) error {
+	made := claim{assumption: setsLinks, op: w.Op}
+	if len(result.Failed) == w.Rows.Len() || s.evidence.provenSoFar()[made] {
+		return nil
+	}
+	row := 0
+	for slices.ContainsFunc(result.Failed, func(f endpoint.Failure) bool { return f.Row == row }) {
+		row++
+	}
+	pair, ends := data.NewBatch(len(s.schema)), w.Rows.Row(row, nil)
+	pair.Append(data.Origin{}, ends)
+	wanted, name := w.Op != endpoint.Delete, ends[0].String()+" to "+ends[1].String()
+	b := s.evidence.weigh(ctx, s.pairs.inSlot(w.User), []claim{made}, func(ctx context.Context, pairs *table) error {
+		found, err := pairs.Look(ctx, s.attributes(s.schema.Names()), pair, nil)
+		if err != nil || wanted == (len(found.Keys) > 0) {
+			return err
+		}
+		return &breach{setsLinks, s.SchemaName, "the link from " + name + " is as it was"}
+	})
+	if b != nil {
+		return b.stop()
+	}
+	return nil
 }

@@ -70,7 +70,7 @@ var (
 
 // headerFor asks for annotations only where a column needs them.
 func headerFor(columns []*column) http.Header {
-	if slices.ContainsFunc(columns, func(c *column) bool { return c.Many }) {
+	if slices.ContainsFunc(columns, func(c *column) bool { return c.Many || c.derived != nil && c.derived.annotated }) {
 		return annotatedPageHeader
 	}
 	return pageHeader
@@ -92,8 +92,8 @@ func (s *search) fetch(ctx context.Context, path string, header http.Header, mat
 			return err
 		}
 		for _, r := range p.Rows {
-			for i, c := range s.columns {
-				row[i] = s.table.value(r, c)
+			if err := s.table.values(ctx, r, s.columns, row); err != nil {
+				return err
 			}
 			for _, key := range match(row) {
 				s.found.Rows.Append(data.Origin{}, row[len(s.by):])

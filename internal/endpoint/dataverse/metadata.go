@@ -29,16 +29,17 @@ func (e entity) elastic() bool { return e.TableType == "Elastic" }
 type valued struct{ Value string }
 
 type attribute struct {
-	LogicalName       string
-	AttributeTypeName valued
-	AttributeOf       string
-	RequiredLevel     valued
-	IsValidForCreate  bool
-	IsValidForUpdate  bool
-	IsValidForRead    *bool
-	MetadataID        string `json:"MetadataId"`
-	IsSecured         bool
-	detail            detail
+	LogicalName           string
+	AttributeTypeName     valued
+	AttributeOf           string
+	RequiredLevel         valued
+	IsValidForCreate      bool
+	IsValidForUpdate      bool
+	IsValidForRead        *bool
+	IsValidODataAttribute *bool
+	MetadataID            string `json:"MetadataId"`
+	IsSecured             bool
+	detail                detail
 }
 
 // detail is the part of an attribute that depends on its type.
@@ -49,6 +50,8 @@ type detail struct {
 	Precision          *int
 	PrecisionSource    int
 	DateTimeBehavior   valued
+	MaxSizeInKB        int
+	CanStoreFullImage  bool
 	Targets            []string
 	OptionSet          optionSet
 }
@@ -85,7 +88,8 @@ var details = map[string]string{
 	"DateTime": "?$select=LogicalName,DateTimeBehavior",
 	"Boolean":  expandOptions, "Picklist": expandOptions, "MultiSelectPicklist": expandOptions,
 	"Lookup": "?$select=LogicalName,Targets",
-	"State":  expandOptions, "Status": expandOptions,
+	"File":   "?$select=LogicalName,MaxSizeInKB", "Image": "?$select=LogicalName,MaxSizeInKB,CanStoreFullImage",
+	"State": expandOptions, "Status": expandOptions,
 }
 
 func (a *attribute) typeName() string { return strings.TrimSuffix(a.AttributeTypeName.Value, "Type") }
@@ -100,6 +104,16 @@ func (a *attribute) cast() string {
 
 func (a *attribute) isLookup() bool {
 	return a.typeName() == "Lookup" || a.typeName() == "Customer" || a.typeName() == "Owner"
+}
+
+// inOData reports whether the Web API has the attribute. Parties and files are reached in other ways than as properties.
+func (a *attribute) inOData() bool {
+	return a.IsValidODataAttribute == nil || *a.IsValidODataAttribute || a.typeName() == "PartyList" || a.isFile()
+}
+
+// selectable reports whether a query can ask for the attribute.
+func (a *attribute) selectable() bool {
+	return a.inOData() && (a.IsValidForRead == nil || *a.IsValidForRead)
 }
 
 func definitionPath(table string) string {
@@ -138,7 +152,7 @@ func (c *Client) readEntity(ctx context.Context, name string) (entity, error) {
 	if status := refused(err).status; err != nil && status != http.StatusNotFound && status != http.StatusBadRequest {
 		return entity{}, err
 	}
-	if e := answer.unwrap(); err == nil && e.EntitySetName != "" {
+	if e := answer.unwrap(); err == nil && e.LogicalName != "" {
 		return e, nil
 	}
 
@@ -162,7 +176,7 @@ func (c *Client) readAttributes(ctx context.Context, table string) ([]attribute,
 		return nil, err
 	}
 	// The rest only spell out another column, as a choice's label does.
-	attributes := slices.DeleteFunc(all.Value, func(a attribute) bool { return a.AttributeOf != "" && !a.isLookup() })
+	attributes := slices.DeleteFunc(all.Value, func(a attribute) bool { return a.AttributeOf != "" && !a.isLookup() && !a.isFile() })
 	slices.SortFunc(attributes, func(a, b attribute) int { return strings.Compare(a.LogicalName, b.LogicalName) })
 
 	var mu sync.Mutex
@@ -179,8 +193,8 @@ func (c *Client) readAttributes(ctx context.Context, table string) ([]attribute,
 			if err == nil && strings.HasSuffix(typeName, "Picklist") {
 				err = c.readGlobalOptions(ctx, cast, typed.Value)
 			}
-			if (typeName == "Boolean" || typeName == "Lookup") && declined(err) {
-				return nil // yes and no still do, and relationships name their tables
+			if slices.Contains([]string{"Boolean", "Lookup", "File", "Image"}, typeName) && declined(err) {
+				return nil // yes and no still do, relationships name their tables, and the service checks sizes
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -224,7 +238,7 @@ func (c *Client) readGlobalOptions(ctx context.Context, cast string, choices []d
 // declined reports whether the service answered that it will not serve a query.
 func declined(err error) bool {
 	status := refused(err).status
-	return status >= http.StatusBadRequest && status < http.StatusInternalServerError
+	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && !fault.Is(err, fault.Throttled) && !fault.Is(err, fault.Unknown)
 }
 
 // supports asks whether a table has a bulk message. Where the question is not

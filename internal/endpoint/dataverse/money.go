@@ -59,8 +59,8 @@ func (c *Client) readMoneyPlaces(ctx context.Context, attributes []attribute) (b
 	return byCurrency, nil
 }
 
-// RowCheck implements [endpoint.RowChecker]: an amount may have only the places of its row's currency.
-func (t *table) RowCheck(columns data.Schema) func([]data.Value) (int, error) {
+// amountCheck lets an amount have only the places of its row's currency.
+func (t *table) amountCheck(columns data.Schema) rowCheck {
 	var amounts []int
 	for i, f := range columns {
 		if t.column(f.Name).detail.PrecisionSource == placesOfCurrency {

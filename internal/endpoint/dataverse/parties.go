@@ -57,7 +57,7 @@ func (p *partyTable) expand() string {
 // value returns the parties in one role, of a row that was read with expand and annotations.
 func (p *partyTable) value(row record, role int) data.Value {
 	var all []record
-	if err := json.Unmarshal(row[p.collection], &all); err != nil {
+	if err := json.Unmarshal(row[p.collection], &all, anyText); err != nil {
 		return data.BadValue("Dataverse gave parties that cannot be read", "")
 	}
 	var parties []data.Party

@@ -17,10 +17,13 @@ import (
 // bookkeeping are the tables whose rows Dataverse makes by itself for a row, or
 // that only repeat those of another table.
 var bookkeeping = []string{
-	"activitypointer", "asyncoperation", "bulkdeletefailure", "duplicaterecord", "fileattachment", "incidentresolution",
+	"actioncard", "activitypointer", "asyncoperation", "bulkdeletefailure", "duplicaterecord", "fileattachment", "incidentresolution",
 	"mailboxtrackingfolder", "opportunityclose", "orderclose", "postregarding", "postrole", "principalobjectattributeaccess",
-	"processsession", "quoteclose", "slakpiinstance", "syncerror", "userentityinstancedata",
+	"processsession", "quoteclose", "sharepointdocument", "slakpiinstance", "syncerror", "userentityinstancedata",
 }
+
+// unlisted are the answers for a table whose rows nobody can list. The last two say that SharePoint is not set up.
+var unlisted = []string{codeUnsupported, codeNoSegment, "0x80071017", "0x8006073b"}
 
 // builtInAddresses is how many rows of customeraddress hold a table's own address columns.
 var builtInAddresses = map[string]string{"account": "2", "contact": "3", "lead": "2"}
@@ -32,8 +35,9 @@ type inbound struct {
 	holder, attribute string
 	// far, if set, is the attribute that gives the referrer, in place of the holder's id.
 	far string
-	// filter starts the query's condition.
+	// filter is a condition that the holder's rows must meet too, and link the relationship whose pairs they are.
 	filter string
+	link   manyToMany
 	// cascades is set if the referrers are deleted with the row.
 	cascades bool
 }
@@ -59,7 +63,7 @@ func inboundLookups(table string, relationships []relationship) (all []inbound) 
 		case in.holder == partyEntity: // a party is part of its activity
 			in.far, in.cascades = "activityid", false
 		case (in.holder == "customeraddress" || in.holder == "leadaddress") && n != "":
-			in.filter = "addressnumber gt " + n + " and "
+			in.filter = "addressnumber gt " + n
 		}
 		all = append(all, in)
 	}
@@ -71,10 +75,10 @@ func inboundLinks(table string, relationships []manyToMany) (all []inbound) {
 		link := endpoint.Referrer{Table: r.SchemaName}
 		one, two := r.Entity1IntersectAttribute, r.Entity2IntersectAttribute
 		if r.Entity1LogicalName == table {
-			all = append(all, inbound{Referrer: link, holder: r.IntersectEntityName, attribute: one, far: two})
+			all = append(all, inbound{Referrer: link, holder: r.IntersectEntityName, attribute: one, far: two, link: r})
 		}
 		if r.Entity2LogicalName == table {
-			all = append(all, inbound{Referrer: link, holder: r.IntersectEntityName, attribute: two, far: one})
+			all = append(all, inbound{Referrer: link, holder: r.IntersectEntityName, attribute: two, far: one, link: r})
 		}
 	}
 	return all
@@ -99,7 +103,7 @@ func (c *Client) referrers(ctx context.Context, table string, ids []uuid.UUID, w
 		}
 		g.Go(func() (err error) {
 			found[i], err = c.referrersBy(ctx, in, ids)
-			if err == nil || refused(err).code == codeUnsupported {
+			if err == nil || slices.Contains(unlisted, refused(err).code) {
 				return nil // if nobody can list its rows, they are the system's own
 			}
 			return fmt.Errorf("looking for rows of %s that refer to %s: %w", in.Table, table, err)
@@ -111,31 +115,42 @@ func (c *Client) referrers(ctx context.Context, table string, ids []uuid.UUID, w
 
 func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (found []endpoint.Referrer, err error) {
 	e, err := c.entity(ctx, in.holder)
-	if err != nil {
+	// The rows of a virtual table are kept elsewhere, and no delete reaches them.
+	if err != nil || e.EntitySetName == "" || e.TableType == "Virtual" {
 		return nil, err
 	}
-	to, from := in.attribute, in.far
-	if in.Column != "" {
-		to, from = lookupProperty(to), lookupProperty(from)
-	}
-	if in.far == "" {
-		from = e.PrimaryIdAttribute
-	}
 	holder := &table{Client: c, entity: e}
+	to, from := lookupProperty(in.attribute), lookupProperty(in.far)
+	switch {
+	case in.far == "":
+		from = e.PrimaryIdAttribute
+	case in.Column == "": // only its metadata tells whether an intersect table's columns are lookups
+		holder, err = c.table(ctx, in.holder)
+		if err != nil {
+			return nil, err
+		}
+		ends, err := holder.named([]string{in.attribute, in.far})
+		if err != nil {
+			return nil, err
+		}
+		to, from, in.filter = ends[0].property, ends[1].property, in.link.ownPairs(holder)
+	}
 	query := e.EntitySetName + "?$select=" + strings.Join(slices.Compact([]string{to, from}), ",")
 	for chunk := range slices.Chunk(ids, maxKeys-1) {
 		f := newFilter(data.Schema{{Name: in.attribute}})
 		for _, id := range chunk {
 			f.add([]data.Value{data.UUIDValue(id)})
 		}
-		filter := strings.Replace(f.String(), "=", "="+escape(in.filter), 1)
+		filter := f.String()
+		if in.filter != "" {
+			filter = strings.Replace(filter, "=", "="+escape(in.filter+" and "), 1)
+		}
 		for p, err := range holder.pages(ctx, query+filter, pageHeader) {
 			if err != nil {
 				return nil, err
 			}
 			for _, r := range p.Rows {
-				in.To, _ = uuid.Parse(r.text(to)) // a nil id matches no row of ours
-				in.From, _ = uuid.Parse(r.text(from))
+				in.To, in.From = r.id(to), r.id(from)
 				found = append(found, in.Referrer)
 			}
 		}

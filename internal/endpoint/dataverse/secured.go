@@ -8,27 +8,68 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// checkVisible fails if a secured column is hidden from one of the users.
-// Dataverse gives such a column as null, which a load would copy over real values.
-func (c *Client) checkVisible(ctx context.Context, secured *column) error {
-	type privilege struct {
-		AttributeID string `json:"AttributeId"`
-		CanRead     int
-	}
+// Dataverse gives a secured column that the user may not read as null, which a load would copy over real values.
+
+// mayRead reports whether a column security profile lets every user read a secured column.
+func (c *Client) mayRead(ctx context.Context, secured *column) (bool, error) {
 	const allowed = 4
 	for _, user := range c.users {
-		var granted struct{ AttributePrivileges []privilege }
-		err := c.read(ctx, "systemusers("+escape(user.id)+")/Microsoft.Dynamics.CRM.RetrievePrincipalAttributePrivileges()", nil, &granted)
-		if err != nil && !declined(err) {
-			return err
-		}
-		// A user who may not even ask has not been shown to have the right.
-		if !slices.ContainsFunc(granted.AttributePrivileges, func(p privilege) bool {
+		granted, err := c.privileges.Get(user.id, func() ([]privilege, error) { return c.readPrivileges(ctx, user.id) })
+		isGranted := slices.ContainsFunc(granted, func(p privilege) bool {
 			return strings.EqualFold(p.AttributeID, secured.MetadataID) && p.CanRead == allowed
-		}) {
-			return fault.Invalidf(fault.Pos{}, "column %s is secured, and came empty in every row since the user may not read it", secured.Name).
-				WithFix("give each user a column security profile that reads it, or leave it out of fields")
+		})
+		if !isGranted {
+			return false, err
 		}
 	}
-	return nil
+	return true, nil
+}
+
+type privilege struct {
+	AttributeID string `json:"AttributeId"`
+	CanRead     int
+}
+
+func (c *Client) readPrivileges(ctx context.Context, user string) ([]privilege, error) {
+	var granted struct{ AttributePrivileges []privilege }
+	err := c.read(ctx, "systemusers("+escape(user)+")/Microsoft.Dynamics.CRM.RetrievePrincipalAttributePrivileges()", nil, &granted)
+	if declined(err) {
+		return nil, nil // a user who may not even ask has not been shown to have the right
+	}
+	return granted.AttributePrivileges, err
+}
+
+// checkVisible is called for a secured column that was null in every row, and fails if it is hidden.
+func (c *Client) checkVisible(ctx context.Context, secured *column) error {
+	visible, err := c.mayRead(ctx, secured)
+	if visible || err != nil {
+		return err
+	}
+	return fault.Invalidf(fault.Pos{}, "column %s is secured, and came empty in every row since the user may not read it", secured.Name).
+		WithFix("give each user a column security profile that reads it, or leave it out of fields")
+}
+
+// hides reports whether a secured column is neither granted to the users nor shows them a value.
+// If that cannot be found out, the read will.
+func (t *table) hides(ctx context.Context, secured *column) bool {
+	visible, err := t.mayRead(ctx, secured)
+	if visible || err != nil {
+		return false
+	}
+	var p page
+	err = t.read(ctx, t.selection([]*column{secured})+"&$top=1&$filter="+escape(secured.property+" ne null"), nil, &p)
+	if err != nil {
+		return declined(err)
+	}
+	return len(p.Rows) == 0 || secured.parse(p.Rows[0][secured.property]).Absent()
+}
+
+// unasked returns readings that no job has named, so that they are left out if their column is hidden.
+func (t *table) unasked(ctx context.Context, readings []reading) []reading {
+	if c := readings[0].of; c.IsSecured {
+		for i := range readings {
+			readings[i].Hidden = func() bool { return t.hides(ctx, c) }
+		}
+	}
+	return readings
 }

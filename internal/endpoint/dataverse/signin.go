@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -103,11 +102,7 @@ func newCredential(u User, cfg Config, options azcore.ClientOptions) (azcore.Tok
 		return azidentity.NewClientSecretCredential(cfg.Tenant, u.ClientID, u.Secret,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	case u.Certificate != "":
-		pem, err := os.ReadFile(u.Certificate)
-		if err != nil {
-			return nil, err
-		}
-		certificates, key, err := azidentity.ParseCertificates(pem, []byte(u.CertificatePassword))
+		certificates, key, err := readCertificate(u.Certificate, u.CertificatePassword)
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package dataverse
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/format/jsonl"
 	"github.com/sluice/sluice/internal/pace"
 )
 
@@ -41,21 +39,32 @@ type sink struct {
 	index      map[string]int // into loaded, by name
 	key        []string
 	operations map[endpoint.Op]*operation
-	// closes is set if an update may need a message that closes its row.
-	closes bool
+	// What the load's rows may bring: other rows inside them, a state, and files.
+	nests, loadsState, loadsFiles bool
+	// startsElsewhere is set once a new row is known not to start in state 0.
+	startsElsewhere atomic.Bool
+	screen          func(endpoint.Write) error
+	evidence        *evidence
 }
 
 func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error) {
-	s := &sink{table: t, index: map[string]int{}, key: l.Schema.Project(l.Key).Names(), closes: l.Finishing && closings[t.LogicalName].messages != nil}
+	s := &sink{table: t, index: map[string]int{}, key: l.Schema.Project(l.Key).Names(), evidence: newEvidence()}
+	hasParties := false
 	for i, f := range l.Schema {
-		s.loaded, s.index[f.Name] = append(s.loaded, t.column(f.Name)), i
+		c := t.column(f.Name)
+		s.loaded, s.index[f.Name] = append(s.loaded, c), i
+		hasParties, s.loadsFiles = hasParties || c.Many, s.loadsFiles || c.isFile()
+		s.loadsState = s.loadsState || c.isState() && t.hasStates()
 	}
-	// That a bulk message takes nested rows is not documented, and it cannot close one.
+	s.nests = l.Nests || hasParties
+	s.startsElsewhere.Store(t.startsAsDraft())
+
+	// That a bulk message takes nested rows is not documented.
 	create, update, remove := &operation{}, &operation{}, &operation{}
-	if !l.Nests && !slices.ContainsFunc(s.loaded, func(c *column) bool { return c.Many }) {
+	if !s.nests {
 		create.message = "CreateMultiple"
 	}
-	if !s.closes && !slices.ContainsFunc(s.loaded, func(c *column) bool { return c.Many }) {
+	if !hasParties && !s.loadsFiles {
 		update.message = "UpdateMultiple"
 	}
 	most := maxRows
@@ -75,6 +84,13 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 			})
 		}
 	}
+	if s.loadsFiles { // each file is a request of its own
+		update.each = t.pacer.Lane(pace.Sizes{Pinned: 1})
+	}
+	g.Go(func() (err error) {
+		s.screen, err = t.Screen(ctx, l.Schema)
+		return err
+	})
 	return s, g.Wait()
 }
 
@@ -99,110 +115,54 @@ func (s *sink) Route(op endpoint.Op) endpoint.Route {
 }
 
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
-	if !w.Each {
-		return endpoint.Result{}, s.writeBulk(ctx, w)
+	if err := s.screen(w); err != nil {
+		return failAll(w, err), nil
 	}
-	return s.writeBatch(ctx, w, s.author(w), func(i int) []call { return s.calls(w, i) }, func(err error) error {
-		if w.Op == endpoint.Delete && refused(err).code == codeNotFound {
-			return nil
-		}
-		return s.blame(err)
-	})
+	a := &attempt{sink: s, w: w, reader: s.inSlot(w.User), setsState: s.startsElsewhere.Load()}
+	if !s.loadsFiles || w.Op != endpoint.Update {
+		return a.writeRows(ctx)
+	}
+	if w.Rows.Len() > 1 {
+		return endpoint.Result{}, &fault.Error{Class: fault.TooLarge, Msg: "rows with files are updated one at a time"}
+	}
+	return a.writeWithFiles(ctx)
 }
 
-// calls returns the requests for one row of a $batch.
-func (s *sink) calls(w endpoint.Write, i int) []call {
-	row := s.EntitySetName + "(" + w.IDs[i].String() + ")"
-	switch w.Op {
-	case endpoint.Delete:
-		return []call{{"DELETE", row, "", nil}}
-	case endpoint.Create:
-		return []call{{"POST", s.EntitySetName, "", append(s.appendRow(s.appendID([]byte{'{'}, w.IDs[i]), w, i), '}')}}
+func (a *attempt) writeRows(ctx context.Context) (endpoint.Result, error) {
+	if err := a.prepare(ctx); err != nil {
+		return endpoint.Result{}, err
 	}
-	// Without the condition, a row deleted meanwhile would come back half empty.
-	calls := []call{{"PATCH", row, "If-Match: *\r\n", append(s.appendRow([]byte{'{'}, w, i), '}')}}
-	status, closes := s.closing(w.Rows, i)
-	if !closes {
-		return calls
+	witnesses := a.witnesses()
+	if err := a.readBefore(ctx, witnesses); err != nil {
+		return endpoint.Result{}, err
 	}
-	if string(calls[0].body) == "{}" {
-		calls = nil
+	result, err := a.send(ctx)
+	switch {
+	case isAboutUser(err) && fault.As(err).Column == authorColumn:
+		return failAll(a.w, err), nil
+	case err != nil:
+		return result, err
 	}
-	return append(calls, s.closeCall(w, i, status))
+	return result, a.readBack(ctx, witnesses, result)
 }
 
-const callerHeader = "MSCRMCallerID"
-
-// author returns the user on whose behalf a write creates all its rows, if there is one.
-func (s *sink) author(w endpoint.Write) string {
-	if w.Op != endpoint.Create {
-		return ""
-	}
-	if author := s.cell(w.Rows, 0, authorColumn); !author.Absent() {
-		return author.String()
-	}
-	return ""
-}
-
-func (c *Client) writeHeader(author string) http.Header {
-	header := c.bypass.Clone()
-	if author != "" {
-		header[callerHeader] = []string{author}
-	}
-	return header
-}
-
-func (s *sink) writeBulk(ctx context.Context, w endpoint.Write) error {
-	op := s.operations[w.Op]
-	start := `{"@odata.type":"Microsoft.Dynamics.CRM.` + s.LogicalName + `"`
-	body := append(make([]byte, 0, w.Rows.Size()+w.Rows.Len()*(2*len(start)+16*len(s.loaded))), `{"Targets":[`...)
-	for i := range w.Rows.Len() {
-		body = s.appendID(append(appendComma(body), start...), w.IDs[i])
-		if w.Op != endpoint.Delete {
-			body = s.appendRow(body, w, i)
-		} else if k := slices.Index(s.key, partitionColumn); k >= 0 {
-			body = jsonl.AppendValue(appendName(body, partitionColumn), w.Rows.Cols[k].At(i))
-		}
-		body = append(body, '}')
-	}
-	_, err := s.call(ctx, w.User, request{
-		method: http.MethodPost, path: s.EntitySetName + "/Microsoft.Dynamics.CRM." + op.message,
-		header: s.writeHeader(s.author(w)), contentType: "application/json", body: append(body, "]}"...),
-	})
-	if lacksMessage(err) {
-		op.inBulk.Store(false)
-		return &fault.Error{Class: fault.Rerouted, Msg: "the table does not support " + op.message}
-	}
-	if err = s.blame(err); err != nil && s.elastic() {
-		return partly(err, w)
-	}
-	return err
-}
-
-// partly reclassifies the error of an elastic table, which has no transaction
-// to undo the other rows. Which rows failed is told in a form that is not
-// documented, so the engine finds out by reading.
-func partly(err error, w endpoint.Write) error {
-	switch e := fault.As(err); {
-	case w.Op == endpoint.Delete && w.Rows.Len() == 1 && refused(err).code == codeNotFound:
-		return nil
-	case e.Class == fault.BadRow:
-		e.Class = fault.Partial
-	case e.Class == fault.Contended, refused(err).code == "429":
-		e.Class = fault.Unknown
-	}
-	return err
-}
-
-// lacksMessage recognises the answers of tables that have no bulk messages.
-// Some are known only by their words.
-func lacksMessage(err error) bool {
+// writeWithFiles updates one row. Its files go first, since its new state may lock it.
+func (a *attempt) writeWithFiles(ctx context.Context) (result endpoint.Result, err error) {
+	changed, err := a.sendFiles(ctx)
 	if err == nil {
-		return false
+		result, err = a.writeRows(ctx)
 	}
-	detail := fault.As(err).Detail
-	return refused(err).code == codeUnsupported ||
-		strings.Contains(detail, "is not enabled on the entity") || strings.Contains(detail, "does not support entities of type")
+	if err == nil && result.Failed != nil {
+		result, err = endpoint.Result{}, result.Failed[0].Err
+	}
+	if changed && fault.Is(err, fault.BadRow) {
+		fault.As(err).Class = fault.Partial
+	}
+	return result, err
+}
+
+func (s *sink) Commit(ctx context.Context) ([]string, error) {
+	return s.evidence.conclude(ctx, s.table)
 }
 
 // blame names the column in a row's error, if the service's words mention one.
@@ -225,6 +185,5 @@ func (s *sink) blame(err error) error {
 // plain is the part of a sink whose every write is final.
 type plain struct{}
 
-func (plain) Deferred() bool                           { return false }
-func (plain) Commit(context.Context) ([]string, error) { return nil, nil }
-func (plain) Close() error                             { return nil }
+func (plain) Deferred() bool { return false }
+func (plain) Close() error   { return nil }

@@ -74,7 +74,7 @@ func (c *Client) SaveMetadata(ctx context.Context, w io.Writer, tables, withRows
 	return json.MarshalWrite(w, struct {
 		SluiceMetadata int
 		Tables         []savedTable
-	}{1, saved}, jsontext.WithIndent(" "), json.OmitZeroStructFields(true), json.Deterministic(true))
+	}{1, saved}, jsontext.WithIndent(" "), json.OmitZeroStructFields(true), json.Deterministic(true), anyText)
 }
 
 func (t *table) save(ctx context.Context, s *savedTable, withRows bool) (err error) {
@@ -94,6 +94,9 @@ func (t *table) save(ctx context.Context, s *savedTable, withRows bool) (err err
 
 	var plain []*column
 	for i, c := range t.columns {
+		if c.nameOf != "" {
+			continue // it comes with its file column
+		}
 		a := savedAttribute{Definition: c.attribute, Detail: c.detail}
 		if k := slices.IndexFunc(outline.Columns, func(n endpoint.Named) bool { return n.Name == c.Name }); k >= 0 {
 			a.Labels = outline.Columns[k].Labels

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
@@ -47,7 +49,11 @@ func (r *reading) value(row record) data.Value {
 		if raw, ok := row[property+r.annotation]; ok && r.annotation == "" {
 			return r.of.parse(raw)
 		} else if ok && raw.Kind() == '"' {
-			return data.TextValue(row.text(property + r.annotation))
+			text, err := jsontext.AppendUnquote(nil, raw)
+			if err != nil {
+				return halfCharacter(text)
+			}
+			return data.Borrow(data.Text, text)
 		}
 	}
 	return data.Value{}
@@ -55,7 +61,7 @@ func (r *reading) value(row record) data.Value {
 
 // readable reports whether a query can select the column as one value.
 func (c *column) readable() bool {
-	return c.Kind != data.Any && !c.Many && (c.IsValidForRead == nil || *c.IsValidForRead)
+	return c.Kind != data.Any && !c.Many && !c.isFile() && c.nameOf == "" && c.selectable()
 }
 
 // rows is what a table and a FetchXML query have in common.
@@ -138,7 +144,7 @@ func (c *Client) Source(ctx context.Context, name, query string) (endpoint.Sourc
 	var labels []reading
 	for i := range t.columns {
 		if c := &t.columns[i]; c.readable() {
-			all := readings(c, c.Name, c.property)
+			all := t.unasked(ctx, readings(c, c.Name, c.property))
 			s.readings, labels = append(s.readings, all[0]), append(labels, all[1:]...)
 		}
 	}

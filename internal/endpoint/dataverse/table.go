@@ -27,6 +27,32 @@ type table struct {
 	currencyPlaces map[uuid.UUID]int
 	// parties is how an activity's parties are reached, if it has lists of them.
 	parties *partyTable
+	life    lifeCycle
+	// slot, if set, is the user of a write under way, in whose place with the pacer this table reads.
+	slot *int
+}
+
+// inSlot returns the table as a write reads it: with one attempt, as the write's
+// user. Waiting for a place of its own could leave the pacer with none to give.
+func (t *table) inSlot(user int) *table {
+	view := *t
+	view.slot = &user
+	return &view
+}
+
+// inSlotOf returns the table to be read in the same way as another.
+func (t *table) inSlotOf(other *table) *table {
+	if other.slot == nil {
+		return t
+	}
+	return t.inSlot(*other.slot)
+}
+
+func (t *table) get(ctx context.Context, path string, header http.Header) (reply, error) {
+	if t.slot == nil {
+		return t.Client.get(ctx, path, header)
+	}
+	return t.call(ctx, *t.slot, request{method: http.MethodGet, path: path, header: header})
 }
 
 // Destination implements [endpoint.Store].
@@ -42,6 +68,9 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 	e, err := c.entity(ctx, name)
 	if err != nil {
 		return nil, err
+	}
+	if e.EntitySetName == "" {
+		return nil, fault.Invalidf(fault.Pos{}, "the Web API does not serve table %s", name)
 	}
 	t := &table{Client: c, entity: e}
 	var foldsAccents bool
@@ -63,6 +92,9 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 		}
 		t.schema = append(t.schema, col.Field)
 	}
+	if t.hasStates() {
+		t.life = e.lifeCycle()
+	}
 	return t, nil
 }
 
@@ -79,10 +111,19 @@ func (t *table) readColumns(ctx context.Context) error {
 		t.parties, err = t.readParties(ctx, t.LogicalName)
 	}
 	for _, a := range attributes {
-		t.columns = append(t.columns, newColumn(t.entity, a, relationships.Value))
+		c := newColumn(t.entity, a, relationships.Value)
+		isFileName := slices.ContainsFunc(t.columns, func(made column) bool { return made.Name == c.Name })
+		if !isFileName {
+			t.columns = append(t.columns, c)
+		}
+		if a.typeName() == "File" {
+			t.columns = append(t.columns, fileNameColumn(t.entity, c))
+		}
 	}
 	return err
 }
+
+func (t *table) has(name string) bool { return t.schema.Index(name) >= 0 }
 
 // column returns a column that the table is known to have.
 func (t *table) column(name string) *column { return &t.columns[t.schema.Index(name)] }
@@ -136,12 +177,21 @@ func (r record) text(property string) (s string) {
 	return s
 }
 
+// id returns the nil id for anything that is none.
+func (r record) id(property string) uuid.UUID {
+	id, _ := uuid.Parse(r.text(property))
+	return id
+}
+
 // pages yields a query's answer. It follows each link but for its host, which is not trusted with the token.
 func (t *table) pages(ctx context.Context, path string, header http.Header) iter.Seq2[*page, error] {
 	return func(yield func(*page, error) bool) {
 		for {
 			p := new(page)
-			err := t.read(ctx, path, header, p)
+			got, err := t.get(ctx, path, header)
+			if err == nil {
+				err = t.decode(got, path, p)
+			}
 			if !yield(p, err) || err != nil || p.Next == "" {
 				return
 			}
@@ -165,12 +215,27 @@ func (t *table) selection(columns []*column) string {
 			expand = t.parties.expand()
 		case c.derived != nil:
 			properties = append(properties, c.derived.properties...)
-		default:
+		case c.selectable():
 			properties = append(properties, c.property)
 		}
 	}
 	slices.Sort(properties)
 	return t.EntitySetName + "?$select=" + strings.Join(slices.Compact(properties), ",") + expand
+}
+
+// values fills row with some columns of a record.
+func (t *table) values(ctx context.Context, r record, columns []*column, row []data.Value) (err error) {
+	for i, c := range columns {
+		if c.Kind != data.Bytes || !c.isFile() {
+			row[i] = t.value(r, c)
+			continue
+		}
+		row[i], err = t.download(ctx, r, c)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // value returns one column of a record.
@@ -186,21 +251,36 @@ func (t *table) value(r record, c *column) data.Value {
 
 // Rows implements [endpoint.Reader].
 func (t *table) Rows(ctx context.Context, names []string) iter.Seq2[*data.Batch, error] {
+	return t.rowsWhere(ctx, names, "")
+}
+
+// rowsWhere yields the rows that pass a filter, which may be empty.
+func (t *table) rowsWhere(ctx context.Context, names []string, filter string) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {
 		columns, err := t.named(names)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		for p, err := range t.pages(ctx, t.selection(columns)+"&$orderby="+t.PrimaryIdAttribute, headerFor(columns)) {
+		query := t.selection(columns) + "&$orderby=" + t.PrimaryIdAttribute
+		if filter != "" {
+			query += "&$filter=" + escape(filter)
+		}
+		hasFiles := slices.ContainsFunc(columns, (*column).isFile)
+		row := make([]data.Value, len(columns))
+		for p, err := range t.pages(ctx, query, headerFor(columns)) {
 			b := data.NewBatch(len(columns))
-			for _, r := range p.Rows {
-				b.Origins = append(b.Origins, data.Origin{})
-				for i, c := range columns {
-					b.Cols[i].Append(t.value(r, c))
+			for i := 0; i < len(p.Rows) && err == nil; i++ {
+				if hasFiles && b.Full() {
+					if !yield(b, nil) {
+						return
+					}
+					b = data.NewBatch(len(columns))
 				}
+				err = t.values(ctx, p.Rows[i], columns, row)
+				b.Append(data.Origin{}, row)
 			}
-			if !yield(b, err) {
+			if !yield(b, err) || err != nil {
 				return
 			}
 		}

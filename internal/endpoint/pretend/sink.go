@@ -26,6 +26,8 @@ type sink struct {
 	serial    atomic.Int64
 	// lacking refuses a new row for a column that the load leaves out.
 	lacking error
+	// screen, if set, refuses the writes that the destination can tell would fail.
+	screen func(endpoint.Write) error
 }
 
 // Operations counts what a dry run's writes would be charged.
@@ -68,6 +70,13 @@ func (d destination) Open(ctx context.Context, l endpoint.Load) (_ endpoint.Sink
 		}
 	}
 
+	if screener, ok := d.real.(endpoint.Screener); ok {
+		s.screen, err = screener.Screen(ctx, l.Schema)
+		if err != nil {
+			return nil, err
+		}
+	}
+
 	if l.Mode == endpoint.Replace {
 		s.layer.below = nothing{} // and it shows only once it is committed
 	} else {
@@ -98,6 +107,11 @@ func (s *sink) Commit(context.Context) ([]string, error) {
 }
 
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
+	if s.screen != nil {
+		if err := s.screen(w); err != nil {
+			return endpoint.Result{}, err
+		}
+	}
 	rows := w.Rows.Len()
 	for _, children := range w.Children {
 		for i, batch := range children.Rows {

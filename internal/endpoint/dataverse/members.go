@@ -1,0 +1,45 @@
+package dataverse
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/sluice/sluice/internal/endpoint"
+)
+
+const listEntity = "list"
+
+// memberTable returns the table whose rows the relationship makes members of marketing lists, or "".
+func (r manyToMany) memberTable() string {
+	ends := []string{r.Entity1LogicalName, r.Entity2LogicalName}
+	for _, member := range []string{"account", "contact", "lead"} {
+		if r.SchemaName == listEntity+member+"_association" && slices.Contains(ends, listEntity) {
+			return member
+		}
+	}
+	return ""
+}
+
+// ownPairs returns the condition for the relationship's rows in its intersect
+// table, or "". The members of all three kinds share one.
+func (r manyToMany) ownPairs(pairs *table) string {
+	const kind = "entitytype"
+	if r.memberTable() == "" || !pairs.has(kind) {
+		return ""
+	}
+	return kind + " eq " + literal(r.memberTable())
+}
+
+// memberCall adds a member to a list or removes it, given the ids at the relationship's two ends.
+func (l *links) memberCall(op endpoint.Op, first, second string) call {
+	list, member := first, second
+	if l.Entity2LogicalName == listEntity {
+		list, member = second, first
+	}
+	path := l.pairs.setOf(listEntity) + "(" + list + ")/Microsoft.Dynamics.CRM."
+	if op == endpoint.Delete {
+		// The message takes the member's own id where a row of listmember would have its.
+		return call{method: http.MethodPost, path: path + "RemoveMemberList", body: []byte(`{"ListMember":{"listmemberid":"` + member + `"}}`)}
+	}
+	return call{method: http.MethodPost, path: path + "AddMemberList", body: []byte(`{"EntityId":"` + member + `"}`)}
+}
