@@ -35,6 +35,9 @@ const (
 	Restore
 )
 
+// foreignBit is stored above an entry's Kind.
+const foreignBit = 1 << 8
+
 // An Entry is one statement about a row. Its values share the memory of its page.
 type Entry struct {
 	Kind Kind
@@ -44,6 +47,8 @@ type Entry struct {
 	KeyValues string
 	// Before is the row's version ahead of an Update.
 	Before, Version string
+	// Foreign is set if somebody else was the last to change the row, as it was at that version.
+	Foreign bool
 	// cells holds a column's index, its old value and the digest of its new one, for each that is written.
 	cells string
 }
@@ -75,8 +80,12 @@ func (p *Page) Add(e Entry, sent, old []data.Value) {
 		}
 	}
 	p.scratch = cells
+	kind := int64(e.Kind)
+	if e.Foreign {
+		kind |= foreignBit
+	}
 	for _, v := range []data.Value{
-		data.IntValue(int64(e.Kind)), data.UUIDValue(e.ID), data.IntValue(int64(e.Key.Hi)), data.IntValue(int64(e.Key.Lo)),
+		data.IntValue(kind), data.UUIDValue(e.ID), data.IntValue(int64(e.Key.Hi)), data.IntValue(int64(e.Key.Lo)),
 		data.TextValue(e.KeyValues), data.TextValue(e.Before), data.TextValue(e.Version), data.Borrow(data.Bytes, cells),
 	} {
 		p.body = data.AppendValue(p.body, v)
@@ -158,6 +167,7 @@ func (j *Journal) Replay(ctx context.Context, visit func(*Header, Entry)) error 
 				visit(h, Entry{
 					Kind: Kind(v[0].Int()), ID: v[1].UUID(), Key: data.Key{Hi: uint64(v[2].Int()), Lo: uint64(v[3].Int())},
 					KeyValues: v[4].Raw(), Before: v[5].Raw(), Version: v[6].Raw(), cells: v[7].Raw(),
+					Foreign: v[0].Int()&foreignBit != 0,
 				})
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -197,5 +199,99 @@ func TestOldValuesArePruned(t *testing.T) {
 		if _, err := w.tryUndo(w.Context(), apply); holds() || !fault.Is(err, fault.Invalid) {
 			t.Errorf("the old value is still there: %v", err)
 		}
+	})
+}
+
+// killOnceWritten ends a run as its first write lands, so that it neither hears the answer nor reads any version back.
+func (w *world) killOnceWritten() {
+	w.Helper()
+	next := w.transport
+	w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+		answer, err := next.RoundTrip(r)
+		if r.Method == http.MethodPost {
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		}
+		return answer, err
+	})
+	w.kill(10*time.Second, Options{})
+}
+
+// editAs sends a person's edit of a contact under a token.
+func (w *world) editAs(token, email string) {
+	w.Helper()
+	url := "https://crm.example/api/data/v9.2/contacts(" + w.contact(email)["contactid"].(string) + ")"
+	r := httptest.NewRequest(http.MethodPatch, url, strings.NewReader(`{"jobtitle":"Typed by a person"}`))
+	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	answer := httptest.NewRecorder()
+	w.crm.ServeHTTP(answer, r)
+	if answer.Code != http.StatusNoContent {
+		w.Fatal(answer.Body)
+	}
+}
+
+func TestUndoOfAKilledRunLeavesWhatAPersonEdited(t *testing.T) {
+	for _, tc := range []struct {
+		name, token string
+		updates     bool
+		want        string
+	}{
+		{"a new row", "person", false, "people 2/0/1/0"},
+		{"a new row, by the run's own user", "t", false, "people 2/0/1/0"},
+		{"an updated row", "person", true, "people 0/2/1/0"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			inWorld(t, simulator.Config{}, func(w *world) {
+				w.transfer = byEmail
+				if tc.updates {
+					w.write("emailaddress1,lastname", "a@x,Old", "b@x,Old", "c@x,Old")
+					w.finish(plain)
+				}
+				w.write("emailaddress1,lastname", "a@x,A", "b@x,B", "c@x,C")
+				w.killOnceWritten()
+				w.editAs(tc.token, "b@x")
+				w.undo(apply, tc.want)
+				if w.contact("b@x")["lastname"] != "B" {
+					w.Errorf("the edited row is now %v", w.contact("b@x"))
+				}
+			})
+		})
+	}
+}
+
+func TestUndoLeavesARowThatWasEditedWhileTheRunLasted(t *testing.T) {
+	for name, status := range map[string]string{"after its last write": "Active"} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, simulator.Config{}, func(w *world) {
+				w.transfer = byEmail
+				w.write("emailaddress1,statecode", "a@x,"+status, "b@x,"+status)
+				next := w.transport
+				w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+					answer, err := next.RoundTrip(r)
+					if strings.HasSuffix(r.URL.Path, "CreateMultiple") {
+						w.editAs("person", "b@x")
+					}
+					return answer, err
+				})
+				w.finish(plain)
+				w.undo(apply, "people 1/0/1/0")
+			})
+		})
+	}
+}
+
+func TestAnotherUserCanUndoARun(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.transfer = byEmail
+		w.write("emailaddress1,lastname", "a@x,Old")
+		w.finish(plain)
+		w.write("emailaddress1,lastname", "a@x,A", "b@x,B")
+		w.finish(plain)
+		next := w.transport
+		w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+			r.Header.Set("Authorization", "Bearer administrator")
+			return next.RoundTrip(r)
+		})
+		w.undo(apply, "people 1/1/0/0")
 	})
 }

@@ -20,12 +20,8 @@ const (
 	// chunkRows is how many rows are read back together, and chunksAtOnce how many such sets at once.
 	chunkRows    = 498
 	chunksAtOnce = 8
-	// skew allows for the difference between our clock and the server's.
-	skew = 5 * time.Minute
 	// longestWrite is how long an undo's write is taken to last, with its waits.
 	longestWrite = 10 * time.Minute
-	// changedColumn is when Dataverse last changed a row.
-	changedColumn = "modifiedon"
 )
 
 // inChunks calls f for sets of rows, several at once.
@@ -191,8 +187,8 @@ func (r *row) leave(why string) {
 
 // inspect finds which rows are as they were before the run, and which somebody has edited since.
 func (u *Undo) inspect(ctx context.Context, t *transfer, rows []*row) error {
-	want := data.Schema{{Name: endpoint.Version}}
-	for _, name := range append([]string{changedColumn}, t.written...) {
+	want := data.Schema{{Name: endpoint.Version}, {Name: endpoint.CreatedByUs}, {Name: endpoint.ChangedByUs}}
+	for _, name := range slices.Concat(timeColumns, t.written) {
 		if i := t.table.Schema.Index(name); i >= 0 {
 			want = append(want, t.table.Schema[i])
 		}
@@ -230,15 +226,11 @@ func (u *Undo) judge(r *row, h history, columns data.Schema, held []data.Value) 
 		}
 		restored = restored && v.Equal(original)
 		cleared := r.disturbed && f.Targets != nil && (v.Absent() || f.Many)
-		if !h.has(f.Name, v) && !f.CreateOnly && !cleared {
+		if !h.has(f.Name, v) && !f.CreateOnly && !f.Reduced && !cleared {
 			edited = f.Name + " has been edited since"
 		}
 	}
-	// A version taken after the run hides an edit made during it, which only its time gives away.
-	late := columns[1].Name == changedColumn && held[1].Time().After(r.until.Add(skew)) && r.children == nil
-	if late || r.version != "" && r.version != held[0].Raw() {
-		edited = cmp.Or(edited, "it has been edited since")
-	}
+	edited = cmp.Or(edited, r.signOfEdit(auditOf(columns, held)))
 	if r.already = restored; !restored && edited != "" && !u.force {
 		r.leave(edited)
 	}

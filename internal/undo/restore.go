@@ -27,7 +27,7 @@ func (u *Undo) restore(ctx context.Context, t *transfer) error {
 		rows, changes, err := t.restorations(ctx, v.Load, stillOpen(rows))
 		page := journal.Page{Header: journal.Header{Until: time.Now().Add(longestWrite)}}
 		for _, r := range rows {
-			page.Add(journal.Entry{Kind: journal.Restore, ID: r.first().ID, Before: r.first().Before}, nil, nil)
+			page.Add(journal.Entry{Kind: journal.Restore, ID: r.first().ID, Before: r.first().Before, Foreign: r.first().Foreign}, nil, nil)
 		}
 		if err == nil {
 			_, err = t.journal("").Record(ctx, &page)

@@ -33,7 +33,7 @@ type row struct {
 	transfer *transfer
 	writes   []write
 	// version is the one that it has if nobody else has touched it. Without
-	// one, only its cells and the time of its last change tell.
+	// one, only its cells, and the time and author of its last change, tell.
 	version string
 	// restoring is the version that the undo of a later run set out to bring back.
 	restoring string
@@ -41,6 +41,10 @@ type row struct {
 	until time.Time
 	// disturbed is set if an undo may have cleared one of its references.
 	disturbed bool
+	// rewritten is set if the undo of a later run has written to it.
+	rewritten bool
+	// foreign is set if somebody else is known to have changed it after the run's first write.
+	foreign bool
 
 	already bool
 	left    string // why
@@ -94,7 +98,9 @@ func (h history) original(column string) (_ data.Value, written bool) {
 func (h history) has(column string, v data.Value) bool {
 	digest := journal.Digest(v)
 	return slices.ContainsFunc(h, func(c journal.Cell) bool {
-		return c.Column == column && (digest.Equal(c.Digest) || digest.Equal(journal.Digest(c.Old)))
+		// The journals of 0.1.0 have an empty attachment as it was sent, although it is stored as null.
+		isEmpty := v.Absent() && c.Digest.Kind() == data.Bytes && c.Digest.Raw() == ""
+		return c.Column == column && (isEmpty || digest.Equal(c.Digest) || digest.Equal(journal.Digest(c.Old)))
 	})
 }
 
@@ -162,6 +168,8 @@ func (u *Undo) addWrite(t *transfer, h *journal.Header, e journal.Entry) {
 		r = &row{transfer: t}
 		u.rows[id], t.rows = r, append(t.rows, r)
 	}
+	// The first write may be repeated, and what it found was there before the run.
+	r.foreign = r.foreign || e.Foreign && len(r.writes) > 0 && e.Before != r.first().Before
 	if r.writes = append(r.writes, write{h, e}); h.Until.After(r.until) {
 		r.until = h.Until
 	}
@@ -174,6 +182,7 @@ func (r *row) addNote(h *journal.Header, e journal.Entry) {
 	switch {
 	case e.Kind == journal.Stamp && !r.disturbed:
 		r.version = strings.Clone(e.Version) // and not its whole page
+		r.foreign = r.foreign || e.Foreign
 	case e.Kind == journal.Disturb:
 		r.version, r.disturbed, r.until = "", true, h.Until
 	case e.Kind <= journal.Delete: // the run was resumed after it had stamped the row
@@ -185,7 +194,8 @@ func (r *row) addNote(h *journal.Header, e journal.Entry) {
 func (r *row) addRestore(h *journal.Header, e journal.Entry) {
 	switch {
 	case e.Version == "" && cmp.Or(r.version, e.Before) == e.Before && h.Until.After(r.until):
-		r.version, r.restoring, r.until = "", e.Before, h.Until
+		r.foreign = r.foreign || e.Foreign && r.version == ""
+		r.version, r.restoring, r.until, r.rewritten = "", e.Before, h.Until, true
 	case e.Version != "" && r.restoring == e.Before && !r.disturbed:
 		r.version, r.restoring = e.Version, ""
 	}

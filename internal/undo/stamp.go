@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
@@ -53,20 +54,38 @@ func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destinat
 		return err
 	}
 	return inChunks(ctx, slices.AppendSeq(make([]uuid.UUID, 0, len(rows)), maps.Keys(rows)), func(ctx context.Context, ids []uuid.UUID) error {
-		held, err := lookByID(ctx, d, ids, []string{endpoint.Version})
+		held, err := lookByID(ctx, d, ids, []string{endpoint.Version, endpoint.ChangedByUs})
+		if err != nil {
+			return err
+		}
+		telling, err := namesUs(ctx, d, ids, held)
 		if err != nil {
 			return err
 		}
 		var page journal.Page
 		for i, id := range ids {
 			if e := entry(id); held[i] != nil && held[i][0].Raw() != "" {
-				e.Version = held[i][0].Raw()
+				e.Version, e.Foreign = held[i][0].Raw(), telling && !held[i][1].Bool()
 				page.Add(e, nil, nil)
 			}
 		}
 		_, err = j.Record(ctx, &page)
 		return err
 	})
+}
+
+// namesUs reports whether any of some rows that we have just written is down to
+// us. If none is, the table does not say who changed a row. held ends in ChangedByUs.
+func namesUs(ctx context.Context, d endpoint.Destination, ids []uuid.UUID, held [][]data.Value) (bool, error) {
+	isOurs := func(row []data.Value) bool { return row != nil && row[len(row)-1].Bool() }
+	if slices.ContainsFunc(held, isOurs) {
+		return true, nil
+	}
+	if d.Describe().Schema.Index(authorColumn) < 0 {
+		return false, nil
+	}
+	held, err := lookByID(ctx, d, ids, []string{endpoint.CreatedByUs})
+	return slices.ContainsFunc(held, isOurs), err
 }
 
 // StampRequests returns how many requests it takes to stamp that many rows.
