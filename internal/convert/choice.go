@@ -44,19 +44,28 @@ func (c *choices) one(text string) (data.Value, error) {
 	return data.Value{}, detailed(fault.Rowf("several choices go by this name"), "their numbers are %v", found)
 }
 
+// separators stand between the choices of one cell. Dynamics' own exports use the semicolon.
+const separators = ",;"
+
+// firstLabel returns the length of the first label in a list. A label may itself
+// hold separators, so the longest one that fits is taken.
+func (c *choices) firstLabel(list string) int {
+	end := len(list)
+	for strings.ContainsAny(list[:end], separators) && c.numbers[strings.ToLower(strings.TrimSpace(list[:end]))] == nil {
+		end = strings.LastIndexAny(list[:end], separators)
+	}
+	return end
+}
+
 func (c *choices) several(text string) (data.Value, error) {
 	var numbers []int64
-	for parts := strings.Split(text, ","); len(parts) > 0; {
-		// A label may itself hold commas, so the longest one that fits is taken.
-		n := len(parts)
-		for n > 1 && c.numbers[strings.ToLower(strings.TrimSpace(strings.Join(parts[:n], ",")))] == nil {
-			n--
-		}
-		v, err := c.one(strings.Join(parts[:n], ","))
+	for start := 0; start <= len(text); {
+		end := start + c.firstLabel(text[start:])
+		v, err := c.one(text[start:end])
 		if err != nil {
 			return v, err
 		}
-		numbers, parts = append(numbers, v.Int()), parts[n:]
+		numbers, start = append(numbers, v.Int()), end+1
 	}
 	slices.Sort(numbers)
 	var b []byte

@@ -110,6 +110,8 @@ func TestLimitsZonesAndChoices(t *testing.T) {
 		{data.Type{Kind: data.Int, Choices: choices}, text("1"), "!several choices"},
 		{data.Type{Kind: data.Int, Choices: choices}, text("Desing"), `!did you mean "Design"`},
 		{data.Type{Kind: data.Text, Choices: choices}, text("3, Design, Direction,two,2"), "1,2,3"},
+		{data.Type{Kind: data.Text, Choices: choices}, text("Two; Design, Direction"), "1,2"},
+		{data.Type{Kind: data.Text, Choices: choices}, text("Two;;Design"), "!not a choice"},
 	} {
 		if got := outcome(tc.to, Options{Zone: oslo}, tc.v); !matches(got, tc.want) {
 			t.Errorf("%q as %s = %s, want %s", tc.v, tc.to, got, tc.want)
