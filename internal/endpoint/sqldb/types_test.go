@@ -92,14 +92,24 @@ var ownTypes = map[string][]sample{
 		holds("char(4)", "ab").not("abcde"),
 		holds("timestamp(0)", "2026-01-01T10:00:01").not("2026-01-01T10:00:01.5"),
 		holds("timestamptz", "2026-01-01T10:00:01.000001Z").not("2026-01-01T10:00:01.0000001Z", "2026-01-01T10:00:00"),
-		holds("time(3)", "23:59:59.999").not("10:00:00.0001", "noon"),
+		holds("time(3)", "23:59:59.999", "24:00:00").not("10:00:00.0001", "noon", "24:00:01"),
 		holds("json", `{"b":1,  "a":2}`).not("{"),
 		holds("jsonb", `{"a": [1.10]}`).not("nope"),
 		holds("mood", "glad").not("Glad"),
 		holds("code", "ab").not("abc"),
 		holds("citext", "Ann"),
 		holds("int[]", "{1,NULL,3}"),
-		holds("interval", "1 day 02:00:00"),
+		holds("interval", "1 day 02:00:00", "00:00:00.000001").not("0.0000001 seconds", "1.55 years", "P1.55Y", "1.5 microseconds"),
+		holds("numeric(5,2)[]", "{{1.50,NULL},{NaN,-999.99}}", "[0:0]={1.00}", "{}").not("{1.005}", `{1,"1.001"}`, "{1000}"),
+		holds("price[]", "{1.50}").not("{1.005}"),
+		holds("real[]", "{0.1,1e+30,-Infinity}").not("{16777217}"),
+		holds("money[]", "{12.34}").not("{0.001}"),
+		holds("date[]", `{2026-04-03,infinity,"0044-03-15 BC"}`).not("{03/04/2026}", `{"2026-04-03 10:00"}`, "{today}"),
+		holds("time(0)[]", "{10:00:00,24:00:00}").not("{10:00:00.5}"),
+		holds("timestamp(0)[]", `{"2026-04-03 10:00:00"}`).not(`{"2026-04-03 10:00:00.5"}`),
+		holds("daterange", "[2026-04-03,)", "empty").not("[03/04/2026,)"),
+		holds("tstzrange", `["2026-04-03 10:00:00.5+00",)`).not(`["2026-04-03 10:00:00",)`, `["2026-04-03 10:00:00.0000001+00",)`),
+		holds("datemultirange", "{[2026-04-03,2026-04-05)}").not("{[03/04/2026,)}"),
 	},
 	sqlServer: {
 		holds("tinyint", "0", "255").not("300", "-1"),
@@ -124,6 +134,7 @@ func TestEachDatabasesOwnTypesAreExact(t *testing.T) {
 	on(t, writable, func(f *fixture) {
 		f.sql(map[string][]string{postgres: {
 			"CREATE TYPE mood AS ENUM ('sad', 'glad')", "CREATE DOMAIN short AS varchar(2)", "CREATE DOMAIN code AS short", "CREATE EXTENSION citext",
+			"CREATE DOMAIN price AS numeric(5,2)",
 		}})
 		for i, s := range ownTypes[f.server] {
 			f.T.Run(s.typ, func(t *testing.T) {
@@ -208,6 +219,9 @@ func TestMySQLIsReadExactly(t *testing.T) {
 		{"enum('a', 'b')", "'b'", "b"},
 		{"varbinary(9)", "x'0001ff'", "AAH/"},
 		{"float", "0.5", "0.5"},
+		{"float(10,2)", "262144.31", "262144.31"},
+		{"float(10,2)", "-1234567.88", "-1234567.88"},
+		{"float(10,0)", "123456792", "123456792"},
 	}
 	for i, c := range cells {
 		table := fmt.Sprint("t", i)
@@ -216,4 +230,56 @@ func TestMySQLIsReadExactly(t *testing.T) {
 		f.equal(c.typ+", query", sorted(f.scan(f.source("", "SELECT v FROM "+table), endpoint.Scan{})), c.want)
 		f.equal(c.typ+", look", f.look(table, "v", "v", c.want), "0:"+c.want)
 	}
+}
+
+func TestNoSettingOfPostgresChangesAValue(t *testing.T) {
+	const row = `1|{2026-04-03}|-1 days -02:00:00|{0.12345678901234566}|{"\\x00ff"}|{NULL,a}|["2026-04-03 10:00:00+00",)|{"a": 1}`
+	f := newFixture(t, postgres)
+	f.DB.Run("CREATE TABLE t (k int, days date[], iv interval, f float8[], b bytea[], words text[], stay tstzrange, j jsonb)",
+		"CREATE TABLE u (LIKE t, noted timestamp DEFAULT timestamptz '2026-01-01 00:00Z')",
+		`INSERT INTO t VALUES (1, '{2026-04-03}', '-1 day -2 hours', '{0.12345678901234567}', '{"\\x00ff"}', '{NULL,a}', '[2026-04-03 10:00Z,)', '{"a": 1}')`)
+	name := f.Text("SELECT current_database()")
+	for _, setting := range []string{
+		"DateStyle = 'SQL, DMY'", "IntervalStyle = sql_standard", "extra_float_digits = -3", "bytea_output = escape",
+		"array_nulls = off", "TimeZone = 'Asia/Kolkata'", "quote_all_identifiers = on",
+	} {
+		f.DB.Run("ALTER DATABASE " + name + " SET " + setting)
+	}
+	f.store = f.open(f.URL)
+	f.equal("read", f.read("t"), row)
+	j := job{table: "u", columns: "k days iv f b words stay j", key: "k"}
+	f.equal("first load", f.load(j, row), "created 1")
+	f.equal("second load", f.load(j, row), "unchanged 1")
+	f.Want("SELECT count(*) FROM t NATURAL JOIN u", "1")
+	f.equal("a default keeps the database's zone", f.read("u"), row+"|2026-01-01T05:30:00")
+	f.equal("and a query its order of day and month", sorted(f.scan(f.source("", "SELECT date '03/04/2026' AS day"), endpoint.Scan{})), "2026-04-03")
+
+	f.equal("a date that has one reading", f.load(job{table: "u", columns: "k days", key: "k"}, "1|{04/13/2026}"), "updated 1")
+	f.Want("SELECT days[1] = '2026-04-13' FROM u", "true")
+}
+
+func TestAnIntervalThatItsColumnWouldRoundFailsAlone(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.DB.Run("CREATE TABLE t (k int PRIMARY KEY, a interval(0), b interval day, c interval(1)[], d timetz(0))")
+	const unfit = ": a value does not fit its column"
+	rows := []string{
+		"1|2 seconds|3 days|{0.5 seconds}|10:00:01+02", "2|1.6 seconds|NULL|NULL|NULL", "3|NULL|3 days 4 hours|NULL|NULL",
+		"4|NULL|NULL|{0.55 seconds}|NULL", "5|NULL|NULL|NULL|10:00:00.5+02",
+	}
+	const failed = "failed [1" + unfit + "; 2" + unfit + "; 3" + unfit + "; 4" + unfit + "]"
+	f.equal("first load", f.load(job{columns: "k a b c d", key: "k"}, rows...), "created 1, "+failed)
+	f.equal("second load", f.load(job{columns: "k a b c d", key: "k"}, rows...), "unchanged 1, "+failed)
+	f.equal("rows", f.read("t"), "1|00:00:02|3 days|{00:00:00.5}|10:00:01+02")
+}
+
+func TestNoSettingOfMySQLChangesAValue(t *testing.T) {
+	f := newFixture(t, mySQL)
+	f.DB.Run("CREATE TABLE t (v char(4))", "INSERT INTO t VALUES ('é'), ('ø')",
+		"CREATE USER limited@'127.0.0.1' IDENTIFIED BY 'x'", "GRANT SELECT ON t TO limited@'127.0.0.1'",
+		// The server runs this for every user but an administrator.
+		`SET GLOBAL init_connect = "SET NAMES latin1, sql_select_limit = 1, sql_mode = 'ANSI_QUOTES,PAD_CHAR_TO_FULL_LENGTH,NO_ZERO_DATE'"`)
+	defer f.DB.Run("SET GLOBAL init_connect = ''", "DROP USER limited@'127.0.0.1'")
+	f.store = f.open(strings.Replace(f.URL, "sluice:"+testserver.Password, "limited:x", 1))
+	f.equal("rows", f.read("t"), "é ø")
+	f.equal("look", f.look("t", "v", "v", "é"), "0:é")
 }

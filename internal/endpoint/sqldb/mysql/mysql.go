@@ -30,10 +30,12 @@ var syntax = dialect.Syntax{
 
 func quote(name string) string { return dialect.QuoteWith("`", "`", name) }
 
-// settings read TIMESTAMP in UTC, let a slow destination hold up a scan for a
-// day, and have MariaDB hash a join for which there is no index.
+// settings read text in UTF-8, TIMESTAMP in UTC and CHAR unpadded, and cut no
+// result short. They let a slow destination hold up a scan for a day, and have
+// MariaDB hash a join for which there is no index.
 var settings = []string{
-	"SET time_zone = '+00:00', net_write_timeout = 86400 /*M! , join_cache_level = 4 */",
+	`SET NAMES utf8mb4 COLLATE utf8mb4_general_ci, time_zone = '+00:00', sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''),
+		sql_select_limit = 18446744073709551615, net_write_timeout = 86400 /*M! , join_cache_level = 4 */`,
 	"SET SESSION TRANSACTION READ ONLY",
 }
 
@@ -174,7 +176,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	t.View = found[0][3] == "VIEW"
 	rows, err := dialect.Strings(ctx, c, 8, `
 		SELECT column_name, data_type, column_type LIKE '%unsigned%', character_maximum_length,
-			COALESCE(numeric_precision, 0), numeric_scale, character_set_name, collation_name
+			COALESCE(numeric_precision, 0), COALESCE(numeric_scale, -1), character_set_name, collation_name
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`, t.Schema, t.Local)
 	for _, row := range rows {
 		typeName := strings.ToLower(row[1])

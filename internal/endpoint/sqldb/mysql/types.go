@@ -14,6 +14,12 @@ import (
 // unsigned goes before the name of an integer type.
 const unsigned = "unsigned "
 
+const (
+	maxPrecision, maxScale = 65, 30
+	// floatDigits are the most that a FLOAT has before its point.
+	floatDigits = 39
+)
+
 // kinds are those of the types that are not read as text.
 var kinds = map[string]data.Kind{
 	"tinyint": data.Int, "smallint": data.Int, "mediumint": data.Int, "int": data.Int, "bigint": data.Int, "year": data.Int,
@@ -30,6 +36,7 @@ var casts = map[data.Kind]dialect.Wrap{
 	data.Date: "CAST(%s AS DATE)", data.DateTime: "CAST(%s AS DATETIME(6))", data.Instant: "CAST(%s AS DATETIME(6))",
 }
 
+// describe takes a scale that is out of range for none.
 func describe(name, typeName string, length, precision, scale int) dialect.Column {
 	base := strings.TrimPrefix(typeName, unsigned)
 	c := dialect.Column{Field: data.Field{Name: name}, Native: base}
@@ -44,9 +51,12 @@ func describe(name, typeName string, length, precision, scale int) dialect.Colum
 	case typeName == unsigned+"bigint", base == "bit" && precision%64 == 0: // a query does not say how many bits
 		c.Kind, c.Precision = data.Decimal, 20
 	case kind == data.Decimal:
-		c.Precision, c.Scale = min(precision, 65), scale
+		c.Precision, c.Scale = min(precision, maxPrecision), scale
 	case kind == data.Int && base != "bigint" && base != "bit" && typeName != unsigned+"int":
 		c.Type = data.IntType(32)
+	case base == "float" && scale >= 0 && scale <= maxScale:
+		// FLOAT(M,D) stands for the number with D places. Rounding to 32 bits may carry it into another digit.
+		c.Kind, c.Precision, c.Scale = data.Decimal, min(precision, floatDigits+scale, maxPrecision-1)+1, scale
 	case base == "float":
 		c.Single = true
 	case kind.IsTime():
@@ -60,7 +70,10 @@ func describe(name, typeName string, length, precision, scale int) dialect.Colum
 
 func decode(c *dialect.Column, cell driver.Value) data.Value {
 	raw, isBytes := cell.([]byte)
+	single, isSingle := cell.(float32)
 	switch {
+	case isSingle && c.Kind == data.Decimal:
+		return data.DecimalValue(strconv.FormatFloat(float64(single), 'f', c.Scale, 64))
 	case isBytes && c.Kind.IsTime():
 		return decodeTime(c.Kind, string(raw))
 	case isBytes && c.Native == "bit" && len(raw) <= 8:

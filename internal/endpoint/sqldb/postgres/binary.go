@@ -153,6 +153,9 @@ func decode(c *dialect.Column, raw, digits []byte) (data.Value, []byte) {
 func decodeFixed(c *dialect.Column, raw []byte) data.Value {
 	switch c.Kind {
 	case data.Text:
+		if c.Native == withInstants {
+			return data.TextValue(inUTC(string(raw)))
+		}
 		return c.Unpad(data.Borrow(data.Text, raw)) // the server has checked the encoding
 	case data.Int:
 		return data.IntValue(integer(raw))

@@ -121,22 +121,46 @@ func resolveTypes(list string) string {
 			UNION ALL
 			SELECT place, t.typbasetype, greatest(modifier, t.typtypmod), required OR t.typnotnull, defaulted OR t.typdefault IS NOT NULL
 			FROM chain JOIN pg_type t ON t.oid = chain.oid AND t.typtype = 'd'
-		), base AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = chain.oid AND t.typtype <> 'd')
-		SELECT base.oid, base.modifier, format_type(base.oid, -1),
+		), base AS (SELECT chain.*, t.typcategory IN ('A', 'R') AS nests FROM chain JOIN pg_type t ON t.oid = chain.oid AND t.typtype <> 'd')
+		SELECT base.oid, base.modifier, format_type(base.oid, -1), format_type(base.oid, base.modifier), base.nests::int,
 			(SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = base.oid)`
 }
 
 // typeColumns is how many columns resolveTypes selects.
-const typeColumns = 4
+const typeColumns = 6
 
-func (c *conn) column(name string, row []string) dialect.Column {
-	t := typeInfo{oid: uint32(dialect.Number(row[0])), modifier: dialect.Number(row[1]), name: row[2]}
-	_ = json.Unmarshal([]byte(row[3]), &t.labels) // there is nothing to read unless it is an enum
+// elementQuery follows arrays, ranges and domains down to a type that is none of
+// them. Multiranges came with PostgreSQL 14, so their column is not named outright.
+const elementQuery = `
+	WITH RECURSIVE chain (depth, oid, modifier) AS (
+		SELECT 0, $1::oid, $2::int
+		UNION ALL
+		SELECT depth + 1, CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE coalesce(r.rngsubtype, t.typelem) END, greatest(modifier, t.typtypmod)
+		FROM chain JOIN pg_type t ON t.oid = chain.oid AND (t.typtype = 'd' OR t.typcategory IN ('A', 'R'))
+			LEFT JOIN pg_range r ON t.oid IN (r.rngtypid, (to_jsonb(r) ->> 'rngmultitypid')::oid)
+	)
+	SELECT oid, modifier, format_type(oid, -1), format_type(oid, modifier) FROM chain ORDER BY depth DESC LIMIT 1`
+
+func newTypeInfo(row []string) typeInfo {
+	return typeInfo{oid: uint32(dialect.Number(row[0])), modifier: dialect.Number(row[1]), name: row[2], modified: row[3]}
+}
+
+// column describes a column by a row of resolveTypes.
+func (c *conn) column(ctx context.Context, name string, row []string) (dialect.Column, error) {
+	t := newTypeInfo(row)
+	if nests := row[4] == "1"; nests {
+		found, err := dialect.Strings(ctx, c, 4, elementQuery, row[0], row[1])
+		if err != nil {
+			return dialect.Column{}, err
+		}
+		t.element = new(newTypeInfo(found[0]))
+	}
+	_ = json.Unmarshal([]byte(row[5]), &t.labels) // there is nothing to read unless it is an enum
 	column := describe(name, t)
 	if encoding := c.pg.ParameterStatus("server_encoding"); charsets[encoding] != nil && column.Kind == data.Text {
 		column.AddCheck(dialect.InCharset(encoding, charsets[encoding], 0))
 	}
-	return column
+	return column, nil
 }
 
 func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Column, error) {
@@ -151,7 +175,10 @@ func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Colum
 	columns := make([]dialect.Column, len(rows))
 	for i, row := range rows {
 		own := row[typeColumns:]
-		column := c.column(own[0], row)
+		column, err := c.column(ctx, own[0], row)
+		if err != nil {
+			return nil, err
+		}
 		identity, generated := own[3] != "", own[4] != ""
 		column.NotNull = own[1] == "1"
 		column.Needed = column.NotNull && own[2] == "0" && !identity
@@ -183,7 +210,10 @@ func (c *conn) Columns(ctx context.Context, query string) ([]dialect.Column, err
 	rows, err := dialect.Strings(ctx, c, typeColumns, resolveTypes("VALUES "+strings.Join(list, ", "))+" FROM base ORDER BY place")
 	columns := make([]dialect.Column, len(rows))
 	for i, row := range rows {
-		columns[i] = c.column(described.Fields[i].Name, row)
+		columns[i], err = c.column(ctx, described.Fields[i].Name, row)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return columns, err
 }

@@ -123,31 +123,55 @@ func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Val
 			formats[i] = 1 // binary
 		}
 	}
-	result := c.pg.ExecParams(ctx, q.SQL, parameters(q.Args), nil, nil, formats)
+	var batch pgconn.Batch
+	alone := c.pg.TxStatus() == 'I' // and so in one transaction with the rest of its batch
+	if alone {
+		batch.ExecParams(pinSpellings, nil, nil, nil, nil)
+	}
+	batch.ExecParams(q.SQL, parameters(q.Args), nil, nil, formats)
+	results := c.pg.ExecBatch(ctx, &batch)
+	if alone && results.NextResult() {
+		_, _ = results.ResultReader().Close() // closing the results gives any error again
+	}
+	if results.NextResult() {
+		if whole, err := readRows(results.ResultReader(), q, yield); !whole {
+			c.hangUp(results)
+			return err
+		}
+	}
+	return c.classify(ctx, results.Close())
+}
+
+// pinSpellings fixes, until the transaction ends, the settings by which the server
+// spells a value or reads one. A session's setting would not follow it through a
+// pooler. The order of day and month stays, since the user's queries may rely on it.
+const pinSpellings = `SELECT set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true),
+	set_config('extra_float_digits', '3', true), set_config('bytea_output', 'hex', true), set_config('array_nulls', 'on', true),
+	set_config('xmloption', 'content', true), set_config('quote_all_identifiers', 'off', true)`
+
+// readRows reports whether it read the result to its end.
+func readRows(result *pgconn.ResultReader, q dialect.Query, yield func([]data.Value) bool) (whole bool, err error) {
 	row := make([]data.Value, len(q.Columns))
 	var digits []byte
 	for checked := false; result.NextRow(); checked = true {
 		if !checked && !sameKinds(result.FieldDescriptions(), q.Columns) {
-			c.hangUp(result)
-			return dialect.ErrAltered
+			return false, dialect.ErrAltered
 		}
 		digits = digits[:0]
 		for i, raw := range result.Values() {
 			row[i], digits = decode(&q.Columns[i], raw, digits)
 		}
 		if !yield(row) {
-			c.hangUp(result)
-			return nil
+			return false, nil
 		}
 	}
-	_, err := result.Close()
-	return c.classify(ctx, err)
+	return true, nil
 }
 
 // hangUp ends the session, which is the one way to stop the server sending the rest of a result.
-func (c *conn) hangUp(result *pgconn.ResultReader) {
+func (c *conn) hangUp(results *pgconn.MultiResultReader) {
 	_ = c.pg.Conn().Close()
-	_, _ = result.Close() // it fails, as intended
+	_ = results.Close() // it fails, as intended
 	c.Close()
 }
 

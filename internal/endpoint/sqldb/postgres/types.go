@@ -3,8 +3,10 @@ package postgres
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -35,6 +37,9 @@ const (
 	maxNameBytes   = 63
 	// maxKeyBytes is a little under what a B-tree entry holds.
 	maxKeyBytes = 2600
+
+	timeOfDay    = "time without time zone"
+	timeWithZone = "time with time zone"
 )
 
 // A typeInfo is a column's type as the catalog gives it, with domains resolved.
@@ -42,7 +47,10 @@ type typeInfo struct {
 	oid      uint32
 	modifier int
 	name     string   // as SQL spells it, with no modifier
+	modified string   // and with it
 	labels   []string // of an enum
+	// element is the type at the bottom of an array or a range.
+	element *typeInfo
 }
 
 func describe(name string, t typeInfo) dialect.Column {
@@ -86,10 +94,10 @@ func describeNumeric(c *dialect.Column, precision, scale int) {
 	}
 	c.Precision, c.Scale = precision-scale, 0
 	zeros := strings.Repeat("0", -scale)
-	errRounded := fault.Rowf("the column holds only multiples of 1%s", zeros)
+	errMultiple := fault.Rowf("the column holds only multiples of 1%s", zeros)
 	c.Check = func(v data.Value) (data.Value, error) {
 		if v.Raw() != "0" && !strings.HasSuffix(v.Raw(), zeros) {
-			return v, errRounded
+			return v, errMultiple
 		}
 		return v, nil
 	}
@@ -108,8 +116,12 @@ func describeOther(name string, t typeInfo) dialect.Column {
 		c.SQL, c.Native, c.Select = "numeric", "numeric", "CAST(%s AS numeric)"
 	case t.name == "json" || t.name == "jsonb":
 		c.AddCheck(checkJSON)
-	case t.name == "time without time zone":
-		c.Check, c.Loose = dialect.Clock(dialect.Tick(places(t))), false
+	case t.element != nil:
+		describeElements(&c, t)
+	case t.name == timeOfDay:
+		c.Check, c.Loose = clock(dialect.Tick(places(t))), false
+	case t.name == "interval" || t.name == timeWithZone:
+		refuseRounding(&c, t)
 	case t.name == "citext" || strings.HasSuffix(t.name, ".citext"):
 		c.FoldsCase, c.Insensitive = true, true
 	case t.labels != nil:
@@ -122,6 +134,19 @@ func describeOther(name string, t typeInfo) dialect.Column {
 		}
 	}
 	return c
+}
+
+var endOfDay = regexp.MustCompile(`^\s*24:00(:00(\.0+)?)?\s*$`)
+
+// clock is [dialect.Clock], and takes the end of the day too.
+func clock(tick time.Duration) dialect.Check {
+	within := dialect.Clock(tick)
+	return func(v data.Value) (data.Value, error) {
+		if strings.Contains(v.Raw(), "24:00") && endOfDay.MatchString(v.Raw()) {
+			return data.TextValue("24:00:00"), nil
+		}
+		return within(v)
+	}
 }
 
 var (
