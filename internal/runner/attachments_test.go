@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -110,4 +111,28 @@ func TestFilesSurviveKillsAndFaults(t *testing.T) {
 			w.expect(strings.TrimSpace(strings.Repeat("new_plan.pdf/"+encoded("%PDF-1.7")+" ", 6)), "new_vessel", "new_plan_name", "new_plan")
 		})
 	}
+}
+
+func TestAFileFollowsItsRowThroughClosingAndReopening(t *testing.T) {
+	tables := simulator.BuiltinTables()
+	task := tables[slices.IndexFunc(tables, func(t simulator.Table) bool { return t.Name == "task" })]
+	task.Columns = append(task.Columns, simulator.Column{Name: "new_scan", Type: simulator.File, MaxKB: 1})
+	inWorld(t, simulator.Config{Tables: []simulator.Table{task}}, func(w *world) {
+		w.transfer = into("task", "subject") + ", fields: {subject: \"='A'\", statecode: State, new_scan: {file: Scan}}"
+		w.binary("one", "1")
+		w.binary("two", "2")
+		for _, step := range []struct {
+			source, want string
+			counts       counts
+		}{
+			{"Completed,one", "1/" + encoded("1"), counts{Created: 1}},
+			{"Canceled,one", "2/" + encoded("1"), counts{Updated: 1}},
+			{"Canceled,two", "2/" + encoded("1"), counts{Rejected: 1}},
+			{"Open,two", "0/" + encoded("2"), counts{Updated: 1}},
+		} {
+			w.write("State,Scan", step.source)
+			w.run(step.counts)
+			w.expect(step.want, "task", "statecode", "new_scan")
+		}
+	})
 }

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -163,5 +165,22 @@ func TestListsGainAndLoseMembers(t *testing.T) {
 		w.verifies("")
 		u := w.undo(apply, "members 2/0/0/2")
 		w.undo(UndoOptions{Run: u.Earlier, Apply: true}, "lists 3/0/0/0 leads 3/0/0/0 members 1/0/0/0")
+	})
+}
+
+func TestListsTakeMembersWhereTheirMessagesAreMissing(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.put("list", map[string]any{"listid": firm})
+		w.put("contact", map[string]any{"contactid": bruno})
+		next := w.transport
+		w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+			body, _ := io.ReadAll(r.Body) // it is in memory
+			r.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), "AddMemberList", "NoSuchMessage")))
+			return next.RoundTrip(r)
+		})
+		w.transfer = "to: {connection: crm, relationship: listcontact_association}"
+		w.write("list,contact", firm+","+bruno)
+		w.run(counts{Created: 1})
+		w.verifies("")
 	})
 }

@@ -1,9 +1,12 @@
 package runner
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -183,18 +186,26 @@ func TestReadingBackCostsUnderAHundredthOfTheServersTime(t *testing.T) {
 		inWorld(t, simulator.Config{Profile: capacity.Contact()}, func(w *world) {
 			w.transfer, w.connection = byEmail, "undo_days: 0" // so that nothing else asks by id
 			w.put("account", map[string]any{"accountid": firm})
-			reads := w.countMatching(isByID)
+			var cost atomic.Int64
+			next, price := w.transport, capacity.Contact().Read
+			w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+				answer, err := next.RoundTrip(r)
+				if err == nil && isByID(r) && answer.StatusCode == http.StatusOK {
+					body, _ := io.ReadAll(answer.Body) // it is in memory
+					cost.Add(int64(price.Request + price.Row*time.Duration(bytes.Count(body, []byte("@odata.etag")))))
+					answer.Body = io.NopCloser(bytes.NewReader(body))
+				}
+				return answer, err
+			})
+			// The second load also asks for the present target of each lookup that it clears.
 			for _, parent := range []string{firm, ""} {
-				before, readsBefore := w.crm.Stats().Execution, reads.Load()
+				before := w.crm.Stats().Execution
 				w.staff(rows, "parentcustomerid", parent)
 				w.finish(plain)
-				// The most that such a read costs. A cleared lookup's own question is counted too.
-				read := capacity.Contact().Read
-				cost := time.Duration(reads.Load()-readsBefore) * (read.Request + 10*read.Row)
-				total := w.crm.Stats().Execution - before
-				w.Logf("%d rows, parent %q: %d reads, %v of %v", rows, parent, reads.Load()-readsBefore, cost, total)
-				if cost == 0 || cost*100 > total {
-					w.Errorf("reading back took %v of %v", cost, total)
+				reading, total := time.Duration(cost.Swap(0)), w.crm.Stats().Execution-before
+				w.Logf("%d rows, parent %q: %v of %v", rows, parent, reading, total)
+				if reading == 0 || reading*100 > total {
+					w.Errorf("reading back took %v of %v", reading, total)
 				}
 			}
 		})
@@ -244,5 +255,41 @@ func TestAUserWhoCannotHaveARowCostsThatRow(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestADenialStopsTheRunOnlyIfItConcernsItsOwnUser(t *testing.T) {
+	for _, tc := range []struct {
+		name, code string
+		namesOwner bool
+		stops      bool
+	}{
+		{"the owner lacks a privilege", "0x80040220", true, false},
+		{"our user lacks one", "0x80040220", false, true},
+		{"the owner has no role", "0x80042f09", true, false},
+		{"our user is disabled", "0x80040225", false, true},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			inWorld(t, simulator.Config{}, func(w *world) {
+				w.transfer = into("account", "name") + ", fields: {name: Name, ownerid: {table: systemuser, key: Owner}}"
+				w.write("Name,Owner", "A,"+bruno)
+				next, user := w.transport, bruno
+				w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+					if r.Method == http.MethodPost {
+						body := fmt.Sprintf(`{"error":{"code":%q,"message":"Principal user (Id=%s) may not."}}`, tc.code, user)
+						return &http.Response{StatusCode: http.StatusForbidden, Body: io.NopCloser(strings.NewReader(body))}, nil
+					}
+					answer, err := next.RoundTrip(r)
+					if err == nil && !tc.namesOwner && strings.HasSuffix(r.URL.Path, "WhoAmI") {
+						user = firm
+						answer.Body = io.NopCloser(strings.NewReader(`{"UserId":"` + user + `"}`))
+					}
+					return answer, err
+				})
+				if s, err := w.try(w.Context(), Options{}); (err != nil) != tc.stops || !tc.stops && s.Rejected != 1 {
+					w.Errorf("%+v, %v", s.Counts, err)
+				}
+			})
+		})
 	}
 }

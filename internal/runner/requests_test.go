@@ -12,13 +12,9 @@ func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 
 // countRequests counts, from now on, the requests whose path has that ending.
 func (w *world) countRequests(ending string) *atomic.Int64 {
-	return w.countMatching(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, ending) })
-}
-
-func (w *world) countMatching(matches func(*http.Request) bool) *atomic.Int64 {
 	n, next := new(atomic.Int64), w.transport
 	w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
-		if matches(r) {
+		if strings.HasSuffix(r.URL.Path, ending) {
 			n.Add(1)
 		}
 		return next.RoundTrip(r)

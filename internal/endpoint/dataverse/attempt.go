@@ -169,7 +169,10 @@ func (a *attempt) calls(i int) (calls []call) {
 
 // send carries out the write.
 func (a *attempt) send(ctx context.Context) (endpoint.Result, error) {
-	if a.w.Each {
+	switch {
+	case a.loadsFiles && a.w.Op == endpoint.Update:
+		return endpoint.Result{}, a.sendWithFiles(ctx)
+	case a.w.Each:
 		return a.sendEach(ctx)
 	}
 	op := a.operations[a.w.Op]

@@ -109,49 +109,91 @@ func (t *table) download(ctx context.Context, r record, c *column) (data.Value, 
 	return data.Borrow(data.Bytes, got.body), err
 }
 
-// sendFiles uploads or removes the files of the write's one row, and reports whether it changed any.
-func (a *attempt) sendFiles(ctx context.Context) (changed bool, err error) {
+// sendWithFiles updates the write's one row. Each file is a request of its own,
+// and goes while the row is open: before its new state locks it, or after it is reopened.
+func (a *attempt) sendWithFiles(ctx context.Context) error {
+	var steps []func(context.Context) (wrote bool, err error)
 	for _, c := range a.loaded {
-		content, name := a.cell(a.w.Rows, 0, c.Name), a.cell(a.w.Rows, 0, c.Name+nameSuffix)
-		if !c.isFile() || content.Kind() == data.Unset && name.Absent() {
-			continue
+		if c.isFile() {
+			steps = append(steps, func(ctx context.Context) (bool, error) { return a.sendFile(ctx, c) })
 		}
-		err := a.sendFile(ctx, c, content, name)
-		if err != nil {
-			fault.As(err).Column = c.Name
-			return changed, err
-		}
-		changed = true
 	}
-	return changed, nil
+	at := len(steps)
+	if a.passages[0].reopen != nil && !a.life.locks(*a.endStatus(0)) {
+		at = 0
+	}
+	partial := false
+	for _, step := range slices.Insert(steps, at, a.sendCells) {
+		wrote, err := step(ctx)
+		if partial && fault.Is(err, fault.BadRow) {
+			fault.As(err).Class = fault.Partial
+		}
+		if err != nil {
+			return err
+		}
+		partial = partial || wrote
+	}
+	return nil
 }
 
-func (a *attempt) sendFile(ctx context.Context, c *column, content, name data.Value) error {
-	id := a.w.IDs[0]
-	r := request{method: http.MethodDelete, path: a.filePath(id, c), header: a.writeHeader("")}
-	if content.Kind() == data.Null {
-		_, err := a.call(ctx, a.w.User, r)
-		if refused(err).code == codeNotFound {
-			return nil
-		}
-		return err
+func (a *attempt) sendCells(ctx context.Context) (wrote bool, err error) {
+	result, err := a.sendEach(ctx)
+	if err == nil && result.Failed != nil {
+		err = result.Failed[0].Err
 	}
+	return !a.passages[0].empty(), err
+}
 
+// sendFile uploads or removes the row's file in one column, if that is to change.
+func (a *attempt) sendFile(ctx context.Context, c *column) (wrote bool, err error) {
+	id, nameColumn := a.w.IDs[0], c.Name+nameSuffix
+	content, name := a.cell(a.w.Rows, 0, c.Name), a.cell(a.w.Rows, 0, nameColumn)
+	if content.Kind() == data.Unset && name.Absent() {
+		return false, nil
+	}
 	// An upload sets both the content and the name, so the one that is not to change is read first.
-	kept := func(column string) (data.Value, error) {
-		held, err := a.reader.byID(ctx, []uuid.UUID{id}, []string{column})
-		return held[id][column], unsent(err)
+	// A closed row may refuse any upload, so it is sent none that would change nothing.
+	now, _ := a.current[id].status()
+	var needed []string
+	if content.Kind() == data.Unset || a.life.locks(now) {
+		needed = append(needed, c.Name)
 	}
-	var err error
-	if content.Kind() == data.Unset {
-		content, err = kept(c.Name)
-	} else if name.Absent() && a.has(c.Name+nameSuffix) {
-		name, err = kept(c.Name + nameSuffix)
+	if a.has(nameColumn) && (name.Kind() == data.Unset && !content.Absent() || a.life.locks(now)) {
+		needed = append(needed, nameColumn)
 	}
-	if err != nil || content.Absent() {
-		return err
+	if needed != nil {
+		rows, err := a.reader.byID(ctx, []uuid.UUID{id}, needed)
+		if err != nil {
+			return false, unsent(err)
+		}
+		held := rows[id]
+		content, name = orIfUnset(content, held[c.Name]), orIfUnset(name, held[nameColumn])
+		if needed[0] == c.Name && content.Equal(held[c.Name]) && name.Equal(held[nameColumn]) {
+			return false, nil
+		}
 	}
 
+	_, err = a.call(ctx, a.w.User, a.fileRequest(id, c, content, name))
+	if err == nil || content.Absent() && refused(err).code == codeNotFound {
+		return true, nil
+	}
+	fault.As(err).Column = c.Name
+	return false, err
+}
+
+func orIfUnset(v, otherwise data.Value) data.Value {
+	if v.Kind() == data.Unset {
+		return otherwise
+	}
+	return v
+}
+
+// fileRequest uploads content or, if it is null, removes what the column holds.
+func (t *table) fileRequest(id uuid.UUID, c *column, content, name data.Value) request {
+	r := request{method: http.MethodDelete, path: t.filePath(id, c), header: t.writeHeader("")}
+	if content.Absent() {
+		return r
+	}
 	r.method, r.contentType, r.body = http.MethodPatch, "application/octet-stream", []byte(content.Raw())
 	text := cmp.Or(name.Raw(), c.Name+extensionOf(content))
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || text != strings.TrimSpace(text) {
@@ -159,6 +201,5 @@ func (a *attempt) sendFile(ctx context.Context, c *column, content, name data.Va
 	} else {
 		r.header.Set("X-Ms-File-Name", text)
 	}
-	_, err = a.call(ctx, a.w.User, r)
-	return err
+	return r
 }

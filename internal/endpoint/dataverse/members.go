@@ -38,7 +38,7 @@ func (l *links) memberCall(op endpoint.Op, first, second string) call {
 	}
 	path := l.pairs.setOf(listEntity) + "(" + list + ")/Microsoft.Dynamics.CRM."
 	if op == endpoint.Delete {
-		// The message takes the member's own id where a row of listmember would have its.
+		// Despite its name, listmemberid takes the id of the account, contact or lead.
 		return call{method: http.MethodPost, path: path + "RemoveMemberList", body: []byte(`{"ListMember":{"listmemberid":"` + member + `"}}`)}
 	}
 	return call{method: http.MethodPost, path: path + "AddMemberList", body: []byte(`{"EntityId":"` + member + `"}`)}

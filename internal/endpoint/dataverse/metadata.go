@@ -238,7 +238,8 @@ func (c *Client) readGlobalOptions(ctx context.Context, cast string, choices []d
 // declined reports whether the service answered that it will not serve a query.
 func declined(err error) bool {
 	status := refused(err).status
-	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && !fault.Is(err, fault.Throttled) && !fault.Is(err, fault.Unknown)
+	mayPass := slices.Contains([]fault.Class{fault.Throttled, fault.Unknown, fault.Contended, fault.TimedOut}, fault.As(err).Class)
+	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && !mayPass
 }
 
 // supports asks whether a table has a bulk message. Where the question is not

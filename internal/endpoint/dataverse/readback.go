@@ -65,6 +65,7 @@ func (a *attempt) appendClaims(claims []claim, i int) []claim {
 		add(takesUpdates, "", 0)
 	}
 	for k, c := range a.loaded {
+		// Files are stored apart from their row, so they are checked as references are.
 		if c.Targets == nil && c.Kind != data.Bytes {
 			continue
 		}

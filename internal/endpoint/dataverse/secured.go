@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -67,8 +68,9 @@ func (t *table) hides(ctx context.Context, secured *column) bool {
 // unasked returns readings that no job has named, so that they are left out if their column is hidden.
 func (t *table) unasked(ctx context.Context, readings []reading) []reading {
 	if c := readings[0].of; c.IsSecured {
+		hidden := sync.OnceValue(func() bool { return t.hides(ctx, c) })
 		for i := range readings {
-			readings[i].Hidden = func() bool { return t.hides(ctx, c) }
+			readings[i].Hidden = hidden
 		}
 	}
 	return readings

@@ -118,17 +118,10 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 	if err := s.screen(w); err != nil {
 		return failAll(w, err), nil
 	}
-	a := &attempt{sink: s, w: w, reader: s.inSlot(w.User), setsState: s.startsElsewhere.Load()}
-	if !s.loadsFiles || w.Op != endpoint.Update {
-		return a.writeRows(ctx)
-	}
-	if w.Rows.Len() > 1 {
+	if s.loadsFiles && w.Op == endpoint.Update && w.Rows.Len() > 1 {
 		return endpoint.Result{}, &fault.Error{Class: fault.TooLarge, Msg: "rows with files are updated one at a time"}
 	}
-	return a.writeWithFiles(ctx)
-}
-
-func (a *attempt) writeRows(ctx context.Context) (endpoint.Result, error) {
+	a := &attempt{sink: s, w: w, reader: s.inSlot(w.User), setsState: s.startsElsewhere.Load()}
 	if err := a.prepare(ctx); err != nil {
 		return endpoint.Result{}, err
 	}
@@ -139,26 +132,11 @@ func (a *attempt) writeRows(ctx context.Context) (endpoint.Result, error) {
 	result, err := a.send(ctx)
 	switch {
 	case isAboutUser(err) && fault.As(err).Column == authorColumn:
-		return failAll(a.w, err), nil
+		return failAll(w, err), nil
 	case err != nil:
 		return result, err
 	}
 	return result, a.readBack(ctx, witnesses, result)
-}
-
-// writeWithFiles updates one row. Its files go first, since its new state may lock it.
-func (a *attempt) writeWithFiles(ctx context.Context) (result endpoint.Result, err error) {
-	changed, err := a.sendFiles(ctx)
-	if err == nil {
-		result, err = a.writeRows(ctx)
-	}
-	if err == nil && result.Failed != nil {
-		result, err = endpoint.Result{}, result.Failed[0].Err
-	}
-	if changed && fault.Is(err, fault.BadRow) {
-		fault.As(err).Class = fault.Partial
-	}
-	return result, err
 }
 
 func (s *sink) Commit(ctx context.Context) ([]string, error) {
