@@ -3,22 +3,11 @@ package runner
 import (
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/simulator"
 )
-
-func (w *world) exported() string {
-	w.Helper()
-	content, err := os.ReadFile(filepath.Join(w.dir, "out.csv"))
-	if err != nil {
-		w.Fatal(err)
-	}
-	return string(content)
-}
 
 func TestExportingAllOfContactLeavesOutWhatCannotBeRead(t *testing.T) {
 	for _, from := range []string{"table: contact", `query: '<fetch><entity name="contact"><all-attributes/></entity></fetch>'`} {
@@ -26,7 +15,7 @@ func TestExportingAllOfContactLeavesOutWhatCannotBeRead(t *testing.T) {
 			w.put("contact", map[string]any{"lastname": "Weir", "adx_identity_passwordhash": "secret"})
 			w.transfers = " {all: {from: {connection: crm, " + from + "}, to: out.csv}}"
 			notes := strings.Join(w.run(counts{Created: 1}).Notes, "\n")
-			if out := w.exported(); !strings.Contains(out, "Weir") || strings.Contains(out, "adx_identity") || strings.Contains(out, "isprivate") {
+			if out := w.output(); !strings.Contains(out, "Weir") || strings.Contains(out, "adx_identity") || strings.Contains(out, "isprivate") {
 				w.Errorf("exported %s", out)
 			}
 			if !strings.Contains(notes, "adx_identity_passwordhash is left out") {
