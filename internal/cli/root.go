@@ -100,7 +100,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errRejects):
 		return exitRejects
 	case !a.parsed:
-		fmt.Fprintf(stderr, "sluice: %v\nSee %s --help.\n", err, cmd.CommandPath())
+		fmt.Fprintf(stderr, "sluice: %v\nSee %s --help.\n", fault.Redact(err.Error()), cmd.CommandPath())
 		return exitInvalid
 	}
 	return a.report(err)
@@ -110,7 +110,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func (a *app) report(err error) int {
 	code := exitInvalid
 	for _, problem := range leaves(err) {
-		fmt.Fprintln(a.stderr, "sluice:", words.Printable(problem.Error()))
+		fmt.Fprintln(a.stderr, "sluice:", words.Printable(fault.Redact(problem.Error())))
 		switch class := fault.As(problem).Class; {
 		case class == fault.Busy && code != exitFailed:
 			code = exitBusy

@@ -92,9 +92,9 @@ func (e *Error) Error() string {
 		b.WriteString(p)
 	}
 	if e.Fix != "" {
-		b.WriteString("; " + e.Fix)
+		return Redact(b.String()) + "; " + e.Fix
 	}
-	return b.String()
+	return Redact(b.String())
 }
 
 func (e *Error) Unwrap() error { return e.Err }

@@ -99,6 +99,9 @@ func (c *checker) connection(conn *Connection) {
 	case conn.URL == "":
 		c.missing(conn.Pos, "connection %s has no url", conn.Name)
 		return
+	case IsConnectionString(string(conn.URL)):
+		c.problems = append(c.problems, notALocation(conn.At("url")))
+		return
 	case kind == Unknown:
 		scheme := Scheme(string(conn.URL))
 		c.fail(conn.At("url"), "unknown kind of location %q", scheme).Fix = fault.Suggest(scheme, slices.Sorted(maps.Keys(kinds)))
@@ -251,6 +254,8 @@ func (c *checker) end(t *Transfer, side string, e End, other, otherValue string)
 		c.missing(at, "transfer %s needs %q, with a file or a connection", t.Name, side)
 	case e.File != "" && (e.Connection != "" || e.Table != "" || hasOther):
 		c.fail(at, "%s takes a file or a connection's table, not both", side)
+	case IsConnectionString(e.File):
+		c.problems = append(c.problems, notALocation(e.At("file")))
 	case e.File != "":
 		if KindOf(e.File) != File {
 			c.fail(e.At("file"), "a location that starts with %s: is not a file", Scheme(e.File)).

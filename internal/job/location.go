@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/sluice/sluice/internal/fault"
 )
 
 // A Kind is a sort of location.
@@ -36,12 +38,40 @@ func Scheme(location string) string {
 	return ""
 }
 
-// KindOf returns what a location names.
+// KindOf returns what a location names. A connection string of another tool's
+// is Unknown, so that no file is made with a password for its name.
 func KindOf(location string) Kind {
-	if scheme := Scheme(location); scheme != "" {
+	switch scheme := Scheme(location); {
+	case IsConnectionString(location):
+		return Unknown
+	case scheme != "":
 		return kinds[scheme]
 	}
 	return File
+}
+
+var (
+	pathStart = regexp.MustCompile(`^(\.{0,2}[/\\][^/\\]|[A-Za-z]:[/\\])`)
+	// settings are two of them, as in "Server=db;Database=erp". One may be a folder, as in host=web1/part.csv.
+	settings = regexp.MustCompile(`(?i)^\s*(host|hostaddr|dbname|server|data source|driver|dsn)\s*=[^/]*[;\s][\w ]+=`)
+)
+
+// IsConnectionString reports whether what would be taken for a path is the settings of a connection.
+func IsConnectionString(location string) bool {
+	switch Scheme(location) {
+	case "sqlite":
+		return fault.HasSecret(location[len("sqlite:"):])
+	case "":
+		return !pathStart.MatchString(location) && (fault.HasSecret(location) || settings.MatchString(location))
+	}
+	return false
+}
+
+// notALocation is the error for a connection string. It does not quote it.
+func notALocation(at fault.Pos) *fault.Error {
+	return fault.Invalidf(at, "the location is neither a URL nor a path, but looks like a connection string").
+		WithFix("write postgres://user:password@host/database, sqlserver://user:password@host?database=name, " +
+			"mysql://user:password@host/database or sqlite:PATH; if it is a file, start it with ./")
 }
 
 // Kind returns what the connection leads to.
@@ -64,9 +94,33 @@ func (j *Job) Location(c *Connection) string {
 		return j.Path(location)
 	case "sqlite":
 		return "sqlite:" + j.Path(strings.TrimPrefix(rest[len(":"):], "//"))
+	case "sqlserver":
+		return scheme + windowsNames(rest)
 	default:
 		return scheme + rest
 	}
+}
+
+// authority matches DOMAIN\user:password@HOST\INSTANCE,PORT, of which only the host is needed.
+var authority = regexp.MustCompile(`^://([^/?#]*@)?([\w.-]+|\(local\)|\[[\w:.]+\])(?:\\([\w$-]+))?(?:[:,](\d+))?([/?].*)?$`)
+
+// windowsNames respells the backslashes and the comma that SQL Server's own tools take, as a URL needs them.
+func windowsNames(rest string) string {
+	m := authority.FindStringSubmatch(rest)
+	if m == nil {
+		return rest
+	}
+	login, host, instance, port, tail := m[1], m[2], m[3], m[4], m[5]
+	if host == "." || host == "(local)" {
+		host = "localhost"
+	}
+	switch {
+	case port != "": // which finds the instance by itself
+		host += ":" + port
+	case instance != "":
+		host += "/" + instance
+	}
+	return "://" + strings.ReplaceAll(login, `\`, "%5C") + host + tail
 }
 
 // Address names an end without connecting to it, and holds no secret.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/fault"
 )
 
 // A Status is how a run or a transfer ended. One with rejects is still OK.
@@ -87,7 +88,7 @@ func (s Summary) Total() (total engine.Counts) {
 
 // FailedSummary is the account of a run that could not be prepared.
 func FailedSummary(ctx context.Context, err error) Summary {
-	return Summary{Status: statusOf(ctx, err), Error: err.Error(), Transfers: []TransferSummary{}}
+	return Summary{Status: statusOf(ctx, err), Error: fault.Redact(err.Error()), Transfers: []TransferSummary{}}
 }
 
 func statusOf(ctx context.Context, err error) Status {

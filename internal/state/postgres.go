@@ -35,7 +35,7 @@ var postgresTypes = strings.NewReplacer(
 func postgresConfig(ctx context.Context, location string) (*pgx.ConnConfig, *stall.Server, error) {
 	u, err := url.Parse(location)
 	var config *pgx.ConnConfig
-	if err == nil && !strings.Contains(u.Path+u.Fragment, "@") {
+	if err == nil && !strings.Contains(u.Path+u.Fragment, "@") && !fault.HasSecret(u.Host+u.Path) {
 		config, err = pgx.ParseConfig(secure.Postgres(location))
 	}
 	if err != nil || config == nil { // the errors quote the URL

@@ -72,6 +72,9 @@ func open(ctx context.Context, location string, create bool) (*Store, error) {
 	if IsShared(location) {
 		return openPostgres(ctx, location, create)
 	}
+	if fault.HasSecret(location) {
+		return nil, fault.Invalidf(fault.Pos{}, "the state's location holds a password, but is not a postgres:// URL")
+	}
 	s, err := openFolder(ctx, location, create)
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		err = fmt.Errorf("cannot open the state in %s: %w; --state names another folder", location, err)

@@ -22,12 +22,18 @@ const ConnectTimeout = 30 * time.Second
 // ParseURL parses a location, with an error that does not quote it.
 func ParseURL(location string) (*url.URL, error) {
 	u, err := url.Parse(location)
-	// An @ past the host is the end of a password that holds a / or a #, part of which would show as the host.
-	if err != nil || u.Opaque != "" || strings.Contains(u.Path+u.Fragment, "@") {
+	if err != nil || u.Opaque != "" || misplacesPassword(u) {
 		return nil, fault.Invalidf(fault.Pos{}, "the database's URL cannot be read").
 			WithFix("write it as scheme://user:password@host:port/..., and percent-encode any of / ? # %% @ in the password")
 	}
 	return u, nil
+}
+
+// misplacesPassword reports whether part of one would show as the host, the database or the name of a setting.
+func misplacesPassword(u *url.URL) bool {
+	// An @ past the host is the end of a password that holds a /, a # or a ?.
+	firstSetting, _, _ := strings.Cut(u.RawQuery, "=")
+	return strings.Contains(u.Path+u.Fragment+firstSetting, "@") || fault.HasSecret(u.Host+u.Path)
 }
 
 // LockID returns the number under which loaders lock a name.
