@@ -25,7 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 			j, err := job.Load(args[0])
 			var run *runner.Run
 			if err == nil {
-				run, err = a.prepare(cmd.Context(), j, runner.Options{Transfers: args[1:], ReadOnly: true})
+				run, err = a.prepare(cmd.Context(), j, runner.Options{Transfers: args[1:], State: stateOf(j, stateDir), ReadOnly: true})
 			}
 			if err != nil {
 				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
@@ -39,8 +39,7 @@ func (a *app) checkCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as one JSON object")
-	stateFlag(cmd.Flags(), &stateDir, "unused; taken so that check and run can share their flags")
-	_ = cmd.Flags().MarkHidden("state") // it was just defined
+	stateFlag(cmd.Flags(), &stateDir, besideJob)
 	return cmd
 }
 

@@ -103,6 +103,7 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd, besideJob)
+	cmd.Flags().BoolVar(&flags.AcceptDatabase, "accept-database", false, "accept that a connector now leads to another database than before")
 	return cmd
 }
 

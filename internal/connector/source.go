@@ -82,7 +82,8 @@ func (s *Source) Computing(p *plan.Transfer, tables map[formula.Table]lookup.Tab
 	for table, schema := range p.Formulas.Tables() {
 		searched := wire.Searched{Table: table, Schema: wire.Schema(schema)}
 		if slices.Contains(work.Near, table.Connection) {
-			searched = wire.Searched{Table: table, In: tables[table].Looker.(*destination).store.target.Connection}
+			in := tables[table].Looker.(*destination).store.target
+			searched = wire.Searched{Table: table, In: in.Connection, Database: in.Database}
 		}
 		work.Tables = append(work.Tables, searched)
 	}

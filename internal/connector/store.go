@@ -45,12 +45,21 @@ func (h *Hubs) Open(ctx context.Context, j *job.Job, c *job.Connection) (*Store,
 		central: c.Formulas == "central",
 	}
 	s.calls = s.pacer(maxCalls).Lane(pace.Sizes{})
-	if s.writable, err = ask(ctx, s, wire.Enter, wire.None{}); err != nil {
+	entered, err := ask(ctx, s, wire.Enter, wire.None{})
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
+	s.writable, s.target.Database = entered.Writable, entered.Database
 	return s, nil
 }
+
+// Location names the connector and its connection.
+func (s *Store) Location() string { return "connector://" + s.link.name + "/" + s.target.Connection }
+
+// Database tells the database from any other, without saying where it is. Every
+// call fails that reaches another, as after a second connector has taken over.
+func (s *Store) Database() string { return s.target.Database }
 
 // pacer returns one for that many calls at once. It gives up on a link that keeps breaking as it does on a lock.
 func (s *Store) pacer(width int) *pace.Pacer {

@@ -29,7 +29,7 @@ func (r *Run) openStore(ctx context.Context, c *job.Connection) (endpoint.Store,
 		return r.openDataverse(ctx, c)
 	}
 	if c.IsRemote() {
-		return r.hubs.Open(ctx, r.job, c)
+		return r.openRemote(ctx, c)
 	}
 	return sqldb.Open(ctx, r.job.Location(c), c.Timeout)
 }

@@ -76,6 +76,9 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 		t := r.Transfers[i]
 		t.stream, err = r.state.Claim(ctx, r.claim(t))
 	}
+	if err == nil && !r.opts.DryRun {
+		err = r.rememberDatabases(ctx)
+	}
 	if err == nil && r.id == "" {
 		r.id, err = r.state.BeginRun(ctx, r.job.Name, r.runName())
 	}

@@ -46,6 +46,8 @@ type Options struct {
 
 	// Hubs, if set, are where the job's connectors dial in. Otherwise the run has its own.
 	Hubs *connector.Hubs
+	// AcceptDatabase lets a connector lead to another database than the state remembers.
+	AcceptDatabase bool
 
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -64,6 +66,8 @@ type Run struct {
 	listings memo.Map[[]files.Part]
 	hubs     *connector.Hubs
 	state    *state.Store
+	// begun is set once a run that writes has claimed its transfers.
+	begun bool
 	// world stands in for the destinations of a dry run, and is otherwise nil.
 	world     *pretend.World
 	id        string

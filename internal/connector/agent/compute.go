@@ -63,7 +63,7 @@ func (c *computer) compile(ctx context.Context, d *database) (err error) {
 		if !slices.Contains(w.Near, name.Connection) {
 			return data.Schema(w.Tables[i].Schema), nil
 		}
-		in, err := d.host.database(ctx, d.visit, w.Tables[i].In)
+		in, err := d.host.database(ctx, d.visit, w.Tables[i].In, w.Tables[i].Database)
 		if err != nil {
 			return nil, err
 		}

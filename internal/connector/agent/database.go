@@ -26,6 +26,8 @@ type database struct {
 	visit *visit
 	offer *job.Offer
 	store *sqldb.Store
+	// identity is what the hub knows it by.
+	identity string
 
 	mu     sync.Mutex
 	tables map[string]table // by the name in the offer
@@ -49,6 +51,10 @@ func (d *database) close() {
 		s.Close()
 	}
 	d.store.Close()
+}
+
+func (d *database) enter(context.Context, wire.None) (wire.Entered, error) {
+	return wire.Entered{Writable: d.offer.Write, Database: d.identity}, nil
 }
 
 func (d *database) location() string { return d.host.location(d.offer.Name) }

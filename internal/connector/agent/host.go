@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,7 +42,7 @@ const maxVisits = 1000
 
 func (h *host) handlers() []wire.Handler {
 	return []wire.Handler{
-		answer(h, wire.Enter, func(d *database, _ context.Context, _ wire.None) (bool, error) { return d.offer.Write, nil }),
+		answer(h, wire.Enter, (*database).enter),
 		wire.Leave.Handle(func(_ context.Context, r wire.Request[wire.None], _ func(wire.None, *data.Batch) error) error {
 			h.leave(r.Visit)
 			return nil
@@ -84,7 +85,7 @@ func handle[Q, R any](h *host, p wire.Procedure[Q, R], f func(*database, context
 			h.log.Warn(notice, "connection", r.Connection)
 			r.Notice(h.maskedNotice(notice))
 		})
-		d, err := h.database(ctx, v, r.Connection)
+		d, err := h.database(ctx, v, r.Connection, r.Database)
 		if err != nil {
 			return err
 		}
@@ -138,27 +139,43 @@ func (h *host) close() {
 	}
 }
 
-// database opens a connection that the file lists, when a visit first needs it.
-func (h *host) database(ctx context.Context, v *visit, name string) (*database, error) {
-	var names []string
-	for i := range h.file.Connections {
-		offer := &h.file.Connections[i]
-		if names = append(names, offer.Name); offer.Name != name {
-			continue
-		}
-		return v.databases.Get(name, func() (*database, error) {
-			store, err := sqldb.Open(ctx, h.file.Location(offer), v.timeout)
-			if err != nil {
-				// Such an error speaks of logins and hosts, so all of it stays here.
-				return nil, &fault.Error{Msg: "connector " + h.file.Name + " cannot open " + name, Err: err}
-			}
-			return &database{
-				host: h, visit: v, offer: offer, store: store,
-				tables: map[string]table{}, sinks: map[uuid.UUID]*sink{},
-			}, nil
-		})
+// database returns a connection that the file lists, if it is the database that the hub expects, or the hub expects none.
+func (h *host) database(ctx context.Context, v *visit, name, expected string) (*database, error) {
+	d, err := v.databases.Get(name, func() (*database, error) { return h.open(ctx, v, name) })
+	if err == nil && expected != "" && d.identity != expected {
+		return nil, fault.Invalidf(fault.Pos{}, "%s leads to another database than when the run began", h.location(name)).
+			WithFix("stop any second connector that has its name and token, and run again")
 	}
-	return nil, fault.NoSuch(fault.Pos{}, "connector "+h.file.Name, "connection", name, names)
+	return d, err
+}
+
+func (h *host) open(ctx context.Context, v *visit, name string) (*database, error) {
+	var names []string
+	for _, offer := range h.file.Connections {
+		names = append(names, offer.Name)
+	}
+	i := slices.Index(names, name)
+	if i < 0 {
+		return nil, fault.NoSuch(fault.Pos{}, "connector "+h.file.Name, "connection", name, names)
+	}
+	// Such an error speaks of logins and hosts, so all of it stays here.
+	cannotOpen := func(err error) error {
+		return &fault.Error{Msg: "connector " + h.file.Name + " cannot open " + name, Err: err}
+	}
+	offer := &h.file.Connections[i]
+	store, err := sqldb.Open(ctx, h.file.Location(offer), v.timeout)
+	if err != nil {
+		return nil, cannotOpen(err)
+	}
+	identity, err := identify(ctx, store)
+	if err != nil {
+		store.Close()
+		return nil, cannotOpen(err)
+	}
+	return &database{
+		host: h, visit: v, offer: offer, store: store, identity: identity,
+		tables: map[string]table{}, sinks: map[uuid.UUID]*sink{},
+	}, nil
 }
 
 // location is how the hub knows one of the connections.

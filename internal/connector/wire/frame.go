@@ -49,6 +49,8 @@ type header struct {
 type Target struct {
 	Visit      uuid.UUID
 	Connection string
+	// Database is what Enter said of the connection, which must still hold. It is empty until then.
+	Database string `json:",omitzero"`
 	// Timeout is the job's, for the database. 0 is the default.
 	Timeout time.Duration `json:",omitzero"`
 }

@@ -21,8 +21,8 @@ import (
 // The procedures follow the contracts of package endpoint. Each request says
 // all that it needs, so that it can be sent again on a new session.
 var (
-	// Enter opens the connection, and tells whether it may be written.
-	Enter = Procedure[None, bool]{"enter", fault.Transient}
+	// Enter opens the connection.
+	Enter = Procedure[None, Entered]{"enter", fault.Transient}
 	// Leave frees all that the visit holds.
 	Leave = Procedure[None, None]{"leave", fault.Transient}
 
@@ -52,6 +52,13 @@ var (
 	EnsureView = Procedure[sqldb.View, bool]{"ensure view", fault.Transient}
 	Waiting    = Procedure[sqldb.View, int64]{"waiting", fault.Transient}
 )
+
+// Entered says what a connection leads to.
+type Entered struct {
+	Writable bool
+	// Database is the same for one database, and different for every other.
+	Database string
+}
 
 // A Schema is one that is checked as it arrives. Its fields have no Check.
 type Schema data.Schema
@@ -138,9 +145,9 @@ type Work struct {
 // Searched is a table that a formula looks in.
 type Searched struct {
 	formula.Table
-	// Either it is in this connection of the connector's, or the hub gives its columns.
-	In     string
-	Schema Schema
+	// Either it is in this connection of the connector's, as a [Target] names one, or the hub gives its columns.
+	In, Database string
+	Schema       Schema
 }
 
 // A Proposal asks how a missing table would be created.

@@ -103,6 +103,22 @@ func locate(location string, timeout time.Duration) (dialect.Database, error) {
 // Place names the database as its tables' places and its errors do.
 func (s *Store) Place() string { return s.db.Place }
 
+// Origin returns what the server says to tell itself from others, or nothing if it does not or will not.
+func (s *Store) Origin(ctx context.Context) (origin string, err error) {
+	if s.db.Origin == "" {
+		return "", nil
+	}
+	err = s.read(ctx, func(c dialect.Conn) error {
+		words, err := dialect.Words(ctx, c, s.db.Origin)
+		origin = strings.Join(words, " ")
+		if refused := c.Alive() && (fault.Is(err, fault.Invalid) || fault.Is(err, fault.Fatal)); refused {
+			return nil
+		}
+		return err
+	})
+	return origin, err
+}
+
 // PlaceOf is the Place of the database at a location, or empty if that cannot be read.
 func PlaceOf(location string) string {
 	db, _ := locate(location, stall.DefaultTimeout) // Open reports the error

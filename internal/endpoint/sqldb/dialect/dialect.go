@@ -54,6 +54,8 @@ type Syntax struct {
 	Join func(t *Table, w, on string, indexed bool) string
 	// Count, unless empty, is COUNT(*) for a database in which that overflows.
 	Count string
+	// Origin, unless empty, selects words that tell the server, or the database, from one that was set up apart from it.
+	Origin string
 	// MaxColumns is the most that a table can have.
 	MaxColumns int
 

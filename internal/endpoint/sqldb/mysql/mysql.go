@@ -22,10 +22,11 @@ import (
 )
 
 var syntax = dialect.Syntax{
-	Quote: quote,
-	Param: func(c dialect.Column, _ int) string { return c.Cast.Of("?") },
-	First: dialect.Limit,
-	Join:  dialect.Join,
+	Quote:  quote,
+	Param:  func(c dialect.Column, _ int) string { return c.Cast.Of("?") },
+	First:  dialect.Limit,
+	Join:   dialect.Join,
+	Origin: "SELECT @@server_uuid", // which MariaDB lacks
 }
 
 func quote(name string) string { return dialect.QuoteWith("`", "`", name) }

@@ -29,6 +29,7 @@ var syntax = dialect.Syntax{
 		return w + " w, LATERAL (SELECT * FROM " + t.SQL + " t WHERE " + on + " OFFSET 0) t"
 	},
 	MaxColumns: 1600,
+	Origin:     "SELECT system_identifier FROM pg_control_system()",
 	Declare:    declare,
 	Differs: func(c dialect.Column, a, b string) string {
 		if c.Loose { // which takes in the types that have no equality at all

@@ -119,7 +119,7 @@ func TestStatementsAreValidTSQL(t *testing.T) {
 	rebuild, _ := remedy(table, "ix", smallPages, 50, true)
 	reorganise, _ := remedy(table, "ix", smallPages, 50, false)
 	statements := []string{
-		fmt.Sprintf(settings, 1000), sessionQuery, requestQuery, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
+		fmt.Sprintf(settings, 1000), sessionQuery, requestQuery, syntax.Origin, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
 		foreignKeysQuery, tryJSON, openTransactions, recoveryFork, fragmentationQuery, rebuild, reorganise,
 		createWriteTable(columns), insert(table, nil, ""),
 		syntax.First(1, "w.n", keyList(columns)+" w"), uncastable(describe("v", typeInfo{name: "xml"}), writeTable),

@@ -23,6 +23,7 @@ var syntax = dialect.Syntax{
 	Join:       dialect.Join,
 	Count:      "COUNT_BIG(*)",
 	MaxColumns: 1024,
+	Origin:     "SELECT name + CAST(service_broker_guid AS nvarchar(36)) FROM sys.databases WHERE name = DB_NAME()",
 	Declare:    declare,
 	Differs:    differs,
 	Insert:     insert,
