@@ -129,15 +129,16 @@ type tally struct {
 // sums are those of one column.
 type sums struct {
 	filled, addends int
-	// byMark has the sum for each of decimalMarks.
-	byMark [2]float64
+	// Each sum is kept for both decimalMarks. Those with a label may be subtotals.
+	all, labelled [2]float64
 }
 
 const decimalMarks = ".,"
 
 func (t *tally) add(r Sampled) {
 	t.last = r
-	if len(r.Cells) != len(t.columns) || t.rows > 0 && hasLabel(r) && t.lacks(r) {
+	labelled := hasLabel(r)
+	if len(r.Cells) != len(t.columns) || t.rows > 0 && labelled && t.lacks(r) {
 		return // a reject, or a subtotal
 	}
 	t.rows++
@@ -150,9 +151,12 @@ func (t *tally) add(r Sampled) {
 			continue
 		}
 		s.addends++
-		for m := range s.byMark {
+		for m := range s.all {
 			n, _ := amount(cell, decimalMarks[m])
-			s.byMark[m] += n
+			s.all[m] += n
+			if labelled {
+				s.labelled[m] += n
+			}
 		}
 	}
 }
@@ -188,23 +192,24 @@ func (t *tally) isTotal(r Sampled, l *Layout) bool {
 	apart := l.parts(t.last, r)
 	label := labelWords(r)
 	if label == nil {
-		return matches > 0 && matches == numbers && words <= 1 && (apart && addends > 1 || t.lacks(r) && addends > 2)
+		hasID := shapeOf(r.cell(t.last.firstFilled())) == number
+		return matches > 0 && matches == numbers && words <= 1 && (apart && addends > 1 || t.lacks(r) && !hasID && addends > 2)
 	}
 	hasAmounts := numbers > 0 || slices.ContainsFunc(t.columns, func(s sums) bool { return s.addends > 0 })
 	outOfPlace := t.lacks(r) || columnShape(l.records[:min(len(l.records), t.rows)], r.firstFilled()) != word
 	onlyLabel := len(label) == 1 || label[0] == "grand"
-	return matches > 0 || hasAmounts && words == 1 && (apart || onlyLabel && outOfPlace)
+	return addends > 1 || matches > 0 && onlyLabel || hasAmounts && words == 1 && (apart || onlyLabel && outOfPlace)
 }
 
 // matches reports whether a cell holds the column's sum, give or take some rounding of the addends.
 func (s sums) matches(cell string) bool {
-	for m, sum := range s.byMark {
+	for m, sum := range s.all {
 		n, places := amount(cell, decimalMarks[m])
 		slack := math.Abs(sum) * 1e-12
 		if places > 1 {
 			slack += 2 * math.Pow10(-places)
 		}
-		if n != 0 && s.addends > 0 && math.Abs(n-sum) <= slack {
+		if n != 0 && s.addends > 0 && min(math.Abs(n-sum), math.Abs(n-sum+s.labelled[m])) <= slack {
 			return true
 		}
 	}

@@ -46,8 +46,13 @@ func (r Sampled) apartFrom(above Sampled) bool { return r.Line > above.LastLine+
 
 // isTitle reports whether the row could hardly be a header: it has one cell, or starts as a label or a comment does.
 func (r Sampled) isTitle() bool {
-	first := r.cell(r.firstFilled())
-	return r.Filled() <= 1 || strings.HasSuffix(first, ":") || strings.HasPrefix(first, "# ")
+	return r.Filled() <= 1 || r.isLabel() || strings.HasPrefix(r.cell(0), "# ")
+}
+
+// isLabel reports whether the row is such as Period: May. A form may end every name with a colon.
+func (r Sampled) isLabel() bool {
+	first := r.firstFilled()
+	return strings.HasSuffix(r.cell(first), ":") && slices.ContainsFunc(r.Cells[first:], func(c string) bool { return c != "" && !strings.HasSuffix(c, ":") })
 }
 
 // FindHeader returns the index of the header: the first row, unless titles or
@@ -60,13 +65,16 @@ func FindHeader(rows []Sampled) (header int, doubtful bool) {
 		if !c.widens() && !c.apart() || looksLikeRecord(c.row, c.below) || slices.Equal(c.row.Cells, rows[header].Cells) {
 			continue
 		}
+		isNames := looksLikeNames(c.row, c.below)
 		switch {
-		case c.widens() && c.outgrows() && c.apart():
+		case c.apart() && (c.widens() && c.outgrows() || c.endsLabels()):
 			header, doubtful = i, false
-		case !looksLikeNames(c.row, c.below):
-		case c.underTitles():
-			header, doubtful = i, false
-		case c.widens() && (c.outgrows() || c.apart()), c.apart() && c.startsAnew(rows[header+1:i]):
+		case c.underTitles() && isNames:
+			header, doubtful = i, c.row.Filled() == 1
+		case c.underTitles() && c.widens():
+			// A header with no name for its first column is what pandas and R write.
+			doubtful = doubtful || c.apart() || rows[header].firstFilled() <= c.row.firstFilled()
+		case isNames && (c.widens() && (c.outgrows() || c.apart()) || c.apart() && c.startsAnew(rows[header+1:i])):
 			doubtful = true
 		}
 	}
@@ -145,6 +153,11 @@ func (c candidate) apart() bool { return c.row.apartFrom(c.above[len(c.above)-1]
 
 func (c candidate) underTitles() bool {
 	return !slices.ContainsFunc(c.above, func(r Sampled) bool { return !r.isTitle() })
+}
+
+// endsLabels reports whether the row is the first of several cells that is no label, under some that are.
+func (c candidate) endsLabels() bool {
+	return c.underTitles() && !c.row.isTitle() && slices.ContainsFunc(c.above, Sampled.isLabel)
 }
 
 func (c candidate) widestAbove() (filled int) {

@@ -41,13 +41,24 @@ func (r *Run) checkOutput(ctx context.Context, t *job.Transfer) error {
 		if other == t || other.To.File == "" || !samePath(r.job.Address(other.To.End), r.job.Address(t.To.End)) {
 			continue
 		}
-		ownSheets := t.To.Sheet != "" && other.To.Sheet != "" && !strings.EqualFold(strings.TrimSpace(t.To.Sheet), strings.TrimSpace(other.To.Sheet))
-		if !ownSheets || !f.KeepsSheets() || r.job.Address(other.To.End) != r.job.Address(t.To.End) {
+		if !otherSheets(t.To.Sheet, other.To.Sheet) || !f.KeepsSheets() || r.job.Address(other.To.End) != r.job.Address(t.To.End) {
 			return fault.Invalidf(fault.Pos{}, "transfers %s and %s both write %s anew, so one would destroy the other's rows", t.Name, other.Name, f.Name).
 				WithFix("give each a file of its own or, under one path, a sheet of its own")
 		}
 	}
 	return files.CheckOverwrite(ctx, f)
+}
+
+// otherSheets reports whether both name a sheet, and not the same.
+func otherSheets(a, b string) bool {
+	return a != "" && b != "" && !strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))
+}
+
+// hasOtherSheets reports whether a workbook that a transfer writes is more than that one sheet, to its reader or to the job.
+func (r *Run) hasOtherSheets(reader job.From, writer *job.Transfer) bool {
+	return otherSheets(reader.Sheet, writer.To.Sheet) || slices.ContainsFunc(r.job.Transfers, func(t job.Transfer) bool {
+		return otherSheets(t.To.Sheet, writer.To.Sheet) && r.job.Address(t.To.End) == r.job.Address(writer.To.End)
+	})
 }
 
 // UseOf says what a file is to the job, such as "the source of transfer a".

@@ -62,6 +62,19 @@ var cases = []formattest.Case{
 	{Name: "a quote left open until the next", In: "a,b\n1,\"x\n2,\"y\"\n", Err: "in:2: a quote opens"},
 	{Name: "a quote left open after a field of two lines", In: "a,b\n\"x\ny\",\"z\n2,3\n", Err: "in:3: a quote opens"},
 	{Name: "a quote left open in the header", In: "a,\"b\n1,2\n", Err: "in:1: a quote opens"},
+	{Name: "stray quotes that join rows", In: "sku\tname\tqty\nA1\t\"Deluxe\t5\nA2\t3/4\"\t7\n", Err: "in:2: a quote here runs on to line 3"},
+	{Name: "the same between commas", In: "sku,name\nA1,\"Deluxe\nA2,hose\nA3,3/4\"\n", Err: "set quote: none"},
+	{Name: "quotes as text", In: "a,b\n1,\"x\n2,y\"\n", Options: options{Quote: format.NoQuote}, Want: "a|b / 2: 1|\"x / 3: 2|y\""},
+	{Name: "or as quotes", In: "a,b\n1,\"x\n2,y\"\n", Options: options{Quote: `"`}, Want: "a|b / 2: 1|x\n2,y"},
+	{Name: "single quotes", In: "a,b\n'x,''y',\"\n", Options: options{Quote: "'"}, Want: "a|b / 2: x,'y|\""},
+	{Name: "an address of two lines", In: "id,to,zip\n1,\"Elm St 1, Apt 2\nOslo 3, Norway\",150\n", Want: "id|to|zip / 2: 1|Elm St 1, Apt 2\nOslo 3, Norway|150"},
+	{Name: "files joined end to end", In: "\ufeff\"a\",b\n1,2\n\ufeff\"a\",b\r\n3,4\r\na,b\r\n", Want: "a|b / 2: 1|2 / 4: 3|4", Note: "a repeat of the header, and 1 more"},
+	{Name: "a header that ends in CRLF after lines that end in LF", In: "a,b\n1,2\na,b\r\n3,4\r\n,\r\n", Want: "a|b / 2: 1|2 / 4: 3|4"},
+	{Name: "empty lines in one column", In: "a\r\nx\r\n\r\ny\r\n\r\n", Want: "a / 2: x / 4: y"},
+	{Name: "as sqlcmd writes", In: "No,Name\n--,----\nC1,Alder\n\n(1 rows affected)\n", Want: "No|Name / 3: C1|Alder"},
+	{Name: "no header, under a sep line", In: "sep=;\n1;2\n", Options: options{Headless: true}, Want: "column1|column2 / 2: 1|2"},
+	{Name: "no header and no records", In: "", Options: options{Headless: true, Names: []string{"a", "b"}}, Want: "a|b"},
+	{Name: "a footer of another width", In: "a,b\n1,2\nEND\n", Options: options{FooterRows: new(1)}, Want: "a|b / 2: 1|2"},
 	{Name: "nothing at all", In: "", Err: "no header row"},
 	{Name: "a header with no end", In: strings.Repeat("a", 2*sampleBytes), Err: "no header ends within the limit"},
 	{Name: "a header alone", In: "a,b", Want: "a|b"},
@@ -108,6 +121,25 @@ func TestOwnOutputReadsBack(t *testing.T) {
 		formattest.RoundTrip(t, rows, func(out *bytes.Buffer) format.Writer {
 			return format.NewTextWriter(out, NewEncoder(names, delimiter))
 		}, Open)
+	})
+}
+
+func TestOwnRowsThatLookLikeNoRecordReadBack(t *testing.T) {
+	cell := rapid.Map(rapid.SampledFrom([]string{"", "", "a", "b", "c", "-", "---", "(2 rows)", "7\n7,7,7"}), func(s string) data.Value {
+		if s == "" {
+			return data.Value{}
+		}
+		return data.TextValue(s)
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		names := []string{"a", "b", "c"}[:rapid.IntRange(1, 3).Draw(t, "width")]
+		rows := formattest.DrawRows(t, slices.Repeat([]*rapid.Generator[data.Value]{cell}, len(names))...)
+		formattest.RoundTrip(t, rows, func(out *bytes.Buffer) format.Writer {
+			return format.NewTextWriter(out, NewEncoder(names, ","))
+		}, func(f format.File) (*format.Table, error) {
+			f.HeaderRow, f.FooterRows = 1, new(0) // as verify reads it
+			return Open(f)
+		})
 	})
 }
 

@@ -174,7 +174,7 @@ func (r *reading) sort(rec *record) (isRow bool, err error) {
 	switch {
 	case !rec.endsInCRLF():
 		r.sawLF = true
-	case (what != "" || err != nil) && r.isMarked(rec):
+	case (what != "" || err != nil || rec.lastLine > rec.line) && r.isMarked(rec):
 		what, err = "", nil
 	default:
 		r.sawCRLF = true

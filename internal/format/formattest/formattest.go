@@ -21,6 +21,7 @@ type Opener func(format.File) (*format.Table, error)
 type Result struct {
 	Schema data.Schema
 	*data.Batch
+	Notes []string
 }
 
 // Read reads every column of a file that is named "in".
@@ -34,11 +35,13 @@ func Read(open Opener, content string, o format.Options) (Result, error) {
 	for i := range columns {
 		columns[i] = i
 	}
-	all := Result{table.Schema, data.NewBatch(len(columns))}
-	return all, table.Each(f, columns, func(b *data.Batch) error {
+	all := Result{Schema: table.Schema, Batch: data.NewBatch(len(columns))}
+	f.Note = func(note string) { all.Notes = append(all.Notes, note) }
+	err = table.Each(f, columns, func(b *data.Batch) error {
 		all.Add(b)
 		return nil
 	})
+	return all, err
 }
 
 // Add appends the rows and rejects of a batch.
@@ -80,6 +83,8 @@ type Case struct {
 	Name, In  string
 	Options   format.Options
 	Want, Err string
+	// Note is part of what must be named as left out.
+	Note string
 }
 
 // Run runs the cases. An error must blame the file, rather than Sluice.
@@ -91,6 +96,8 @@ func Run(t *testing.T, open Opener, cases []Case) {
 				t.Error(err)
 			case c.Err == "" && got.String() != c.Want:
 				t.Errorf("\n got %q\nwant %q", got, c.Want)
+			case !strings.Contains(strings.Join(got.Notes, "\n"), c.Note):
+				t.Errorf("got the notes %q, want one with %q", got.Notes, c.Note)
 			case c.Err != "" && err == nil:
 				t.Errorf("got %.200q, want an error with %q", got, c.Err)
 			case c.Err != "" && (!fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), c.Err)):

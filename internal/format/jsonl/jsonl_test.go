@@ -144,3 +144,9 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatLiesBesideTheRowsIsNamed(t *testing.T) {
+	formattest.Run(t, OpenDocument, []formattest.Case{
+		{In: `{"@odata.context":"x","firm":{"name":"Alder"},"people":[{"a":"1"}]}`, Want: "a / 1: 1", Note: "left out: firm.name; only people is read"},
+	})
+}

@@ -2,8 +2,10 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	spec "github.com/parquet-go/parquet-go/format"
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/internal/data"
@@ -69,8 +73,60 @@ func TestRead(t *testing.T) {
 		{Name: "nothing but nulls", In: saved(nested{}), Want: "address.city:null|tags / 1: ∅|[]"},
 		{Name: "no rows", In: saved[address](), Want: "city"},
 		{Name: "cut short", In: whole[:len(whole)-9], Err: "not a complete Parquet file"},
+		{Name: "encrypted", In: "PARE" + whole[4:], Err: "is encrypted"},
 		{Name: "not Parquet", In: "a,b\n1,2\n", Err: "not a complete Parquet file"},
 	})
+}
+
+// halfType is FLOAT16, which the library reads and cannot be asked for.
+type halfType struct{ parquet.Type }
+
+func (halfType) LogicalType() *spec.LogicalType {
+	return &spec.LogicalType{Value: new(spec.Float16Type)}
+}
+
+func TestHalfFloatsAreExact(t *testing.T) {
+	for bits, want := range map[uint16]float64{
+		0x3e00: 1.5, 0xc000: -2, 0x7bff: 65504, 0x0001: 0x1p-24, 0x2e66: 0.0999755859375, 0xfc00: math.Inf(-1), 0: 0,
+	} {
+		_, decode := decoderOf(halfType{parquet.FixedLenByteArrayType(2)})
+		v := parquet.FixedLenByteArrayValue([]byte{byte(bits), byte(bits >> 8)})
+		if got := decode(&v, new([]byte)); got.Kind() != data.Float || got.Float() != want {
+			t.Errorf("%#04x is the %s %s, want %v", bits, got.Kind(), got, want)
+		}
+	}
+	if !math.IsNaN(halfFloat(0x7e00)) {
+		t.Error("NaN became a number")
+	}
+}
+
+// Some writers give a page of nulls no bytes where this library has an empty Snappy block.
+func TestAPageOfNullsMayHaveNoBytes(t *testing.T) {
+	type row struct {
+		N *int32 `parquet:"n,snappy"`
+	}
+	var out bytes.Buffer
+	if err := parquet.Write(&out, []row{{}, {}}, parquet.DataPageVersion(2)); err != nil {
+		t.Fatal(err)
+	}
+	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var protocol thrift.CompactProtocol
+	var header spec.PageHeader
+	const magic = "PAR1"
+	in := protocol.NewReaderFromBytes(out.Bytes()[len(magic):])
+	if err := thrift.NewDecoder(in).Decode(&header); err != nil {
+		t.Fatal(err)
+	}
+	levels := out.Bytes()[len(magic)+in.BytesRead():][:header.DataPageHeaderV2.V.DefinitionLevelsByteLength]
+	header.CompressedPageSize, header.CRC, header.DataPageHeaderV2.V.IsCompressed = int32(len(levels)), 0, thrift.New(true)
+	page, _ := thrift.Marshal(&protocol, &header)
+	file.Metadata().RowGroups[0].Columns[0].MetaData.TotalCompressedSize = int64(len(page) + len(levels))
+	footer, _ := thrift.Marshal(&protocol, file.Metadata())
+	content := slices.Concat([]byte(magic), page, levels, footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(magic))
+	formattest.Run(t, Open, []formattest.Case{{In: string(content), Want: "n:integer / 1: ∅ / 2: ∅"}})
 }
 
 func untyped(out io.Writer, names string) format.Writer {

@@ -27,6 +27,8 @@ const orders = `<orders>
 <order no="2"><line><sku>c</sku></line></order>
 </orders>`
 
+const inlineSchema = `<xs:schema xmlns:xs="x"><xs:element name="c"><xs:element name="No"/><xs:element name="Name"/></xs:element></xs:schema>`
+
 var cases = []formattest.Case{
 	{Name: "the outermost repeat", In: orders, Want: "no|to|line.sku|line[2].sku|total / 2: 1|Mira|a|b|5 / 3: 2|∅|c|∅|∅"},
 	{Name: "an inner one, with its parent's values", In: orders, Options: paths("line", "sku", "../@no", "../to"), Want: "p|q|r / 2: a|1|Mira / 2: b|1|Mira / 3: c|2|∅"},
@@ -40,6 +42,10 @@ var cases = []formattest.Case{
 	{Name: "one row with repeats of its own, or several", In: "<all><r><a>1</a><l><s>x</s></l><l><s>y</s></l></r></all>", Err: "could be /all/r or /all/r/l"},
 	{Name: "one row of attributes", In: `<all><r a="1"/></all>`, Want: "a / 1: 1"},
 	{Name: "rows beside a heading", In: "<e><head><at>x</at></head><all><r><a>1</a></r><r><a>2</a></r></all></e>", Want: "a / 1: 1 / 1: 2"},
+	{Name: "others beside them", In: "<e><r><a>1</a></r><r><a>2</a></r><firm><a>3</a></firm><end/></e>", Want: "a / 1: 1 / 1: 2", Note: "left out: /e/firm; only /e/r"},
+	{Name: "a parent's values", In: orders, Options: options{Rows: "line"}, Want: "sku / 2: a / 2: b / 3: c", Note: "/orders/order/@no, /orders/order/to, /orders/order/total"},
+	{Name: "one row under its schema", In: "<set>" + inlineSchema + "<c><No>1</No></c></set>", Want: "No / 1: 1"},
+	{Name: "a schema and no rows", In: "<set>" + inlineSchema + "</set>", Want: ""},
 	{Name: "rows of plain text", In: "<all><r>1</r><r>2</r></all>", Want: "r / 1: 1 / 1: 2"},
 	{Name: "two things repeat", In: `<e><a x=""/><a/><b x=""/><b/></e>`, Err: "could be /e/a or /e/b"},
 	{
