@@ -54,7 +54,7 @@ func (r *Run) pretendedSource(from job.From, real endpoint.Source) endpoint.Sour
 func (r *Run) readsWhole(from job.From, writer *job.Transfer) bool {
 	c := r.job.Connection(from.Connection)
 	return strings.EqualFold(r.job.Address(from.End), r.job.Address(writer.Destination())) && from.Query == "" && !from.Once &&
-		from.File != files.Stdio && !strings.HasSuffix(writer.To.File, "/") && (c == nil || c.Kind() != job.Dataverse)
+		from.File != files.Stdio && !strings.HasSuffix(writer.To.File, "/") && !r.hasOtherSheets(from, writer) && (c == nil || c.Kind() != job.Dataverse)
 }
 
 // blindTo returns an earlier transfer whose writes a dry run cannot show to t's source, or nil.

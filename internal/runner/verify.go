@@ -207,7 +207,7 @@ func (r *Run) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict, lack
 	for _, other := range r.job.Transfers {
 		i := slices.IndexFunc(r.Transfers, func(o *Transfer) bool { return o.Job.Name == other.Name })
 		switch {
-		case !strings.EqualFold(r.job.Address(other.Destination()), address), other.Mode == endpoint.UpdateOnly:
+		case !strings.EqualFold(r.job.Address(other.Destination()), address), other.Mode == endpoint.UpdateOnly, otherSheets(other.To.Sheet, t.Job.To.Sheet):
 		case i < 0 || r.Transfers[i].Plan == nil:
 			v.Notes = append(v.Notes, "extra rows were not looked for, since "+other.Name+" loads the same table")
 			return
