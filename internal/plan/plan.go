@@ -205,6 +205,9 @@ func (p *planner) checkKey() {
 		if f.Locates && len(load.Key) > 0 && !slices.Contains(load.Key, i) {
 			p.fail(t.At("key"), "%s is part of a row's identity, so it must be in the key", f.Name)
 		}
+		if f.UpdateOnly && slices.Contains(load.Key, i) {
+			p.fail(t.At("key"), "%s cannot be in the key, since a row is created without it", f.Name).WithFix("choose another key")
+		}
 	}
 	if t.Newest == "" {
 		return

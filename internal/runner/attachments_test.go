@@ -81,6 +81,8 @@ func TestAFileThatItsColumnCannotTakeIsRejectedBeforeItsRowIsCreated(t *testing.
 		w.run(counts{Rejected: 4})
 		w.expectReject("people", 0, "GIF, JPEG, BMP or PNG")
 		w.expectReject("people", 2, "a file and its name")
+		w.transfer = strings.Replace(w.transfer, "key: new_hull", "key: new_plan_name", 1)
+		w.fails("cannot be in the key")
 	})
 }
 

@@ -65,3 +65,19 @@ func TestHalfACharacterCostsOnlyItsRow(t *testing.T) {
 		w.run(counts{Updated: 1})
 	})
 }
+
+func TestAColumnThatCanOnlyBeWrittenIsNeitherComparedNorRestored(t *testing.T) {
+	card := simulator.Table{Name: "new_card", Set: "new_cards", Columns: []simulator.Column{
+		{Name: "name", Type: simulator.Text}, {Name: "pin", Type: simulator.Text, NoRead: true},
+	}}
+	inWorld(t, simulator.Config{Tables: []simulator.Table{card}}, func(w *world) {
+		w.transfer = into("new_card", "name")
+		w.write("name,pin", "A,1")
+		w.run(counts{Created: 1})
+		w.write("name,pin", "A,2")
+		w.run(counts{Updated: 1})
+		w.verifies("")
+		w.undo(apply, "people 0/0/1/0")
+		w.expect("A/2", "new_card", "name", "pin")
+	})
+}

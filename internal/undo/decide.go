@@ -224,7 +224,8 @@ func (u *Undo) judge(r *row, h history, columns data.Schema, held []data.Value) 
 		if !written {
 			continue
 		}
-		restored = restored && v.Equal(original)
+		unreadable := f.Reduced && v.Kind() == data.Bad
+		restored = restored && v.Equal(original) && !unreadable
 		cleared := r.disturbed && f.Targets != nil && (v.Absent() || f.Many)
 		if !h.has(f.Name, v) && !f.CreateOnly && !f.Reduced && !cleared {
 			edited = f.Name + " has been edited since"

@@ -60,6 +60,7 @@ func newColumn(e entity, a attribute, relationships []relationship) column {
 		Locates:    a.LogicalName == partitionColumn && e.elastic(),
 	}}
 	c.inBody = !c.isState() && !c.isFile() && c.Name != authorColumn && c.Name != e.PrimaryIdAttribute
+	c.Reduced = !a.selectable() && (a.IsValidForCreate || a.IsValidForUpdate) // it can only be written
 	life := e.lifeCycle()
 	switch {
 	case c.isFile(): // it is uploaded once its row exists

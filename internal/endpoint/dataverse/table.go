@@ -246,6 +246,9 @@ func (t *table) value(r record, c *column) data.Value {
 	if c.Many {
 		return t.parties.value(r, partyRoles[c.Name])
 	}
+	if c.Reduced && !c.selectable() {
+		return data.BadValue("Dataverse does not let it be read", "")
+	}
 	return c.parse(r[c.property])
 }
 
