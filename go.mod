@@ -2,6 +2,9 @@ module github.com/sluice/sluice
 
 go 1.26.8
 
+// SQL Server 2017 often gives its own certificate a negative serial number.
+godebug x509negativeserial=1
+
 require (
 	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.23.3
 	github.com/Azure/azure-sdk-for-go/sdk/azidentity v1.15.0

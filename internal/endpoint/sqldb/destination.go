@@ -87,7 +87,7 @@ func (d *destination) checkWritable() error {
 	case d.found.View:
 		return fault.Invalidf(fault.Pos{}, "%s is a view", d.found.Name).WithFix("load the table behind it")
 	}
-	return nil
+	return d.found.Unwritable
 }
 
 // table returns the table as it is now known. One that was missing may have been created since.

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 )
 
@@ -20,6 +21,29 @@ func (s *Store) LoadLikeSQLServer() *[]string {
 		return recorder{c.(dialect.Writer), calls}, nil
 	}
 	return calls
+}
+
+// CountVersions makes the store take bytes for row versions, with the floor that it is given. A null one is a replica's.
+func (s *Store) CountVersions(floor *data.Value) {
+	connect := s.db.Connect
+	s.dropIdle()
+	s.db.Connect = func(ctx context.Context, create bool) (dialect.Conn, error) {
+		c, err := connect(ctx, create)
+		return versioner{c, floor}, err
+	}
+}
+
+type versioner struct {
+	dialect.Conn
+	floor *data.Value
+}
+
+func (v versioner) Floor(context.Context, *dialect.Table, string, dialect.Column) (data.Value, error) {
+	return *v.floor, nil
+}
+
+func (v versioner) Activity(context.Context, *dialect.Table, dialect.Column) (dialect.Activity, error) {
+	return dialect.Activity{Blind: true}, nil
 }
 
 type recorder struct {

@@ -84,21 +84,16 @@ func (s *source) Mark(ctx context.Context, column int, previous []byte) (since d
 
 // advance returns where this scan starts, and moves w to where the next one may.
 func (s *source) advance(ctx context.Context, c dialect.Conn, column dialect.Column, w *watermark) (since data.Value, err error) {
-	var top data.Value
-	if k := column.Kind; k.IsNumber() || k.IsTime() || k == data.Text || k == data.Any {
-		if top, err = s.greatest(ctx, c, column); err != nil {
-			return since, err
-		}
+	top, final, err := s.top(ctx, c, column)
+	if err != nil {
+		return since, err
 	}
 	now, err := c.Activity(ctx, s.table, column)
 	if err != nil {
 		return since, err
 	}
-	if !now.Floor.Absent() {
-		top = now.Floor
-	} else if k := column.Kind; k == data.Bool || k == data.UUID || k == data.Bytes {
-		return since, fault.Invalidf(fault.Pos{}, "column %s holds %s, which cannot be a watermark", column.Name, k).
-			WithFix("use a timestamp, a rising number or a rowversion")
+	if final {
+		now.Open, now.Blind = nil, false
 	}
 	if w.Epoch != now.Epoch || w.Safe.above(top) {
 		*w = watermark{Epoch: now.Epoch}
@@ -119,6 +114,23 @@ func (s *source) advance(ctx context.Context, c dialect.Conn, column dialect.Col
 		}
 	}
 	return since, nil
+}
+
+// top returns the next candidate. If it is final, no row can still appear below it.
+func (s *source) top(ctx context.Context, c dialect.Conn, column dialect.Column) (top data.Value, final bool, err error) {
+	versioner, hasVersions := c.(dialect.Versioner)
+	switch k := column.Kind; {
+	case k == data.Bytes && hasVersions:
+		top, err = versioner.Floor(ctx, s.table, s.query, column)
+		if err != nil || !top.Absent() {
+			return top, true, err
+		}
+	case k == data.Bytes || k == data.Bool || k == data.UUID:
+		return top, false, fault.Invalidf(fault.Pos{}, "column %s holds %s, which cannot be a watermark", column.Name, k).
+			WithFix("use a timestamp, a rising number or a rowversion")
+	}
+	top, err = s.greatest(ctx, c, column)
+	return top, false, err
 }
 
 // ripen makes the latest candidate safe whose transactions have all ended. It

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"testing"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -120,4 +121,30 @@ func TestAColumnThatDoesNotRiseIsNoWatermark(t *testing.T) {
 	f := newFixture(t, postgres)
 	_, _, err := f.source("", "SELECT gen_random_uuid() AS id").(endpoint.Marker).Mark(f.Context(), 0, nil)
 	f.fails(err, fault.Invalid, "cannot be a watermark")
+}
+
+func TestARowVersionIsFinalOnlyWhereItsFloorIsKnown(t *testing.T) {
+	f := &follower{fixture: newFixture(t, postgres)}
+	f.DB.Run("CREATE TABLE t (k int, version bytea)", "INSERT INTO t VALUES (1, int8send(1)), (3, int8send(3))")
+	var floor data.Value
+	f.store.CountVersions(&floor)
+	f.equal("a replica", f.run(), "1 3")
+	f.DB.Run("INSERT INTO t VALUES (2, int8send(2))")
+	f.equal("a row that reaches it late", f.run(), "1 2 3")
+
+	floor = data.BytesValue([]byte{7: 4})
+	f.run()
+	f.DB.Run("INSERT INTO t VALUES (4, int8send(4))")
+	f.equal("the primary", f.run(), "4")
+}
+
+func TestOnlyARowVersionOfThisDatabaseIsAWatermark(t *testing.T) {
+	f := newFixture(t, sqlServer)
+	f.DB.Run("CREATE TABLE t (own rowversion, copied binary(8))", "CREATE VIEW v AS SELECT own, copied FROM t")
+	for _, src := range []endpoint.Source{f.source("t", ""), f.source("v", ""), f.source("", "SELECT own, copied FROM v")} {
+		_, _, err := src.(endpoint.Marker).Mark(f.Context(), 0, nil)
+		f.must(err)
+		_, _, err = src.(endpoint.Marker).Mark(f.Context(), 1, nil)
+		f.fails(err, fault.Invalid, "is not a rowversion")
+	}
 }

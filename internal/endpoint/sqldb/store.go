@@ -58,6 +58,9 @@ func Open(ctx context.Context, location string, timeout time.Duration) (*Store, 
 		c, err := db.Connect(ctx, false)
 		if dialect.IsLost(err) {
 			fix := "check the address, and that the server is up"
+			if db.Unreachable != "" {
+				fix += "; " + db.Unreachable
+			}
 			if db.Unverified != "" {
 				fix += "; if it is TLS that failed, " + db.Unverified
 			}

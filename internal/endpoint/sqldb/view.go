@@ -111,6 +111,8 @@ func (s *Store) resolve(ctx context.Context, v View) (j *joined, err error) {
 		return nil, err
 	}
 	switch {
+	case j.view.Unwritable != nil:
+		return nil, j.view.Unwritable
 	case j.view.Name == j.child.Name || j.view.Name == j.parent.Name:
 		return nil, fault.Invalidf(fault.Pos{}, "the view cannot have the name of a table that it joins, %s", j.view.Name)
 	case len(v.Join) == 0:

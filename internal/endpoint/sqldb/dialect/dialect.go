@@ -16,6 +16,8 @@ import (
 type Database struct {
 	// Unverified is set where Sluice insists on a verified server by default. It says what to do about one that is not.
 	Unverified string
+	// Unreachable, unless empty, is advice for when it does not answer.
+	Unreachable string
 	// Place names it, with no credentials.
 	Place string
 	// Connect opens a session. Unless create is set, it fails with
@@ -114,12 +116,17 @@ type Query struct {
 type Activity struct {
 	// Epoch changes when the table's past is rewritten, as by a restore.
 	Epoch string
-	// Floor, unless it is null, is a value below which no row can still appear.
-	Floor data.Value
 	// Open names the transactions of other sessions.
 	Open []string
 	// Blind means that there may be others, which this session cannot see.
 	Blind bool
+}
+
+// A Versioner is a Conn to a database that gives each change a rising number, as bytes.
+type Versioner interface {
+	// Floor returns a version below which no row can still appear, or null if it cannot know.
+	// It fails unless the column of the query holds this database's versions. t is nil if there is no table.
+	Floor(ctx context.Context, t *Table, query string, c Column) (data.Value, error)
 }
 
 // A Writer is a Conn to a database that can be written.

@@ -18,6 +18,8 @@ type Table struct {
 
 	Missing bool
 	View    bool
+	// Unwritable, unless nil, is why it may be neither created nor changed.
+	Unwritable error
 	// Partition is set if its rows are also those of another table.
 	Partition bool
 	// Stamp holds the stamp that a view was defined with, among other text.

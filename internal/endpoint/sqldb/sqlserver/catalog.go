@@ -83,6 +83,14 @@ func (c *conn) Tables(ctx context.Context) ([]string, error) {
 }
 
 func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error) {
+	t, err := c.describe(ctx, name)
+	if err == nil && c.unwritable != nil {
+		t.Unwritable = new(*c.unwritable)
+	}
+	return t, err
+}
+
+func (c *conn) describe(ctx context.Context, name string) (*dialect.Table, error) {
 	schema, local := dialect.SplitName(name)
 	quoted := quote(local)
 	if schema != "" {

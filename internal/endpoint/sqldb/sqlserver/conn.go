@@ -25,7 +25,7 @@ const settings = "SET XACT_ABORT OFF; SET IMPLICIT_TRANSACTIONS OFF; SET NOCOUNT
 
 // Locate returns the database at a sqlserver:// URL.
 func Locate(location string, timeout time.Duration) (dialect.Database, error) {
-	u, err := withDefaults(location)
+	u, err := parseURL(location)
 	if err != nil {
 		return dialect.Database{}, err
 	}
@@ -33,13 +33,9 @@ func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 	if err != nil {
 		return dialect.Database{}, dialect.Mistake("the SQL Server URL has a setting that cannot be used", redact(u, err.Error()))
 	}
-	place := url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix(strings.ToLower(u.Host), ":1433"), Path: u.Path}
-	if database := u.Query().Get("database"); database != "" {
-		place.RawQuery = url.Values{"database": {database}}.Encode()
-	}
-	d := &database{url: u, connector: connector, server: &stall.Server{Name: place.String(), Timeout: timeout}}
+	d := &database{url: u, connector: connector, server: &stall.Server{Name: placeOf(u), Timeout: timeout}}
 	connector.SessionInitSQL = fmt.Sprintf(settings, dialect.LockWait(d.server))
-	return dialect.Database{Place: d.server.Name, Connect: d.connect, Stages: true, FailsOver: true, Syntax: &syntax}, nil
+	return dialect.Database{Place: d.server.Name, Unreachable: unreachable(u), Connect: d.connect, Stages: true, FailsOver: true, Syntax: &syntax}, nil
 }
 
 // A database is what its sessions share.
@@ -66,12 +62,13 @@ func (d *database) connect(ctx context.Context, _ bool) (dialect.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	session, err := dialect.Strings(ctx, c, 2, sessionQuery)
+	session, err := dialect.Strings(ctx, c, 3, sessionQuery)
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	d.reached.Store(true)
+	c.unwritable = d.refusal(session[0][2])
 	c.Watch.SignedIn(dialect.Probe(
 		func(ctx context.Context) (*conn, error) { return d.open(ctx, nil) },
 		func(ctx context.Context, other *conn) (stall.Report, error) {
@@ -81,8 +78,18 @@ func (d *database) connect(ctx context.Context, _ bool) (dialect.Conn, error) {
 	return c, nil
 }
 
+// refusal returns why the database that a session has opened may not be written, or nil.
+func (d *database) refusal(opened string) *fault.Error {
+	isSystem := slices.Contains([]string{"master", "model", "msdb", "tempdb"}, strings.ToLower(opened))
+	if !isSystem || d.url.Query().Get("database") != "" {
+		return nil
+	}
+	return fault.Invalidf(fault.Pos{}, "the SQL Server URL names no database, so the load would go into the system's own, %s", opened).
+		WithFix("end it in ?database=name")
+}
+
 const (
-	sessionQuery = "SELECT CAST(@@SPID AS int), ISNULL(@@SERVERNAME, N'')"
+	sessionQuery = "SELECT CAST(@@SPID AS int), ISNULL(@@SERVERNAME, N''), DB_NAME()"
 
 	// requestQuery finds no row unless the user has VIEW SERVER STATE, or VIEW DATABASE STATE on Azure.
 	requestQuery = `
@@ -105,55 +112,12 @@ func reportOf(rows [][]string) stall.Report {
 	return stall.Report{State: stall.Working}
 }
 
-// withDefaults returns the URL for the driver, which left to itself would
-// encrypt only the login, and accept any certificate.
-func withDefaults(location string) (*url.URL, error) {
-	u, err := dialect.ParseURL(location)
-	if err != nil {
-		return nil, err
-	}
-	params := url.Values{
-		"encrypt": {"true"}, "app name": {"sluice"}, "packet size": {"16383"},
-		"dial timeout": {fmt.Sprint(dialect.ConnectTimeout.Seconds())},
-	}
-	for name, values := range u.Query() {
-		params[strings.ToLower(name)] = values
-	}
-	// These would change what the values that we send and read mean.
-	params.Del("guid conversion")
-	params.Del("timezone")
-	u.RawQuery = params.Encode()
-
-	method := strings.ToLower(strings.ReplaceAll(params.Get("fedauth"), " ", ""))
-	switch encrypt := strings.ToLower(params.Get("encrypt")); {
-	case strings.HasSuffix(method, "interactive"), strings.Contains(method, "devicecode"):
-		return nil, fault.Invalidf(fault.Pos{}, "that fedauth would ask a person to sign in for every connection").
-			WithFix("run az login, and use fedauth=ActiveDirectoryAzCli")
-	case method != "" && !slices.Contains([]string{"true", "strict", "mandatory", "yes"}, encrypt):
-		return nil, fault.Invalidf(fault.Pos{}, "signing in with Entra needs an encrypted connection").WithFix("remove encrypt=%s", encrypt)
-	}
-	return u, nil
-}
-
-// redact hides the URL's secrets in a message of the driver's.
-func redact(u *url.URL, message string) string {
-	password, _ := u.User.Password()
-	secrets := []string{password}
-	for _, name := range []string{"password", "pwd", "change password", "clientassertion", "userassertion", "systemtoken"} {
-		secrets = append(secrets, u.Query()[name]...)
-	}
-	for _, secret := range secrets {
-		if secret != "" {
-			message = strings.NewReplacer(secret, "[secret]", url.QueryEscape(secret), "[secret]").Replace(message)
-		}
-	}
-	return message
-}
-
 type conn struct {
 	dialect.Driver
 	database *database
-	tx       driver.Tx // nil outside a transaction
+	// unwritable, unless nil, is why no table of the database may be written.
+	unwritable *fault.Error
+	tx         driver.Tx // nil outside a transaction
 	// depth counts the calls of Try that are under way.
 	depth int
 	// readsJSON is nil until the database has been asked.
@@ -206,46 +170,6 @@ func fromText(c dialect.Column, text string) string {
 		text = "CAST(" + text + " AS datetime2)" // the one type that reads ISO 8601 in every language
 	}
 	return "CAST(" + text + " AS " + c.SQL + ")"
-}
-
-const openTransactions = `
-	SELECT DISTINCT CAST(d.transaction_id AS nvarchar(20)) FROM sys.dm_tran_database_transactions d
-	JOIN sys.dm_tran_session_transactions s ON s.transaction_id = d.transaction_id
-	WHERE d.database_id = DB_ID() AND s.session_id <> @@SPID
-	UNION
-	SELECT CAST(transaction_id AS nvarchar(20)) FROM sys.dm_exec_requests
-	WHERE database_id = DB_ID() AND session_id <> @@SPID AND transaction_id <> 0 AND command IN ('INSERT', 'UPDATE', 'MERGE', 'BULK INSERT')`
-
-// A restore starts a new recovery fork. Azure SQL Database has no such view.
-const recoveryFork = `SELECT CAST(recovery_fork_guid AS nvarchar(36)) FROM sys.database_recovery_status WHERE database_id = DB_ID()`
-
-func (c *conn) Activity(ctx context.Context, t *dialect.Table, column dialect.Column) (a dialect.Activity, err error) {
-	fork, _, err := c.optional(ctx, recoveryFork)
-	if err != nil {
-		return a, err
-	}
-	if t == nil {
-		t = new(dialect.Table)
-	}
-	state, err := dialect.Strings(ctx, c, 2, `SELECT OBJECT_ID(@p1), CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20))`, t.SQL)
-	if err != nil {
-		return a, err
-	}
-	a.Epoch = strings.Join(append(fork, state[0][0]), "/")
-
-	// A query gives a rowversion as binary(8).
-	if column.Kind == data.Bytes && column.Length == 8 {
-		q := dialect.Query{SQL: "SELECT MIN_ACTIVE_ROWVERSION()", Columns: []dialect.Column{column}}
-		err := c.Query(ctx, q, func(row []data.Value) bool {
-			a.Floor = data.BytesValue([]byte(row[0].Raw()))
-			return true
-		})
-		return a, err
-	}
-	var seen bool
-	a.Open, seen, err = c.optional(ctx, openTransactions)
-	a.Blind = !seen || state[0][1] == "READ_ONLY"
-	return a, err
 }
 
 // optional reads a system view that the server may lack, or deny to this user.

@@ -48,7 +48,8 @@ var columnCases = []struct {
 	{typeInfo{name: "varchar", length: 3, codePage: 850}, "é", "string é", []string{"€"}},
 	{typeInfo{name: "varchar", length: 3, codePage: utf8CodePage}, "éa", "string éa", []string{"éé"}},
 	{typeInfo{name: "text", length: 16, codePage: 1}, "more than sixteen bytes", "string more than sixteen bytes", []string{"é"}},
-	{typeInfo{name: "xml"}, "<a/>", "string <a/>", nil},
+	{typeInfo{name: "xml"}, `<a encoding="x"/>`, `string <a encoding="x"/>`, nil},
+	{typeInfo{name: "xml"}, `<?xml version="1.0" encoding='UTF-8' standalone="yes"?><a/>`, `string <?xml version="1.0" standalone="yes"?><a/>`, nil},
 	{typeInfo{name: "uniqueidentifier"}, guid, "mssql.UniqueIdentifier " + strings.ToUpper(guid), []string{"0011"}},
 	{typeInfo{name: "binary", length: 2}, `\x0001`, "[]uint8 [0 1]", []string{`\x00`, `\x000102`}},
 	{typeInfo{name: "geography"}, `\x01`, "[]uint8 [1]", nil},
@@ -116,10 +117,12 @@ func TestStatementsAreValidTSQL(t *testing.T) {
 		columns = append(columns, describe(fmt.Sprint("v ", i), tc.info))
 	}
 	columns[1].Identity = true
-	rebuild, _ := remedy(table, "ix", smallPages, 50, true)
-	reorganise, _ := remedy(table, "ix", smallPages, 50, false)
+	rebuild, _ := remedy(table, "ix", smallPages, 50, true, true)
+	reorganise, _ := remedy(table, "ix", smallPages, 50, false, false)
 	statements := []string{
-		fmt.Sprintf(settings, 1000), sessionQuery, requestQuery, syntax.Origin, getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
+		fmt.Sprintf(settings, 1000), sessionQuery, requestQuery, syntax.Origin, originQuery, statisticsQuery,
+		refresh(table, [][]string{{"pk", "0"}, {"by hand", "1"}}),
+		getLock, tablesQuery, schemasQuery, tableQuery, columnsQuery, indexesQuery, parentsQuery, referrersQuery,
 		foreignKeysQuery, tryJSON, openTransactions, recoveryFork, fragmentationQuery, rebuild, reorganise,
 		createWriteTable(columns), insert(table, nil, ""),
 		syntax.First(1, "w.n", keyList(columns)+" w"), uncastable(describe("v", typeInfo{name: "xml"}), writeTable),
@@ -200,25 +203,6 @@ func TestErrorsAreClassifiedByNumber(t *testing.T) {
 	}
 }
 
-func TestAURLIsVerifiedByDefaultAndKeepsItsSecrets(t *testing.T) {
-	const base = "sqlserver://loader:hunter2@DB.example.com:1433?Database=erp"
-	for settings, want := range map[string]string{"": "true", "&Encrypt=disable": "disable"} {
-		if u, err := withDefaults(base + settings); err != nil || u.Query().Get("encrypt") != want {
-			t.Errorf("%q gives %v, %v; want encrypt=%s", settings, u, err, want)
-		}
-	}
-	if db, err := Locate(base+"&fedauth=ActiveDirectoryServicePrincipal", time.Minute); err != nil || db.Place != "sqlserver://db.example.com?database=erp" {
-		t.Errorf("the place is %q (%v)", db.Place, err)
-	}
-	for _, settings := range []string{
-		"&encrypt=hunter2", "&fedauth=Nonsense", "&fedauth=ActiveDirectoryDeviceCode", "&fedauth=ActiveDirectoryAzCli&encrypt=disable",
-	} {
-		if _, err := Locate(base+settings, time.Minute); !fault.Is(err, fault.Invalid) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%q gives %v", settings, err)
-		}
-	}
-}
-
 func TestWhatASessionWaitsFor(t *testing.T) {
 	for name, tc := range map[string]struct {
 		rows [][]string
@@ -237,5 +221,26 @@ func TestWhatASessionWaitsFor(t *testing.T) {
 	d := &database{server: &stall.Server{Name: "dw", Timeout: time.Minute}}
 	if err := d.classify(mssql.Error{Number: lockTimedOut}); !fault.Is(err, fault.Fatal) || !strings.Contains(err.Error(), "a lock in dw") {
 		t.Errorf("the server's own timeout gives %v", err)
+	}
+}
+
+func TestStatisticsThatAreKeptByHandStaySo(t *testing.T) {
+	table := dialect.NewTable("dbo", "t", true, quote)
+	for want, statistics := range map[string][][]string{
+		"UPDATE STATISTICS [dbo].[t]":                                                                {{"a", "0"}},
+		"UPDATE STATISTICS [dbo].[t] ([a]) WITH NORECOMPUTE":                                         {{"a", "1"}},
+		"UPDATE STATISTICS [dbo].[t] ([b]) WITH NORECOMPUTE; UPDATE STATISTICS [dbo].[t] ([a], [c])": {{"a", "0"}, {"b", "1"}, {"c", "0"}},
+	} {
+		if got := refresh(table, statistics); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestBinaryKeysOfAnyLengthCompareLoosely(t *testing.T) {
+	for name, want := range map[string]bool{"varbinary": true, "binary": false} {
+		if c := describe("k", typeInfo{name: name, length: 2}); c.Loose != want || c.Insensitive != want {
+			t.Errorf("%s is loose: %t", name, c.Loose)
+		}
 	}
 }

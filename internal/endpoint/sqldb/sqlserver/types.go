@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -95,15 +96,31 @@ func describe(name string, t typeInfo) dialect.Column {
 	case "geography", "geometry", "hierarchyid":
 		// Their own binary form, since the text of a shape leaves out its reference system.
 		c.Kind, c.SQL, c.Select, c.Cast = data.Bytes, "varbinary(max)", "CAST(%s AS varbinary(max))", dialect.Wrap("CAST(%s AS "+t.name+")")
+	case "xml":
+		describeOther(&c, t)
+		c.Check = withoutEncoding
 	case "sql_variant":
 		c.Kind, c.SQL, c.Select, c.ReadOnly = data.Text, "nvarchar(max)", "CONVERT(nvarchar(4000), %s, 126)", "a sql_variant cannot be loaded"
 	default:
 		var ok bool
-		if c.Type, ok = fixed[t.name]; !ok { // xml, json and whatever comes next
-			c.Kind, c.SQL, c.Select, c.Cast = data.Text, "nvarchar(max)", "CAST(%s AS nvarchar(max))", dialect.Wrap("CAST(%s AS "+t.name+")")
+		if c.Type, ok = fixed[t.name]; !ok { // json and whatever comes next
+			describeOther(&c, t)
 		}
 	}
 	return c
+}
+
+// describeOther has a type travel as text.
+func describeOther(c *dialect.Column, t typeInfo) {
+	c.Kind, c.SQL, c.Select, c.Cast = data.Text, "nvarchar(max)", "CAST(%s AS nvarchar(max))", dialect.Wrap("CAST(%s AS "+t.name+")")
+}
+
+var declaredEncoding = regexp.MustCompile(`^\x{feff}?(<\?xml\s[^>]*?)\s+encoding\s*=\s*("[^"]*"|'[^']*')`)
+
+// withoutEncoding drops the encoding that a document declares. It arrives as
+// UTF-16, and the server refuses one that says otherwise. It keeps no declaration anyway.
+func withoutEncoding(v data.Value) (data.Value, error) {
+	return data.TextValue(declaredEncoding.ReplaceAllString(v.Raw(), "$1")), nil
 }
 
 func sized(name string, size int) string { return name + "(" + strconv.Itoa(size) + ")" }
