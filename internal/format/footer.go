@@ -78,6 +78,10 @@ func (f File) CheckFooter(l *Layout, end []Sampled, pass Pass) error {
 }
 
 func (f File) passesOver(l *Layout, r Sampled) bool {
+	first := r.cell(r.firstFilled())
+	if first == "" || !l.Suspects(first) {
+		return false
+	}
 	what, _ := f.NoRecord(l, r) // the reading meets any error again
 	return what != ""
 }
@@ -85,12 +89,26 @@ func (f File) passesOver(l *Layout, r Sampled) bool {
 // mayClose reports whether any of the last rows differs from the first records as a footer would.
 func (l *Layout) mayClose(end []Sampled) bool {
 	for i, r := range end {
-		others := slices.DeleteFunc(slices.Clone(l.records), func(o Sampled) bool { return slices.Equal(o.Cells, r.Cells) })
-		if hasLabel(r) || i > 0 && l.parts(end[i-1], r) || i == len(end)-1 && leavesEmpty(r, others) {
+		if hasLabel(r) || i > 0 && l.parts(end[i-1], r) && (l.isNote(r) || isAmounts(r)) {
 			return true
 		}
 	}
-	return false
+	if len(end) == 0 || !isAmounts(end[len(end)-1]) {
+		return false
+	}
+	last := end[len(end)-1]
+	return leavesEmpty(last, slices.DeleteFunc(slices.Clone(l.records), func(r Sampled) bool { return slices.Equal(r.Cells, last.Cells) }))
+}
+
+// isAmounts reports whether a row holds numbers, and at most a label beside them.
+func isAmounts(r Sampled) bool {
+	numbers := 0
+	for _, cell := range r.Cells {
+		if isNumber(cell) {
+			numbers++
+		}
+	}
+	return numbers > 0 && r.Filled()-numbers <= 1
 }
 
 // parts reports whether an empty row, or the edge of the table, lies between two rows.
@@ -147,7 +165,7 @@ func (t *tally) add(r Sampled) {
 		if cell != "" {
 			s.filled++
 		}
-		if shapeOf(cell) != number || !strings.ContainsAny(cell, "123456789") {
+		if !isNumber(cell) || !strings.ContainsAny(cell, "123456789") {
 			continue
 		}
 		s.addends++
@@ -192,8 +210,8 @@ func (t *tally) isTotal(r Sampled, l *Layout) bool {
 	apart := l.parts(t.last, r)
 	label := labelWords(r)
 	if label == nil {
-		hasID := shapeOf(r.cell(t.last.firstFilled())) == number
-		return matches > 0 && matches == numbers && words <= 1 && (apart && addends > 1 || t.lacks(r) && !hasID && addends > 2)
+		hasID := isNumber(r.cell(t.last.firstFilled()))
+		return matches > 0 && matches == numbers && isAmounts(r) && (apart && addends > 1 || t.lacks(r) && !hasID && addends > 2)
 	}
 	hasAmounts := numbers > 0 || slices.ContainsFunc(t.columns, func(s sums) bool { return s.addends > 0 })
 	outOfPlace := t.lacks(r) || columnShape(l.records[:min(len(l.records), t.rows)], r.firstFilled()) != word

@@ -29,6 +29,12 @@ func (r Sampled) Filled() (n int) {
 	return n
 }
 
+// Widened returns the row with at least that many cells.
+func (r Sampled) Widened(width int) Sampled {
+	r.Cells = append(r.Cells, make([]string, max(width-len(r.Cells), 0))...)
+	return r
+}
+
 func (r Sampled) cell(column int) string {
 	if column >= len(r.Cells) {
 		return ""
@@ -62,7 +68,7 @@ func FindHeader(rows []Sampled) (header int, doubtful bool) {
 	header, doubtful = belowTitles(rows)
 	for i := header + 1; i < min(len(rows), MaxTitles+1); i++ {
 		c := candidate{rows[:i], rows[i], rows[i+1:]}
-		if !c.widens() && !c.apart() || looksLikeRecord(c.row, c.below) || slices.Equal(c.row.Cells, rows[header].Cells) {
+		if !c.apart() && !c.widens() || looksLikeRecord(c.row, c.below) || slices.Equal(c.row.Cells, rows[header].Cells) {
 			continue
 		}
 		isNames := looksLikeNames(c.row, c.below)

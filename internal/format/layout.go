@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,9 +27,9 @@ type Layout struct {
 
 	header  Sampled
 	records []Sampled // the first few
-	// starts has the bytes that a row can start with if it is no record.
-	starts [256]bool
-	named  map[string]bool
+	// lengths has, for each first byte, a bit for each length that the first cell can have if its row is no record.
+	lengths [256]uint64
+	named   map[string]bool
 }
 
 // Lay returns the layout of a file from its first rows, of which header takes
@@ -39,10 +40,7 @@ func (f File) Lay(rows []Sampled, first, last int) (*Layout, error) {
 	l := &Layout{header: joined(rows[first : last+1]), records: rows[last+1:]}
 	l.Top = max(l.header.LastLine, f.HeaderEnd)
 	l.index()
-	l.records = slices.DeleteFunc(slices.Clone(l.records), func(r Sampled) bool {
-		what, _ := f.NoRecord(l, r) // the reading meets any error again
-		return what != "" || r.Cells == nil
-	})
+	l.records = slices.DeleteFunc(slices.Clone(l.records), func(r Sampled) bool { return r.Cells == nil || f.passesOver(l, r) })
 
 	told := f.HeaderRow > 0 || f.Headless
 	isRecord := !told && looksLikeRecord(l.header, l.records)
@@ -197,11 +195,12 @@ func (l *Layout) index() {
 	l.named = map[string]bool{}
 	for _, name := range l.header.Cells {
 		if name != "" {
-			l.named[name], l.starts[name[0]] = true, true
+			l.named[name] = true
+			l.lengths[name[0]] |= 1 << (len(name) % 64)
 		}
 	}
 	for _, c := range []byte(ruleMarks + "(\ufeff") {
-		l.starts[c] = true
+		l.lengths[c] = math.MaxUint64
 	}
 }
 
@@ -212,7 +211,9 @@ func (l *Layout) HeaderLine() int { return l.header.Line }
 func (l *Layout) Holds(line int) bool { return line > l.Top && (l.Bottom == 0 || line < l.Bottom) }
 
 // Suspects is a quick test of the first cell of a row that is not empty. Unless it passes, [File.NoRecord] has nothing to say.
-func (l *Layout) Suspects(first string) bool { return l.starts[first[0]] && l.suspects(first) }
+func (l *Layout) Suspects(first string) bool {
+	return (l.lengths[first[0]]>>(len(first)%64)&1 != 0 || first[len(first)-1] == ' ') && l.suspects(first)
+}
 
 func (l *Layout) suspects(first string) bool {
 	first = unmarked(strings.TrimSpace(first))

@@ -37,18 +37,29 @@ func shapeOf(cell string) shape {
 	}
 	at := strings.IndexByte(cell, '@')
 	switch {
+	case isNumber(cell):
+		return number
 	case slices.ContainsFunc(nullWords, func(w string) bool { return strings.EqualFold(w, cell) }):
 		return noShape
 	case at > 0 && strings.Contains(cell[at:], ".") && !strings.Contains(cell, " "):
 		return address
 	case 4*digits < len(cell):
 		return word
-	case numberPattern.MatchString(cell) && !isDottedDate(cell):
-		return number
 	case longIDPattern.MatchString(cell):
 		return longID
 	}
 	return shape(digitRun.ReplaceAllString(cell, "9"))
+}
+
+func isNumber(cell string) bool {
+	// The first two tests settle nearly every cell, and are far quicker than the pattern.
+	switch {
+	case cell == "", (cell[0]|0x20)-'a' < 26:
+		return false
+	case strings.Trim(cell, "0123456789") == "":
+		return true
+	}
+	return numberPattern.MatchString(cell) && !isDottedDate(cell)
 }
 
 // isDottedDate tells 31.01.2026 from 1.234.567.
@@ -98,7 +109,7 @@ func contrast(row Sampled, below []Sampled) (like, unlike []int) {
 
 // isSeries reports whether a row is a word and then numbers in even steps, as in size,36,38,40.
 func isSeries(row Sampled) bool {
-	if len(row.Cells) < 4 || shapeOf(row.Cells[0]) == number {
+	if len(row.Cells) < 4 || isNumber(row.Cells[0]) {
 		return false
 	}
 	var numbers []int
@@ -132,7 +143,7 @@ func looksLikeRecord(row Sampled, below []Sampled) bool {
 	}
 	if len(below) == 0 {
 		first := row.Cells[row.firstFilled()]
-		return shapeOf(first) == number && !yearPattern.MatchString(first) ||
+		return isNumber(first) && !yearPattern.MatchString(first) ||
 			slices.ContainsFunc(row.Cells, func(cell string) bool { return shapeOf(cell) == address })
 	}
 	like, unlike := contrast(row, below)

@@ -1,6 +1,9 @@
 package format
 
-import "io"
+import (
+	"bytes"
+	"io"
+)
 
 // A Window is the part of a stream that a parser is looking at. The parser
 // takes one whole item from Rest or, if Rest ends too soon, calls Fill and
@@ -18,7 +21,11 @@ type Window struct {
 
 // NewWindow returns an empty Window on in, which is text of the file.
 func NewWindow(f File, in io.Reader) Window {
-	return Window{File: f, in: in, buf: make([]byte, 64<<10)}
+	size := 64 << 10
+	if known, ok := in.(*bytes.Reader); ok {
+		size = min(size, known.Len()+1) // a folder may have thousands of small files
+	}
+	return Window{File: f, in: in, buf: make([]byte, size)}
 }
 
 // Fill reads more, and overwrites what was taken. line is where Rest starts.

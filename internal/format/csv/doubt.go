@@ -56,12 +56,14 @@ func (t *table) checkEnd(f format.File, text []byte) error {
 	// The text may start within a quote, so it is split without regard to them. That is near enough to tell whether to look closer.
 	rough := f
 	rough.Quote = format.NoQuote
-	text = bytes.ToValidUTF8(text[max(len(text)-tailBytes, 0):], nil)
+	text = bytes.TrimRight(text[max(len(text)-tailBytes, 0):], "\r\n"+t.delimiter)
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	text = bytes.ToValidUTF8(bytes.Join(lines[max(len(lines)-2*format.EndRows, 0):], nil), nil)
 	s := newScanner(rough, bytes.NewReader(bytes.ReplaceAll(text, []byte(`"`), nil)), t.dialect)
 	var end []format.Sampled
 	for rec, err := s.next(); err == nil; rec, err = s.next() {
 		if !rec.blank() {
-			end = append(end, rec.sampled())
+			end = append(end, rec.sampled().Widened(len(t.Names)))
 		}
 	}
 	return f.CheckFooter(t.Layout, end[max(len(end)-format.EndRows, 0):], t.pass(f))

@@ -38,10 +38,20 @@ func detect(f format.File, start []byte, candidates []string) (guess, error) {
 		candidates = []string{f.Delimiter}
 	}
 	var guesses []guess
+	absent := 0
 	for _, d := range candidates {
+		if !bytes.Contains(start, []byte(d)) {
+			absent++
+			if absent > 1 {
+				continue // it would give one column, as the other did
+			}
+		}
 		// The spaces belong to the layout only if the header and every row have them.
 		g := sample(f, start, dialect{d, true}, skip)
-		if g.width() < 2 || !g.loose[g.header] || g.lastTight >= g.rows[g.header].Line {
+		switch {
+		case len(g.rows) > 0 && !slices.Contains(g.loose, true):
+			g.spaced = false // the other reading would be the same
+		case g.width() < 2 || !g.loose[g.header] || g.lastTight >= g.rows[g.header].Line:
 			g = sample(f, start, dialect{d, false}, skip)
 		}
 		guesses = append(guesses, g)

@@ -133,11 +133,13 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 		} else if err != nil {
 			return err
 		}
-		isRow, err := r.sort(rec)
-		if err != nil {
-			return err
-		} else if !isRow {
-			continue
+		if !r.isPlain(rec) {
+			isRow, err := r.sort(rec)
+			if err != nil {
+				return err
+			} else if !isRow {
+				continue
+			}
 		}
 		for i, at := range fields {
 			field := &rec.fields[at]
@@ -166,6 +168,14 @@ type reading struct {
 	sawLF, sawCRLF bool
 	// quotes is set once a field has been quoted in the ordinary way.
 	quotes bool
+}
+
+// isPlain is a quick test that nearly every row passes, and after which sort would have nothing to do.
+func (r *reading) isPlain(rec *record) bool {
+	first := data.Borrow(data.Text, rec.fields[0].text).Raw()
+	return len(rec.fields) == len(r.Names) && r.unnamed == nil && !rec.damaged && rec.line == rec.lastLine && r.Holds(rec.line) &&
+		(r.quotes || !rec.quoted) && (r.sawCRLF || !rec.endsInCRLF()) &&
+		first != "" && first[0]-'!' <= '~'-'!' && !r.Suspects(first)
 }
 
 // sort reports whether a record is a row. If not, it rejects it or leaves it out.

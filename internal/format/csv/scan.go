@@ -71,7 +71,9 @@ func (r *record) first() []byte {
 }
 
 // endsInCRLF reports whether a carriage return and a line feed end the record.
-func (r *record) endsInCRLF() bool { return bytes.HasSuffix(r.raw, []byte("\r\n")) }
+func (r *record) endsInCRLF() bool {
+	return len(r.raw) > 1 && string(r.raw[len(r.raw)-2:]) == "\r\n"
+}
 
 // A scanner splits UTF-8 into records. Any of LF, CRLF and CR ends a line.
 type scanner struct {

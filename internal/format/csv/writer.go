@@ -1,7 +1,6 @@
 package csv
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func (e *Encoder) AppendStart(b []byte) []byte {
 
 // AppendRow appends row i of the batch.
 func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
-	line := len(b)
+	line, spansLines := len(b), false
 	for c := range rows.Cols {
 		if c > 0 {
 			b = append(b, e.delimiter...)
@@ -69,12 +68,13 @@ func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
 			}
 		case e.needsQuotes(v.Raw()):
 			b = appendQuoted(b, v.Raw())
+			spansLines = spansLines || strings.Contains(v.Raw(), "\n")
 		default:
 			b = append(b, v.Raw()...)
 		}
 	}
 	e.rows++
-	if e.needsMark(b[line:], rows, i) {
+	if e.looksLikeNoRecord(rows, i) || spansLines && joinsRows(b[line:], e.delimiter, len(rows.Cols)) {
 		return e.appendMarked(b[:line], rows.Row(i, nil))
 	}
 	return append(b, '\n')
@@ -92,24 +92,24 @@ func (e *Encoder) appendMarked(b []byte, row []data.Value) []byte {
 	return append(b, "\r\n"...)
 }
 
-// needsMark reports whether the reader would pass over or question row i, which is spelled as line.
-func (e *Encoder) needsMark(line []byte, rows *data.Batch, i int) bool {
-	if len(line) == (len(rows.Cols)-1)*len(e.delimiter) {
-		return true
-	}
-	if bytes.IndexByte(line, '\n') >= 0 && joinsRows(line, e.delimiter, len(rows.Cols)) {
-		return true
-	}
+// looksLikeNoRecord reports whether the reader would pass over or question row i.
+func (e *Encoder) looksLikeNoRecord(rows *data.Batch, i int) bool {
+	allNull := true
 	for c := range rows.Cols {
-		v := rows.Cols[c].At(i)
-		if v.Absent() || v.Kind() == data.Text && v.Raw() == "" {
-			continue
-		}
-		if v.Kind() != data.Text || !e.layout.Suspects(v.Raw()) {
+		switch v := rows.Cols[c].At(i); {
+		case v.Absent():
+		case v.Kind() != data.Text:
 			return false
+		case v.Raw() != "":
+			return e.layout.Suspects(v.Raw()) && e.isNoRecord(rows, i)
+		default:
+			allNull = false
 		}
-		break
 	}
+	return allNull
+}
+
+func (e *Encoder) isNoRecord(rows *data.Batch, i int) bool {
 	r := format.Sampled{Line: e.rows + 1}
 	for _, v := range rows.Row(i, nil) {
 		r.Cells = append(r.Cells, strings.TrimSpace(v.String()))

@@ -62,15 +62,9 @@ func (b *book) sample(in sheet, from, most int) (rows []format.Sampled, err erro
 		return nil, err
 	}
 	for i := range rows {
-		rows[i] = widened(rows[i], width)
+		rows[i] = rows[i].Widened(width)
 	}
 	return rows, nil
-}
-
-// widened returns a row with at least that many cells.
-func widened(r format.Sampled, width int) format.Sampled {
-	r.Cells = append(r.Cells, make([]string, max(width-len(r.Cells), 0))...)
-	return r
 }
 
 // holdsCells reports whether a sheet has any value. One that cannot be read may well have.

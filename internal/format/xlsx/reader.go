@@ -106,7 +106,7 @@ func (t *table) eachRecord(w *walk, leaveOut func(line int, what string), visit 
 			return nil
 		}
 		if first := r.values[0]; first.Kind() == data.Text && first.Raw() != "" && t.Suspects(first.Raw()) {
-			what, err := w.NoRecord(t.Layout, widened(r.sampled(), len(t.Names)))
+			what, err := w.NoRecord(t.Layout, r.sampled().Widened(len(t.Names)))
 			if what != "" {
 				leaveOut(r.number, what)
 			}
@@ -135,7 +135,7 @@ func (t *table) pass(b *book, withTotals bool) format.Pass {
 		w := &walk{book: b}
 		return w.each(t.sheet, func(r *row) error {
 			if !r.blank && r.number > t.Top && (withTotals || !t.isTotals(r.number)) {
-				visit(widened(r.sampled(), len(t.Names)))
+				visit(r.sampled().Widened(len(t.Names)))
 			}
 			return nil
 		})
@@ -147,7 +147,7 @@ func (t *table) checkEnd(w *walk) error {
 	var end []format.Sampled
 	for _, r := range w.end() {
 		if r.Line > t.Top && !t.isTotals(r.Line) {
-			end = append(end, widened(r, len(t.Names)))
+			end = append(end, r.Widened(len(t.Names)))
 		}
 	}
 	if len(t.declared) > 0 {
