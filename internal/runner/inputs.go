@@ -138,6 +138,9 @@ func (r *Run) lookupEnd(t *job.Transfer, table formula.Table) (job.From, error) 
 			return from, nil
 		}
 	}
+	if table.Connection == formula.SourceConnection {
+		from.Names, from.FooterRows = nil, nil // they describe the source, and not its neighbours
+	}
 	if !filepath.IsLocal(table.Name) {
 		return from, fault.Invalidf(fault.Pos{}, "%q is not a file in %s", table.Name, folder)
 	}
