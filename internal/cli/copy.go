@@ -59,6 +59,7 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 	set.StringSliceVar(&t.Key, "key", nil, "the destination `COLUMNS` that identify a row")
 	set.StringVar(&t.Newest, "newest", "", "the `COLUMN` whose greatest value wins a key")
 	set.StringVar((*string)(&t.Mode), "mode", "", "`MODE`: upsert, insert, update, replace or append")
+	set.StringVar(&t.NewColumns, "new-columns", "", "`WHAT` to do with a column that a SQL table lacks: stop (the default), add or ignore")
 	set.BoolVar(&mirror, "mirror", false, "send only what changed since it was last sent (default: on for Dataverse)")
 	set.StringVar(&t.To.Format, "to-format", "", "the destination's `FORMAT`, where its name does not tell")
 	fileFlags(set, &t.From.FileOptions)
@@ -85,7 +86,7 @@ func fileFlags(set *pflag.FlagSet, o *job.FileOptions) {
 	set.StringVar(&o.Encoding, "encoding", "", "the source file's `ENCODING` (default: UTF-8, or what its byte order mark says)")
 	set.StringVar(&o.Escape, "escape", "", "the `CHARACTER` that comes before a quote inside a quoted field")
 	set.StringVar(&o.Quote, "quote", "", "the `CHARACTER` round a quoted field, or none if every quote is text")
-	set.StringSliceVar(&o.Nulls, "nulls", nil, "`WORDS` that mean null in the source file")
+	set.StringSliceVar(&o.Nulls, "nulls", nil, "`WORDS` that mean null in the source file or database")
 	set.StringVar(&o.HeaderRow, "header-row", "", "the `LINE` of the source file's header, several such as 1-2, or none")
 	set.StringSliceVar(&o.Names, "names", nil, "the `NAMES` of the source file's columns, in order")
 	set.Func("footer-rows", "leave out the last `ROWS` of the source file; 0 says that all are records", func(s string) error {

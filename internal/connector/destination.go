@@ -43,6 +43,12 @@ func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error
 	return data.Schema(proposed), err
 }
 
+// AddColumns implements [endpoint.Widener].
+func (d *destination) AddColumns(ctx context.Context, columns data.Schema) error {
+	_, err := ask(ctx, d.store, wire.AddColumns, wire.Proposal{Table: d.table, Wanted: wire.Schema(columns)})
+	return err
+}
+
 func (d *destination) Empty(ctx context.Context) (bool, error) {
 	return ask(ctx, d.store, wire.Empty, d.table)
 }

@@ -42,6 +42,13 @@ func (s *Source) Place() endpoint.Place { return s.described.Place }
 func (s *Source) Schema() data.Schema   { return data.Schema(s.described.Schema) }
 func (s *Source) Close() error          { return nil }
 
+// WithNulls implements [endpoint.NullReader]. The connector applies them, so that its formulas see null too.
+func (s *Source) WithNulls(words []string) endpoint.Source {
+	with := *s
+	with.ref.Nulls = words
+	return &with
+}
+
 // Mark implements [endpoint.Marker].
 func (s *Source) Mark(ctx context.Context, column int, previous []byte) (since data.Value, next []byte, err error) {
 	marked, err := ask(ctx, s.store, wire.Mark, wire.Marking{Source: s.ref, Column: column, Previous: previous})

@@ -15,6 +15,8 @@ type Type struct {
 
 	// Length is the most characters of a Text, or bytes of a Bytes.
 	Length int
+	// Sized means that the job chose the Length, so a new column has exactly that.
+	Sized bool
 	// UTF16 counts Length in UTF-16 units.
 	UTF16 bool
 	// Precision and Scale are the most digits of a Decimal or Float, in all and
@@ -65,11 +67,14 @@ func (t Type) Fits32() bool {
 
 // TypeNames are the names that [ParseType] takes.
 var TypeNames = []string{
-	"text", "int", "bigint", "decimal(p,s)", "float", "bool", "date",
+	"text", "text(n)", "int", "bigint", "decimal(p,s)", "float", "bool", "date",
 	"timestamp", "timestamptz", "uuid", "bytes",
 }
 
-var decimalName = regexp.MustCompile(`^decimal\((\d{1,3})(?:,(\d{1,3}))?\)$`)
+var (
+	decimalName = regexp.MustCompile(`^decimal\((\d{1,3})(?:,(\d{1,3}))?\)$`)
+	textName    = regexp.MustCompile(`^text\(([1-9]\d{0,6})\)$`)
+)
 
 // ParseType returns the type that a job file calls name.
 func ParseType(name string) (t Type, ok bool) {
@@ -84,6 +89,10 @@ func ParseType(name string) (t Type, ok bool) {
 		if name == k.String() {
 			return Type{Kind: k}, true
 		}
+	}
+	if m := textName.FindStringSubmatch(name); m != nil {
+		length, _ := strconv.Atoi(m[1])
+		return Type{Kind: Text, Length: length, Sized: true}, true
 	}
 	m := decimalName.FindStringSubmatch(name)
 	if m == nil {
@@ -147,8 +156,18 @@ type Field struct {
 	// Reduced means that the destination keeps less than it is sent, such as a
 	// thumbnail, so what it holds cannot be compared with the source.
 	Reduced bool
+	// Join, in a column that is to be created, says what a view will join it to.
+	Join *Join `json:",omitzero"`
 	// CommaLikely marks text from a place where 1.234 may well mean 1234.
 	CommaLikely bool
+}
+
+// A Join is to the column of the same name in a parent table, whose type and collation suit it best.
+type Join struct {
+	// Parent is empty once that table has been found missing. The column is then made as its key would be.
+	Parent string
+	// Columns counts those that the view joins on.
+	Columns int
 }
 
 // A Schema is the columns of a batch, in order.

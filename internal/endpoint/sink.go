@@ -46,6 +46,8 @@ type Load struct {
 	BatchSize int
 	// Repair asks the destination to mend the fragmentation that it reports.
 	Repair bool
+	// SkipUpkeep leaves the destination's statistics and indexes alone.
+	SkipUpkeep bool
 	// Nests means that creates bring their children with them.
 	Nests bool
 	// Finishing marks the second load of a run, which gives rows that the first

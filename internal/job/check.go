@@ -160,7 +160,7 @@ func (c *checker) transfer(t *Transfer) {
 		c.fail(t.From.At("filter"), "filter goes with a table; FetchXML has filters of its own")
 	}
 	if t.From.Connection != "" {
-		c.onlyFor(t.From.Located, "files", t.From.set())
+		c.fileOptions(t.From)
 	}
 	if t.From.Connection != "" || t.From.File == "-" {
 		c.onlyFor(t.From.Located, "files", map[string]bool{"once": t.From.Once})
@@ -177,7 +177,7 @@ func (c *checker) transfer(t *Transfer) {
 	}
 
 	c.oneOf(t.Located, "mode", string(t.Mode), "upsert", "insert", "update", "replace", "append")
-	c.oneOf(t.Located, "maintain", t.Maintain, "report", "repair")
+	c.sql(t)
 	c.oneOf(t.Located, "key_case", t.KeyCase, "ignore")
 	c.oneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
 	c.oneOf(t.Located, "decimal", t.Decimal, ".", ",")

@@ -103,6 +103,7 @@ type Transfer struct {
 	Cascade      []string      `job:"cascade"`
 	KeyCase      string        `job:"key_case"`
 	StaleLookups bool          `job:"stale_lookups"`
+	NewColumns   string        `job:"new_columns"`
 	Maintain     string        `job:"maintain"`
 	Shards       int           `job:"shards"`
 

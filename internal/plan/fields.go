@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
@@ -18,7 +19,7 @@ func (p *planner) mapFields() {
 	if len(fields) == 0 {
 		fields = p.matchByName()
 	}
-	fields = withReferences(fields, p.table.Schema)
+	fields = withReferences(p.placeNewColumns(fields), p.table.Schema)
 	// The table's order makes a row's hash independent of the order in the job and the source.
 	slices.SortStableFunc(fields, func(a, b job.Field) int {
 		return cmp.Compare(p.table.Schema.Index(a.Name), p.table.Schema.Index(b.Name))
@@ -26,6 +27,7 @@ func (p *planner) mapFields() {
 	wanted := p.bindSources(fields)
 	declared := p.declaredTypes(wanted)
 	if p.table.Schema != nil {
+		p.proposeNewColumns(wanted, declared)
 		p.bindColumns(fields)
 	}
 	if len(p.problems) > 0 {
@@ -62,9 +64,12 @@ func (p *planner) matchByName() (fields []job.Field) {
 			// A label, or what the source's system sets by itself.
 		case f.Hidden != nil && f.Hidden():
 			p.Notes = append(p.Notes, "column "+f.Name+" is left out: it is secured, and the user may not read it")
-		case p.table.Schema != nil && i < 0:
+		case p.table.Schema != nil && i < 0 && !p.takesNewColumns():
 			e := fault.NoSuch(p.Job.Pos, "table "+p.table.Place.Table, "column", f.Name, p.table.Schema.Names())
 			e.Fix += " (to rename or leave out a source column, list the columns under fields in a job file)"
+			if _, isSQL := p.Ends.Destination.(endpoint.Widener); isSQL && p.ID == "" {
+				e.Fix += "; or set new_columns to add or ignore"
+			}
 			p.problems = append(p.problems, e)
 		case i >= 0 && p.table.Schema[i].ReadOnly != "" && p.ID == "":
 			p.Notes = append(p.Notes, "column "+f.Name+" is left out: "+p.table.Schema[i].ReadOnly)
@@ -201,11 +206,7 @@ func (p *planner) bindColumns(fields []job.Field) {
 func (p *planner) propose(wanted data.Schema, declared []*data.Type) {
 	wanted = slices.Clone(wanted)
 	for i := range wanted {
-		if declared[i] != nil {
-			wanted[i].Type = *declared[i]
-		} else if p.Job.To.File != "" {
-			wanted[i].Type = data.Type{Kind: data.Any}
-		}
+		wanted[i] = p.toCreate(wanted[i], declared[i])
 	}
 	var err error
 	if p.Load.Schema, err = p.Ends.Destination.Propose(wanted, p.Load.Key); err != nil {

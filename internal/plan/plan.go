@@ -28,6 +28,8 @@ type Transfer struct {
 	Columns []int
 	// Load is what the sink is opened with, less what only a run knows.
 	Load endpoint.Load
+	// NewColumns must be added to the table, and the transfer planned again, before it can run.
+	NewColumns data.Schema
 	// Fields say where each column of the load comes from.
 	Fields []Field
 	// Formulas is nil if there are none.
@@ -89,6 +91,8 @@ type Ends struct {
 	Describe func(formula.Table) (data.Schema, error)
 	// Refer returns the table that a reference looks in.
 	Refer func(job.Reference) (Target, error)
+	// Joined, if set, returns a new column with what a view's join asks of it.
+	Joined func(data.Field) data.Field
 	// Near is set for a source that can run formulas. It is called once their
 	// tables are described, and returns the connections that it can search too.
 	Near func() []string
@@ -108,7 +112,7 @@ type planner struct {
 func New(t *job.Transfer, ends Ends) (*Transfer, error) {
 	p := &planner{Ends: ends, table: ends.Destination.Describe(), Transfer: &Transfer{
 		Job: t, Source: ends.Source, Destination: ends.Destination, Options: t.Conversion(), Watermark: -1,
-		Load: endpoint.Load{Newest: -1, BatchSize: t.BatchSize, Repair: t.Maintain == "repair"},
+		Load: endpoint.Load{Newest: -1, BatchSize: t.BatchSize, Repair: t.Maintain == "repair", SkipUpkeep: t.Maintain == "off"},
 	}}
 	p.ID, p.Matches, p.Transfer.Dir = p.table.ID, p.table.ID != "" || p.table.Key != nil, ends.Dir
 	p.chooseMode()

@@ -61,6 +61,9 @@ func (r *Run) openRealSource(ctx context.Context, from job.From, warn func(strin
 	if err != nil {
 		return nil, fault.At(from.At("table"), err)
 	}
+	if from.Nulls != nil {
+		return source.(endpoint.NullReader).WithNulls(from.Nulls), nil
+	}
 	return source, nil
 }
 

@@ -146,6 +146,9 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 	began := time.Now()
 	defer func() { t.seconds = time.Since(began).Seconds() }()
 	err := r.refresh(ctx, t)
+	if err == nil {
+		err = r.addColumns(ctx, t)
+	}
 	if feeder := r.blindTo(t); feeder != nil {
 		t.Progress.Warn("its counts leave out what " + feeder.Job.Name + " would add to its source")
 		if fault.Is(err, fault.Invalid) {
@@ -175,7 +178,7 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 // refresh plans a transfer again if an earlier one may have created or replaced
 // what it was planned against, or if it is only now known which files it takes.
 func (r *Run) refresh(ctx context.Context, t *Transfer) error {
-	stale := slices.ContainsFunc(t.waits[0], func(w wait) bool { return r.opts.DryRun || w.destination.Describe().Schema == nil })
+	stale := slices.ContainsFunc(t.waits[0], func(w wait) bool { return r.opts.DryRun || w.widened || w.destination.Describe().Schema == nil })
 	if stale {
 		fresh, err := r.openDestination(ctx, t.Job)
 		if err != nil {

@@ -75,7 +75,7 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 	}
 
 	ends := plan.Ends{
-		Source: source, Destination: t.target, Now: r.now, Dir: r.job.Dir,
+		Source: source, Destination: t.target, Now: r.now, Dir: r.job.Dir, Joined: r.joined(t.Job),
 		Refer:    func(ref job.Reference) (plan.Target, error) { return r.openTarget(ctx, t, ref, others) },
 		Describe: func(table formula.Table) (data.Schema, error) { return r.openLookup(ctx, t, table, pending) },
 	}

@@ -99,6 +99,9 @@ type Transfer struct {
 	operations          pretend.Operations
 	causes              []Cause
 
+	// widened is set once it has added columns to its table.
+	widened bool
+
 	// waits has what its first and its second pass wait for.
 	waits [2][]wait
 	// loaded is closed when its first pass has ended, and done when both have.

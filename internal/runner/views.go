@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -56,6 +58,29 @@ func (r *Run) tableOf(name string) job.End {
 		}
 	}
 	return job.End{Table: name}
+}
+
+// joined returns what gives a new column of the transfer's table the join that a view has on it.
+func (r *Run) joined(t *job.Transfer) func(data.Field) data.Field {
+	return func(f data.Field) data.Field {
+		isColumn := func(name string) bool { return strings.EqualFold(name, f.Name) }
+		for _, v := range r.job.Views {
+			child, parent := r.tableOf(v.Child), r.tableOf(v.Parent)
+			if child.Connection != t.To.Connection || child.Table != t.To.Table || !slices.ContainsFunc(v.Join, isColumn) {
+				continue
+			}
+			f.Join = &data.Join{Parent: parent.Table, Columns: len(v.Join)}
+			// The parent's table may be yet to be made, from its transfer's types.
+			for _, loader := range r.job.Transfers {
+				i := slices.IndexFunc(loader.Types, func(declared job.Type) bool { return isColumn(declared.Name) })
+				if i >= 0 && loader.To.Connection == t.To.Connection && loader.To.Table == parent.Table {
+					f.Type, _ = data.ParseType(loader.Types[i].Type) // the job has been checked
+				}
+			}
+			break
+		}
+		return f
+	}
 }
 
 func (r *Run) prepareView(ctx context.Context, v job.View, connection, child, parent string) error {

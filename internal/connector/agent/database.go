@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/connector/wire"
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
@@ -42,6 +43,7 @@ type table interface {
 	endpoint.Looker
 	endpoint.Reader
 	endpoint.Respeller
+	endpoint.Widener
 	endpoint.Cascader
 	Cascades() bool
 }
@@ -103,6 +105,21 @@ func (d *database) checkServed(ctx context.Context, name string) error {
 	return refusal
 }
 
+// checkJoins keeps a hub from learning the types of a table that is not listed.
+func (d *database) checkJoins(columns data.Schema) error {
+	for _, f := range columns {
+		if f.Join == nil || f.Join.Parent == "" {
+			continue
+		}
+		listed, err := d.listed(f.Join.Parent)
+		if err != nil {
+			return err
+		}
+		f.Join.Parent = listed
+	}
+	return nil
+}
+
 // discreet drops the advice of an error about a table, which may name tables that are not listed.
 func (d *database) discreet(err error) error {
 	if e := fault.As(err); e.Class == fault.Invalid && !slices.Contains(d.offer.Tables, job.AllTables) {
@@ -133,6 +150,9 @@ func (d *database) source(ctx context.Context, ref wire.Source) (source endpoint
 	}
 	if err == nil && ref.Columns != nil && !slices.Equal(ref.Columns, source.Schema().Names()) {
 		return nil, &fault.Error{Msg: "the source's columns have changed since the run began", Fix: "run again"}
+	}
+	if err == nil && ref.Nulls != nil {
+		source = source.(endpoint.NullReader).WithNulls(ref.Nulls)
 	}
 	return source, err
 }

@@ -54,6 +54,7 @@ func (h *host) handlers() []wire.Handler {
 
 		answer(h, wire.DescribeTable, (*database).describeTable),
 		answer(h, wire.Propose, (*database).propose),
+		answer(h, wire.AddColumns, (*database).addColumns),
 		answer(h, wire.Empty, (*database).empty),
 		handle(h, wire.Look, (*database).look),
 		handle(h, wire.Cascade, (*database).cascade),

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fault"
 )
 
 func (d *database) describeTable(ctx context.Context, name string) (wire.Described, error) {
@@ -39,19 +39,32 @@ func (d *database) describeTable(ctx context.Context, name string) (wire.Describ
 	return described, nil
 }
 
-func (d *database) propose(ctx context.Context, p wire.Proposal) (wire.Schema, error) {
+// proposed returns the table of a proposal that the hub may make.
+func (d *database) proposed(ctx context.Context, p wire.Proposal) (table, error) {
 	if !wire.Within(len(p.Wanted), p.Key...) {
 		return nil, wire.Malformedf("the key is not among the columns")
 	}
-	if err := d.checkWritable(); err != nil {
+	if err := cmp.Or(d.checkWritable(), d.checkJoins(data.Schema(p.Wanted))); err != nil {
 		return nil, err
 	}
-	t, err := d.table(ctx, p.Table)
+	return d.table(ctx, p.Table)
+}
+
+func (d *database) propose(ctx context.Context, p wire.Proposal) (wire.Schema, error) {
+	t, err := d.proposed(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	proposed, err := t.Propose(data.Schema(p.Wanted), p.Key)
 	return wire.Schema(proposed), err
+}
+
+func (d *database) addColumns(ctx context.Context, p wire.Proposal) (wire.None, error) {
+	t, err := d.proposed(ctx, p)
+	if err != nil {
+		return wire.None{}, err
+	}
+	return wire.None{}, t.AddColumns(ctx, data.Schema(p.Wanted))
 }
 
 func (d *database) empty(ctx context.Context, name string) (bool, error) {
@@ -101,11 +114,12 @@ func (d *database) fitted(ctx context.Context, s wire.Search, rows *data.Batch, 
 	}
 	var columns data.Schema
 	for _, name := range s.By {
-		i := schema.Index(name)
-		if i < 0 {
-			return nil, nil, fault.NoSuch(fault.Pos{}, "table "+s.Table, "column", name, schema.Names())
+		// A dry run may name a column that is yet to be added. A search by one fails in the table.
+		column := data.Field{Name: name, Type: data.Type{Kind: data.Any}}
+		if i := schema.Index(name); i >= 0 {
+			column = schema[i]
 		}
-		columns = append(columns, schema[i])
+		columns = append(columns, column)
 	}
 	rows, err = fit(rows, columns, refuse)
 	return t, rows, err

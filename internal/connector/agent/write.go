@@ -72,6 +72,9 @@ func (d *database) load(ctx context.Context, ref wire.Sink) (t table, load endpo
 	if !slices.Contains(found.Modes, load.Mode) {
 		return nil, load, fault.Invalidf(fault.Pos{}, "table %s does not take mode %s", ref.Table, load.Mode)
 	}
+	if err := d.checkJoins(load.Schema); err != nil {
+		return nil, load, err
+	}
 	columns := found.Schema
 	if columns == nil {
 		if columns, err = t.Propose(load.Schema, load.Key); err != nil {

@@ -33,6 +33,7 @@ var (
 
 	DescribeTable = Procedure[string, Described]{"describe table", fault.Transient}
 	Propose       = Procedure[Proposal, Schema]{"propose", fault.Transient}
+	AddColumns    = Procedure[Proposal, None]{"add columns", fault.Transient}
 	Empty         = Procedure[string, bool]{"empty", fault.Transient}
 	// Look replies with rows, and the key that each matched.
 	Look    = Procedure[Search, []int]{"look", fault.Transient}
@@ -85,6 +86,7 @@ func Within(length int, indexes ...int) bool {
 // A Source is a table or a query.
 type Source struct {
 	Table, Query string
+	Nulls        []string
 	// Columns are its names as they were described, by which later requests
 	// count. They are empty in the first.
 	Columns []string
@@ -150,7 +152,7 @@ type Searched struct {
 	Schema       Schema
 }
 
-// A Proposal asks how a missing table would be created.
+// A Proposal asks how a missing table would be created, or gives the columns to add to one.
 type Proposal struct {
 	Table  string
 	Wanted Schema

@@ -26,6 +26,7 @@ type table struct {
 	// schema is that of the real table or, once the run would have created it, of the first load.
 	schema data.Schema
 	top    view
+	bottom widened
 	// remembers is set if the run may look at the table after it has written it.
 	remembers bool
 	loaded    bool
@@ -44,7 +45,8 @@ func (w *World) table(real endpoint.Destination) *table {
 	if w.tables[d.Place] == nil {
 		t := &table{real: real, schema: d.Schema, top: nothing{}}
 		if existing, ok := real.(view); ok && d.Schema != nil {
-			t.top = existing
+			t.bottom.view = existing
+			t.top = &t.bottom
 		}
 		if w.tables == nil {
 			w.tables = map[endpoint.Place]*table{}
@@ -72,6 +74,9 @@ func (w *World) Destination(real endpoint.Destination) endpoint.Destination {
 		if key := t.top.(*layer).identity; len(key) == 1 {
 			d.description.Identity = key[0]
 		}
+	}
+	if wider := d.description.Schema != nil && len(t.schema) > len(d.description.Schema); wider {
+		d.description.Schema = t.schema
 	}
 	if _, ok := real.(endpoint.Looker); ok {
 		return searchable{d}

@@ -76,7 +76,8 @@ func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error
 	if err := d.checkWritable(); err != nil {
 		return nil, err
 	}
-	columns, err := d.store.declare(wanted, key)
+	// Planning takes no context. The store's timeout bounds the wait.
+	columns, err := d.store.declare(wanted, key, func(name string) (*dialect.Table, error) { return d.store.describe(context.Background(), name) })
 	return dialect.Fields(columns), err
 }
 

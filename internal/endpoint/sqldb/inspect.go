@@ -33,9 +33,13 @@ func (d *destination) Rows(ctx context.Context, names []string) iter.Seq2[*data.
 
 // respelled returns which of the columns the server reads by a rule of its own.
 func (d *destination) respelled(names []string) (at []int, columns []dialect.Column) {
-	all, _ := columnsOf(d.found, names) // a table that Sluice creates has no such column
-	for i, c := range all {
-		if c.Cast != "" && c.Kind == data.Text {
+	fields := dialect.Fields(d.found.Columns)
+	for i, name := range names {
+		found := fields.Index(name)
+		if found < 0 { // Sluice creates no such column
+			continue
+		}
+		if c := d.found.Columns[found]; c.Cast != "" && c.Kind == data.Text {
 			at, columns = append(at, i), append(columns, c)
 		}
 	}

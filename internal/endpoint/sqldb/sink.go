@@ -143,7 +143,7 @@ func (l *loading) Commit(ctx context.Context) ([]string, error) {
 			}
 		}
 	}
-	if changed < largeLoad && !t.load.Repair {
+	if t.load.SkipUpkeep || changed < largeLoad && !t.load.Repair {
 		return notes, nil
 	}
 	if !t.indexed && !t.table.Fresh && len(t.load.Key) > 0 && t.load.Mode != endpoint.Replace {

@@ -232,3 +232,13 @@ func TestRowsThatWereGuessedNewAreStillMerged(t *testing.T) {
 		f.equal("the next", l.send(endpoint.Merge, "new|1", "old|2"), "created 1, updated 1")
 	})
 }
+
+func TestUpkeepCanBeSkipped(t *testing.T) {
+	f := newFixture(t, postgres)
+	d, load := f.plan(kv)
+	load.SkipUpkeep = true
+	l := f.startPlanned(d, load)
+	l.send(endpoint.Merge, numbered(50_000, "%d|v")...)
+	f.equal("notes", l.commit(), "")
+	f.Want("SELECT last_analyze FROM pg_stat_user_tables WHERE relname = 't'", "NULL")
+}

@@ -23,6 +23,7 @@ type source struct {
 	table   *dialect.Table // nil for a query
 	query   string
 	columns []dialect.Column
+	nulls   nulls
 }
 
 // Source describes a table or, if table is empty, a query.
@@ -130,6 +131,9 @@ func (s *source) scan(ctx context.Context, scan endpoint.Scan, yield func(*data.
 			if v.Kind() == data.Float && s.columns[column].Single {
 				v = widen(v)
 			}
+			if s.nulls != nil && s.nulls.has(v) {
+				v = data.Value{}
+			}
 			b.Cols[i].Append(v)
 		}
 		if b.Full() {
@@ -175,7 +179,7 @@ func (s *source) selection(scan endpoint.Scan) (q dialect.Query, at []int) {
 		}
 		where, q.Args = append(where, "("+newer+")"), append([]data.Value{scan.Since}, scan.Also...)
 	}
-	if !scan.Shard.Whole() && s.table != nil {
+	if !scan.Shard.Whole() && s.table != nil && s.nulls[data.Int] == nil { // a key that is taken for null changes its shard
 		where = append(where, fmt.Sprintf("(COALESCE(t.%s, 0) %% %[2]d + %[2]d) %% %[2]d %% %d = %d",
 			db.Quote(s.columns[scan.ShardBy].Name), data.Buckets, scan.Shard.Count, scan.Shard.Index))
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -80,4 +82,18 @@ func TestMistakesInAView(t *testing.T) {
 		}
 		f.Want("SELECT count(*) FROM precious", "0")
 	})
+}
+
+func TestAJoinColumnTakesItsParentsTypeAndCollation(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.DB.Run(`CREATE TABLE parent (no varchar(20) COLLATE "POSIX" PRIMARY KEY)`)
+	for parent, want := range map[string]string{"parent": "character varying|20|POSIX|YES", "missing": "text|NULL|C|YES"} {
+		d := f.destination("child_of_" + parent)
+		schema, err := d.Propose(data.Schema{{Name: "NO", Type: data.Type{Kind: data.Text}, Join: &data.Join{Parent: parent, Columns: 1}}}, nil)
+		f.must(err)
+		l := f.startPlanned(d, endpoint.Load{Mode: endpoint.Replace, Schema: schema, Newest: -1})
+		f.equal("load", l.send(endpoint.Merge, "a", "NULL"), "created 2")
+		l.commit()
+		f.Want("SELECT data_type, character_maximum_length, collation_name, is_nullable FROM information_schema.columns WHERE table_name = 'child_of_"+parent+"'", want)
+	}
 }

@@ -101,6 +101,8 @@ type Column struct {
 	// SQL is the type of a column that holds its values, in a write table or a
 	// new table. Collation is the clause that makes that column compare like it.
 	SQL, Collation string
+	// Definition, unless empty, is its own type in full, for a new column that is to be like it.
+	Definition string
 	// Native is the dialect's own name for how its values travel.
 	Native string
 	// Select reads it, and Cast turns a value of type SQL into one of its own type.

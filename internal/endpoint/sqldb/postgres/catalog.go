@@ -184,6 +184,9 @@ func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Colum
 		column.Needed = column.NotNull && own[2] == "0" && !identity
 		column.CreateOnly, column.Identity = identity, own[5] == "1"
 		column.Collation = own[6]
+		if column.Cast == "" { // a cast may refuse a row, which a new table is not ready for
+			column.Definition = row[3]
+		}
 		if own[7] == "1" {
 			column.Loose, column.Insensitive = true, true
 		}

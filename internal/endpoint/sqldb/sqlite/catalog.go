@@ -74,7 +74,7 @@ func (c *conn) describeColumns(ctx context.Context, t *dialect.Table, hasRowid b
 	collations := map[string]string{}
 	for _, row := range rows {
 		column := describe(row[0], row[1])
-		column.NotNull = row[2] == "1"
+		column.Definition, column.NotNull = row[1], row[2] == "1"
 		column.Needed = column.NotNull && row[3] == "0"
 		if row[4] != "0" {
 			column.ReadOnly, column.Needed = "it is computed", false

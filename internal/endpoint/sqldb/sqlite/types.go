@@ -37,6 +37,11 @@ func declare(f data.Field, _ int) dialect.Column {
 	if f.Kind == data.Decimal {
 		return describe(f.Name, dialect.DecimalType(decimalText, f.Type))
 	}
+	if f.Sized {
+		c := describe(f.Name, "TEXT("+strconv.Itoa(f.Length)+")")
+		c.Sized = true
+		return c
+	}
 	return describe(f.Name, declaredTypes[f.Kind])
 }
 

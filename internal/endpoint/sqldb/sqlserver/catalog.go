@@ -139,7 +139,7 @@ func (c *conn) describeColumns(ctx context.Context, t *dialect.Table) ([]dialect
 		column.CreateOnly = column.Identity
 		column.Needed = column.NotNull && dialect.Number(row[8]) == 0 && !column.Identity && column.ReadOnly == ""
 		if row[11] == "1" {
-			column.Native = masked
+			column.Native, column.Definition = masked, ""
 		}
 		columns[i] = column
 	}

@@ -244,3 +244,30 @@ func TestBinaryKeysOfAnyLengthCompareLoosely(t *testing.T) {
 		}
 	}
 }
+
+func TestANewColumnCanBeIndexedIfItHasALength(t *testing.T) {
+	for _, tc := range []struct {
+		typ  string
+		keys int
+		want string
+	}{
+		{"text", 0, "nvarchar(max)"},
+		{"text(20)", 0, "nvarchar(20)"},
+		{"text(4001)", 0, "nvarchar(max)"},
+		{"text", 2, "nvarchar(225) COLLATE " + keyCollation},
+		{"text(400)", 2, "nvarchar(400) COLLATE " + keyCollation},
+	} {
+		typ, _ := data.ParseType(tc.typ)
+		proposed := declare(data.Field{Name: "v", Type: typ}, tc.keys)
+		for _, c := range []dialect.Column{proposed, declare(proposed.Field, tc.keys)} {
+			if got := strings.TrimSpace(c.SQL + " " + c.Collation); got != tc.want {
+				t.Errorf("%s in a key of %d is %s, want %s", tc.typ, tc.keys, got, tc.want)
+			}
+		}
+	}
+	for want, parent := range map[string]typeInfo{"varchar(20)": {name: "varchar", length: 20}, "decimal(9,2)": {name: "numeric", precision: 9, scale: 2}, "": {name: "xml"}} {
+		if got := describe("v", parent).Definition; got != want {
+			t.Errorf("a column like a %s is %q, want %q", parent.name, got, want)
+		}
+	}
+}

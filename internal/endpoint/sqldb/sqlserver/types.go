@@ -107,7 +107,24 @@ func describe(name string, t typeInfo) dialect.Column {
 			describeOther(&c, t)
 		}
 	}
+	c.Definition = definition(c, t)
 	return c
+}
+
+// definition returns nothing for a type that no index takes.
+func definition(c dialect.Column, t typeInfo) string {
+	switch t.name {
+	case "nchar", "nvarchar", "char", "varchar", "binary", "varbinary":
+		if t.length > 0 {
+			return sized(t.name, t.length)
+		}
+	case "text", "ntext", "image", "timestamp":
+	default:
+		if c.Select == "" {
+			return c.SQL
+		}
+	}
+	return ""
 }
 
 // describeOther has a type travel as text.
@@ -215,9 +232,11 @@ func declare(f data.Field, keys int) dialect.Column {
 	t := typeInfo{name: declaredTypes[f.Kind], scale: timePlaces}
 	room := keyBytes / max(keys, 1)
 	switch {
+	case f.Sized && keys > 0:
+		t.length, t.collation = min(f.Length, keyBytes/2), keyCollation
 	case t.name == "nvarchar" && keys > 0:
 		t.length, t.collation = room/2, keyCollation
-	case t.name == "nvarchar" && f.UTF16 && f.Length <= maxChars:
+	case t.name == "nvarchar" && (f.UTF16 || f.Sized) && f.Length <= maxChars:
 		t.length = f.Length
 	case t.name == "nvarchar" && 2*f.Length <= maxChars:
 		t.length = 2 * f.Length // a character may take two units
@@ -233,7 +252,9 @@ func declare(f data.Field, keys int) dialect.Column {
 		t.name = "real"
 	}
 	name := utf16.Encode([]rune(f.Name))
-	return describe(string(utf16.Decode(name[:min(len(name), maxNameChars)])), t)
+	c := describe(string(utf16.Decode(name[:min(len(name), maxNameChars)])), t)
+	c.Sized = f.Sized && t.length > 0
+	return c
 }
 
 var declaredTypes = map[data.Kind]string{

@@ -1,0 +1,31 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
+)
+
+// addColumns gives a transfer's table the columns that its plan needs, and plans it again.
+func (r *Run) addColumns(ctx context.Context, t *Transfer) error {
+	if t.Plan == nil || t.Plan.NewColumns == nil {
+		return nil
+	}
+	if err := t.target.(endpoint.Widener).AddColumns(ctx, t.Plan.NewColumns); err != nil {
+		return fault.At(t.Job.At("new_columns"), err)
+	}
+	verb := "added"
+	if r.opts.DryRun {
+		verb = "would add"
+	}
+	for _, f := range t.Plan.NewColumns {
+		t.Progress.Warn(verb + " column " + f.Name + " to " + t.To + ", as " + f.Type.String())
+	}
+	wider, err := r.openDestination(ctx, t.Job)
+	if err != nil {
+		return err
+	}
+	t.target, t.widened = wider, true
+	return r.plan(ctx, t, false)
+}
