@@ -93,6 +93,9 @@ func newSide(dir string, schema data.Schema, key []int) *side {
 func (s *side) keyOf(row []data.Value) data.Key {
 	for _, c := range s.key {
 		v := row[c]
+		if v.Kind() == data.Unset {
+			v = data.Value{} // which is what a new row gets
+		}
 		if s.schema[c].Kind == data.Any && !v.Absent() && v.Kind() != data.Text {
 			v = data.TextValue(v.String())
 		}

@@ -152,7 +152,10 @@ func TestCSVAndExcelKeepTheSameRules(t *testing.T) {
 func TestATotalIsFoundAtTheEndOfALongFile(t *testing.T) {
 	const rows = 200_000
 	content := "item,due\n" + strings.Repeat("\"a\nb\",2\n", rows) + "Total," + strconv.Itoa(2*rows) + "\n"
-	formattest.Run(t, csv.Open, []formattest.Case{{In: content, Err: "footer_rows: 1"}})
+	formattest.Run(t, csv.Open, []formattest.Case{
+		{Name: "from its end", In: content, Err: "footer_rows: 1"},
+		{Name: "on the way through", In: content, Options: options{Encoding: "latin1"}, Err: "footer_rows: 1"},
+	})
 }
 
 // drawTable returns an ordinary table: a header, and records whose first column is always

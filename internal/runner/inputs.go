@@ -63,7 +63,7 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 		return err
 	}
 	if len(t.Job.Fields) == 0 {
-		files.LeaveMissingUnset(source)
+		files.LeaveMissingUnset(source, t.Job.Where.Text)
 	}
 	in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
 	if len(source.Schema()) == 0 {

@@ -85,7 +85,7 @@ func (s *source) holder(column int) *openPart {
 func (s *source) checkPresent(columns []int) error {
 	for _, p := range s.parts {
 		for _, c := range columns {
-			if !p.has(c) && !p.table.Sparse && !s.unsetMissing {
+			if !p.has(c) && !p.table.Sparse && !s.unset[c] {
 				return fault.Invalidf(fault.Pos{File: p.Name}, "the file has no column %q, which %s has", s.schema[c].Name, s.holder(c).Name).
 					WithFix("load the files separately, or use only the columns that they share")
 			}
@@ -101,7 +101,7 @@ func (s *source) align(p *openPart, b *data.Batch, own, columns []int) *data.Bat
 		at, ok := p.columns[c]
 		if !ok {
 			v, inFolder := p.constants[c]
-			if !inFolder && s.unsetMissing {
+			if !inFolder && s.unset[c] {
 				v = data.UnsetValue()
 			}
 			for range b.Len() {

@@ -37,7 +37,11 @@ func TestAMissingColumnCanBeLeftUnset(t *testing.T) {
 	s, err := openAll(t.Context(), f.file("*"))
 	f.must(err)
 	defer s.Close()
-	LeaveMissingUnset(s)
+	LeaveMissingUnset(s, "FAX <> ''")
+	_, err = scan(t.Context(), s, "fax")
+	f.refuses(err, `1.csv: the file has no column "fax"`)
+
+	LeaveMissingUnset(s, "id <> 'fax'")
 	got, err := scan(t.Context(), s, "fax")
 	f.must(err)
 	for i, want := range []data.Kind{data.Unset, data.Unset, data.Null, data.Text} {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,16 +27,27 @@ type source struct {
 	schema data.Schema
 	// named is set if the job lists the columns by their paths.
 	named bool
-	// unsetMissing leaves a column unset in the rows of a file that lacks it.
-	unsetMissing bool
+	// unset has the columns that are left unset in the rows of a file that lacks them.
+	unset map[int]bool
 }
 
 // LeaveMissingUnset has a source of files give unset for a column that one of them
-// lacks, just as if that file were loaded by itself. Any other source stays as it is.
-func LeaveMissingUnset(s endpoint.Source) {
-	if files, ok := s.(*source); ok {
-		files.unsetMissing = !files.named
+// lacks, just as if that file were loaded by itself. That does not go for a column
+// which the filter may read, since its rows could not be judged. Any other source stays as it is.
+func LeaveMissingUnset(s endpoint.Source, filter string) {
+	files, ok := s.(*source)
+	if !ok || files.named {
+		return
 	}
+	files.unset = map[int]bool{}
+	for c, f := range files.schema {
+		files.unset[c] = !mentions(filter, f.Name)
+	}
+}
+
+// mentions reports whether a name stands in a formula, other than within a longer word.
+func mentions(formula, name string) bool {
+	return formula != "" && regexp.MustCompile(`(?i)(^|[^\pL\pN_'])`+regexp.QuoteMeta(name)+`($|[^\pL\pN_'])`).MatchString(formula)
 }
 
 // An openPart is a part whose columns are known.

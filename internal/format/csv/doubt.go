@@ -51,6 +51,18 @@ func (t *tail) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// endOf returns the last text of a file that starts as given, if that needs no reading of the whole.
+func endOf(f format.File, start []byte) (text []byte, ok bool) {
+	if len(start) < sampleBytes {
+		return start, true
+	}
+	if f.Gzip || f.Encoding != "" {
+		return nil, false
+	}
+	text, err := io.ReadAll(io.NewSectionReader(f.Content, f.Size-tailBytes, tailBytes))
+	return text, err == nil && bytes.IndexByte(text, 0) < 0 // UTF-16 has zeros
+}
+
 // checkEnd looks for a footer in a file that ends with that text.
 func (t *table) checkEnd(f format.File, text []byte) error {
 	// The text may start within a quote, so it is split without regard to them. That is near enough to tell whether to look closer.

@@ -26,7 +26,7 @@ const (
 type table struct {
 	dialect
 	*format.Layout
-	// endChecked is set if the file was small enough for Open to look at its last rows.
+	// endChecked is set if Open could look at the last rows. Otherwise each reading does.
 	endChecked bool
 	fields     []int // the field of each column
 	unnamed    []int // fields that must stay empty
@@ -72,9 +72,9 @@ func open(f format.File, candidates []string) (*format.Table, error) {
 		return nil, doubt
 	}
 	layout.Top = max(layout.Top, g.skipped)
-	t := &table{dialect: g.dialect, Layout: layout, endChecked: len(start) < sampleBytes}
-	if t.endChecked {
-		doubt = errors.Join(doubt, t.checkEnd(f, start))
+	t := &table{dialect: g.dialect, Layout: layout}
+	if end, ok := endOf(f, start); ok {
+		t.endChecked, doubt = true, errors.Join(doubt, t.checkEnd(f, end))
 	}
 	if doubt != nil {
 		return nil, doubt
