@@ -19,7 +19,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check JOB [TRANSFER...]",
 		Short: "Validate a job, its connections and both schemas, and print the plan",
-		Long:  "Validate a job, its connections and both schemas, and print the load plan. It reads no row and writes nothing.",
+		Long:  "Validate a job, its connections and both schemas, and print the load plan. It reads the sources for what would stop a run, and writes nothing.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := job.Load(args[0])
@@ -31,6 +31,9 @@ func (a *app) checkCommand() *cobra.Command {
 				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
 			}
 			defer run.Close()
+			if err := run.Check(cmd.Context()); err != nil {
+				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
+			}
 			if asJSON {
 				return printJSON(a.stdout, run.Outline())
 			}

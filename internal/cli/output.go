@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -51,8 +53,13 @@ func printSummary(w io.Writer, s runner.Summary) {
 		say := func(format string, args ...any) {
 			fmt.Fprintln(w, words.Printable(t.Name+": "+fmt.Sprintf(format, args...)))
 		}
-		if t.Status != runner.OK {
+		if t.DeletesHeld > 0 && t.Pending == 0 {
+			say("%s held back", words.Plural(t.DeletesHeld, "delete"))
+		} else if t.Status != runner.OK {
 			say("%s, with %s still to settle", t.Status, words.Plural(t.Pending, "row"))
+		}
+		for _, column := range slices.Sorted(maps.Keys(t.Adjusted)) {
+			say("%s of %s lost a fraction of a second, which the destination does not keep", words.Plural(t.Adjusted[column], "value"), column)
 		}
 		if t.Operations != nil {
 			say("about %s would count against the daily entitlement, and any that plug-ins add", words.Plural(*t.Operations, "operation"))

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/machine"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
@@ -45,7 +46,7 @@ func (f *runFlags) register(cmd *cobra.Command, defaultState string) {
 		return err
 	})
 	set.BoolVar(&f.Full, "full", false, "forget what was sent: compare every row with the destination, and append again")
-	set.BoolVar(&f.Resume, "resume", false, "take an append's changed source as a correction, and retry the rejects of files taken once")
+	set.BoolVar(&f.Resume, "resume", false, "take an append's changed source as a correction, retry the rejects of files taken once, and keep the rows held back as edits")
 	set.StringVar(&f.rejects, "rejects", "", "also write the rejects to `FILE`: .csv, .xlsx or .jsonl")
 }
 
@@ -72,7 +73,7 @@ func (a *app) load(args []string, opts *runner.Options) (*job.Job, error) {
 
 // connect gives a run the command's streams.
 func (a *app) connect(opts *runner.Options) {
-	opts.Stdin, opts.Stdout = a.stdin, a.stdout
+	opts.Stdin, opts.Stdout, opts.Machine = a.stdin, a.stdout, machine.Default()
 	opts.Prompt = func(message string) { fmt.Fprintln(a.stderr, words.Printable(message)) }
 }
 
@@ -103,6 +104,7 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd, besideJob)
+	cmd.Flags().BoolVar(&flags.AllowDeletes, "allow-deletes", false, "carry out, this once, the deletes that a run held back")
 	cmd.Flags().BoolVar(&flags.AcceptDatabase, "accept-database", false, "accept that a connector now leads to another database than before")
 	return cmd
 }

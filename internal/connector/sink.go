@@ -47,7 +47,7 @@ func (s *sink) Deferred() bool                   { return s.ref.Deferred }
 
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (result endpoint.Result, err error) {
 	answered := false
-	request := wire.Writing{Sink: s.ref, Op: w.Op, Each: w.Each, Token: w.Token}
+	request := wire.Writing{Sink: s.ref, Op: w.Op, Each: w.Each, Token: w.Token, Receipts: w.Receipts}
 	err = call(ctx, s.store, wire.Write, request, w.Rows, func(written wire.Written, _ *data.Batch) (err error) {
 		result, err = resultOf(written, w.Rows.Len())
 		answered = true
@@ -94,7 +94,7 @@ func (s *sink) Close() error {
 	return nil
 }
 
-// A ledger is a sink that appends. It implements [endpoint.Ledger].
+// A ledger is a sink that appends. It implements [endpoint.Deduper].
 type ledger struct{ *sink }
 
 func (l ledger) Landed(ctx context.Context, token uuid.UUID) (landed bool, failed []int, err error) {

@@ -160,7 +160,7 @@ func TestRealKillsWithTheSourceEditedBetween(t *testing.T) {
 		running.kill()
 	}
 	edit()
-	w.run(0, "run", "job.yaml")
+	w.finish()
 	await(t, crm, func(s simulator.Stats) bool { return s.InFlight == 0 })
 	expectContacts(t, crm, names)
 }

@@ -15,12 +15,17 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/simulator"
 )
 
 // TestMain puts this test binary on the PATH as sluice.
 func TestMain(m *testing.M) {
+	// The tests finish a file before they run, and need not wait to be sure of that.
+	if _, set := os.LookupEnv(files.QuietVariable); !set {
+		os.Setenv(files.QuietVariable, "0s")
+	}
 	testscript.Main(cleanedUp{m}, map[string]func(){"sluice": func() { os.Exit(cli.Main()) }})
 }
 
@@ -65,6 +70,16 @@ func (w *workspace) read(name string) string {
 		w.t.Fatal(err)
 	}
 	return string(b)
+}
+
+// finish runs job.yaml to its end, and allows the deletes that are held back because a file has lost its last rows.
+func (w *workspace) finish() {
+	w.t.Helper()
+	run := w.command("run", "job.yaml")
+	if err := run.Run(); err != nil {
+		run.says("they were the last rows of")
+		w.run(0, "run", "job.yaml", "--allow-deletes")
+	}
 }
 
 // A process is sluice, running or ended.

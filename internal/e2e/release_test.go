@@ -35,7 +35,7 @@ func TestStateOfEachReleaseStillOpens(t *testing.T) {
 				}
 			}
 
-			// Only the mirror knows that b was loaded, only the list of files that 1.csv was, and only the mark that a is not new.
+			// Only the mirror knows that b was loaded, and only the list of files that 1.csv was.
 			w.write("people.csv", "emailaddress1,lastname,numberofchildren\na@example.com,Aho,1\nc@example.com,Cruz,3\n")
 			w.write("inbox/2.csv", "name\nFjord\n")
 
@@ -43,7 +43,7 @@ func TestStateOfEachReleaseStillOpens(t *testing.T) {
 			for _, c := range w.run(0, "run", "job.yaml", "--json").summary().Transfers {
 				got = append(got, fmt.Sprintf("%s read %d, created %d, deleted %d", c.Name, c.Read, c.Created, c.Deleted))
 			}
-			if want := "people read 2, created 1, deleted 1; firms read 1, created 1, deleted 0; vessels read 1, created 1, deleted 0"; strings.Join(got, "; ") != want {
+			if want := "people read 2, created 1, deleted 1; firms read 1, created 1, deleted 0; vessels read 2, created 1, deleted 0"; strings.Join(got, "; ") != want {
 				t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), want)
 			}
 		})

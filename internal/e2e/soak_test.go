@@ -104,7 +104,7 @@ func TestSoak(t *testing.T) {
 		if s.random.IntN(2) == 0 {
 			s.edit()
 		}
-		s.run(0, "run", "job.yaml")
+		s.finish()
 		await(t, s.crm, func(stats simulator.Stats) bool { return stats.InFlight == 0 })
 		s.run(0, "verify", "job.yaml", "accounts", "contacts", "companies", "people")
 		if s.compare(); t.Failed() {

@@ -218,7 +218,7 @@ transfers:
 	s := w.serve("job.yaml", "--state", shared)
 	w.serve("job.yaml", "--state", shared)
 	s.Ended(2)
-	w.replace("contacts.csv", source(55))
+	w.replace("contacts.csv", strings.Replace(source(60), source(5), source(0), 1))
 	w.await("the deletes", func() bool { return s.Runs()[0].Transfers[0].Deleted == 5 || len(crm.Rows("contact")) == 55 })
 	s.Ended(len(s.Runs()) + 1)
 

@@ -13,7 +13,7 @@ type Cascader interface {
 	// destination made by itself. keys are as for [Looker], and by is the ID
 	// column where there is one.
 	//
-	// want names, by table, the columns to return: the ID column, where there is
+	// want names, by table, the columns to return: [ID] alone, where rows have
 	// one. Of any other table, one row with no columns is enough for each key.
 	Cascade(ctx context.Context, by []string, keys *data.Batch, want map[string][]string) ([]Dependents, error)
 }

@@ -28,6 +28,9 @@ type Respeller interface {
 // It is text that changes whenever the row does, or null if there is none.
 const Version = "@version"
 
+// ID can be wanted from a [Cascader] in place of the name of a table's ID column.
+const ID = "@id"
+
 // CreatedByUs and ChangedByUs can be wanted from the [Looker] of a destination
 // that has an ID column. They are true if one of the connection's own users
 // created the row, or was the last to change it, also on behalf of another.

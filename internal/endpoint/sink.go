@@ -115,8 +115,10 @@ type Write struct {
 	IDs []uuid.UUID
 	// Each asks that a bad row fail alone.
 	Each bool
-	// Token is the same when the same write is sent again. See [Ledger].
+	// Token is the same when the same write is sent again. See [Deduper].
 	Token uuid.UUID
+	// Receipts are for an append into a destination that is a [Ledger].
+	Receipts []Receipt
 	// User is the identity that the pacer chose.
 	User int
 	// Children are created with the rows, each row's in one transaction with it.
@@ -147,10 +149,10 @@ type Failure struct {
 	Err error
 }
 
-// A Ledger is a Sink that appends rows which have no ids. It records each
+// A Deduper is a Sink that appends rows which have no ids. It records each
 // write's token together with the rows, under the load's Owner, and answers a
 // write whose token it has seen with the first result, adding nothing.
-type Ledger interface {
+type Deduper interface {
 	// Landed reports whether the write was applied, and which rows failed in it.
 	// If the write is still under way, Landed waits for it.
 	Landed(ctx context.Context, token uuid.UUID) (landed bool, failed []int, err error)

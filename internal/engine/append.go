@@ -1,222 +1,316 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
-	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/loads"
 	"github.com/sluice/sluice/internal/mirror"
-	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/words"
 )
 
 // An append has no key. Its rows are known by their content, and by how often
 // that content came before, within one load. A load is known by its source's content.
 
-// content identifies a source by its rows, in whatever order they come.
-type content struct {
-	Rows   int64
-	Hi, Lo uint64
+// An arrival is a source, or a file that is taken once, as it stands to the loads before it.
+type arrival struct {
+	tally
+	file File // zero for a whole source
+	loads.Lineage
+	// load is what its rows belong to, once that is decided. It is new if it has just begun.
+	load  *loads.Load
+	isNew bool
+	// changed are the loads to store.
+	changed []*loads.Load
 }
 
-// A fingerprint builds a content, and notices if it passes through another on the way.
-type fingerprint struct {
-	content
-	previous content
-	extends  bool
-}
+func (a *arrival) what() string { return cmp.Or(a.file.Origin, "the source") }
 
-func (f *fingerprint) add(rows []data.Key) {
-	for _, k := range rows {
-		f.extends = f.extends || f.Rows > 0 && f.content == f.previous
-		f.content = content{f.Rows + 1, f.Hi + k.Hi, f.Lo + k.Lo}
-	}
-}
-
-// contentOf hashes the first columns of each row of a batch, and after them each that could not be split.
-// With byFile, the same row in another file is another row.
-func contentOf(b *data.Batch, columns int, byFile bool) []data.Key {
-	keys := make([]data.Key, 0, b.Len()+len(b.Rejects))
-	var buf []byte
-	for i := range b.Len() {
-		buf = buf[:0]
-		for c := range columns {
-			buf = data.AppendValue(buf, b.Cols[c].At(i))
+// beginAppend decides which load each arrival is, and joins its rows to those that have landed.
+// It returns nil if the source has been appended before, and another since.
+func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *spool, census *mirror.Census) (*mirror.Result, error) {
+	r, hadOwn := in.r, in.book.HasOwn()
+	arrivals := in.arrivals(s)
+	var undecided []*arrival
+	var compared []*loads.Load
+	for _, a := range arrivals {
+		repeated, err := in.recognise(a, hadOwn)
+		if repeated || err != nil {
+			return nil, err
 		}
-		if byFile {
-			buf = append(buf, b.Origins[i].File...)
+		if a.load == nil || in.joinsLate(a) {
+			undecided, compared = append(undecided, a), append(compared, in.comparedWith(a)...)
 		}
-		keys = append(keys, data.HashKey(buf, 0))
 	}
-	for _, reject := range b.Rejects {
-		keys = append(keys, data.HashKey([]byte(reject.Value), 1))
-	}
-	return keys
-}
-
-// A load is the append of one source.
-type load struct {
-	Source content
-	// Run is the one that began it.
-	Run string `json:",omitempty"`
-	// Done has the shards that finished with no rejects, and Clean is set once all have.
-	Done  []bool `json:",omitempty"`
-	Clean bool
-}
-
-// maxPast is how many earlier sources are recognised.
-const maxPast = 10_000
-
-func (h *history) retire() {
-	if h.Load != nil {
-		h.Past = append(h.Past[max(len(h.Past)-maxPast, 0):], load{Source: h.Load.Source, Run: h.Load.Run, Clean: h.Load.Clean})
-	}
-}
-
-func (r *run) expectContent(ctx context.Context, f *fingerprint) error {
-	var h history
-	err := r.State.Fact(ctx, historyFact, &h)
-	if h.Load != nil {
-		f.previous = h.Load.Source
-	}
-	return err
-}
-
-// appendLoad is how a source stands to the loads before it.
-type appendLoad struct {
-	// repeated is an earlier source, all of which has landed.
-	repeated bool
-	// corrected continues the current load with changed content.
-	corrected bool
-}
-
-const resumeOrFull = "run with --resume if it is the same data corrected or extended, to add only the rows that have not landed; or with --full if it is new data, to add every row"
-
-// trespasses reports whether an append that the job did not ask for meets the rows of others.
-func (r *run) trespasses(h *history) bool { return h.Load == nil && r.Plan.Guarded && !r.empty }
-
-func (r *run) errNotOurs() error {
-	return fault.Invalidf(r.Plan.Job.Pos, "%s holds rows that this transfer did not write, and with no key Sluice cannot tell whether the source repeats them", r.Plan.Destination.Describe().Place).
-		WithFix("set key (--key for copy), or mode: append (--mode append) to add the rows anyway")
-}
-
-// claimTable is the part of beginAppend that applies where the files tell the loads apart.
-func (r *run) claimTable(ctx context.Context) error {
-	var h history
-	return r.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
-		if r.trespasses(&h) {
-			return 0, r.errNotOurs()
+	var result *mirror.Result
+	var err error
+	if compared != nil {
+		if result, err = in.join(ctx, census, compared); err != nil {
+			return nil, err
 		}
-		h.Load = &load{}
-		return state.Nothing, nil
-	})
+	}
+	for _, a := range undecided {
+		if err := in.decide(a, result); err != nil {
+			return nil, err
+		}
+	}
+	if err := in.seedIDs(ctx, arrivals, rows, hadOwn); err != nil {
+		return nil, err
+	}
+	ours := hadOwn || slices.ContainsFunc(arrivals, func(a *arrival) bool { return !a.isNew || a.load.Found })
+	if r.Plan.Guarded && !ours && (!r.empty || r.Preceded) {
+		return nil, in.errNotOurs()
+	}
+	if r.probing {
+		return nil, nil
+	}
+
+	var changed, landed []*loads.Load
+	for _, a := range arrivals {
+		in.taking[a.file.Origin], in.found = a.load, in.found || a.load.Found
+		changed, landed = append(changed, in.supersede(a)...), append(landed, in.skipped(a)...)
+	}
+	if err := in.save(ctx, append(changed, in.forgetChunks(in.taking)...)); err != nil {
+		return nil, err
+	}
+	// The first join serves if it matched no row, and has no ids in doubt to lend them.
+	if result != nil && landed == nil && result.Held == result.Missing && r.Plan.ID == "" {
+		return result, nil
+	}
+	return in.join(ctx, census, landed)
 }
 
-// beginAppend decides whether the source continues the current load or starts another.
-func (r *run) beginAppend(ctx context.Context, s *scanned) (a appendLoad, err error) {
-	source, again := s.content.content, false
-	refuse := func(why string) error { return fault.Invalidf(r.Plan.Job.Pos, "%s", why).WithFix(resumeOrFull) }
-	var h history
-	err = r.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
-		past := slices.IndexFunc(h.Past, func(l load) bool { return l.Source == source })
+func (in *intake) join(ctx context.Context, census *mirror.Census, of []*loads.Load) (*mirror.Result, error) {
+	known, err := in.landed(ctx, of)
+	if err != nil {
+		return nil, err
+	}
+	return census.Resolve(ctx, known, true, nil)
+}
+
+func (in *intake) arrivals(s *scanned) (arrivals []*arrival) {
+	if in.r.Once == nil {
+		whole := &arrival{Lineage: in.book.Lineage("")}
+		for _, t := range s.files {
+			whole.content, whole.passed = whole.content.Plus(t.content), whole.passed+t.passed
+		}
+		return []*arrival{whole}
+	}
+	byFile := map[string]*tally{}
+	for _, t := range s.files {
+		byFile[t.file] = t
+	}
+	for _, f := range in.r.Once {
+		arrivals = append(arrivals, &arrival{tally: *cmp.Or(byFile[f.Origin], new(tally)), file: f, Lineage: in.book.Lineage(f.Name)})
+	}
+	return arrivals
+}
+
+// recognise settles an arrival that its content alone decides. repeated means that there is nothing to do.
+func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) {
+	r, current, once := in.r, a.Current, in.r.Once != nil
+	same := func(l *loads.Load) bool {
+		// Version 2 of the state did not keep the content of a file.
+		return l.Source == a.content && l.Append || once && l.Source.Rows == 0 && l.File.Digest == a.file.Digest
+	}
+	if r.Full {
+		if current != nil && same(current) && current.Again && !current.Joined {
+			in.goOn(a, current) // another shard of this run has begun it
+		} else {
+			in.begin(a).Again = true
+		}
+		return false, nil
+	}
+	if a.content.Rows == 0 && !once {
+		return true, nil
+	}
+	known := slices.Concat(a.Others, a.Own)
+	if current != nil {
+		known = append(known, current)
+	}
+	for _, l := range slices.Backward(known) {
+		stranger := !in.book.IsOwn(l) && l.By.Rules != in.book.Rules
 		switch {
-		case r.trespasses(&h):
-			return 0, r.errNotOurs()
-		case h.Load != nil && h.Load.Source == source:
-			if again = r.Full; again {
-				h.Load.Clean = false
-			}
-			return state.Nothing, nil
-		case h.Load == nil || r.Full:
-		case past >= 0 && h.Past[past].Clean:
-			a.repeated = true
-			return state.Nothing, nil
-		case r.Resume:
-			a.corrected = true
-			return state.Nothing, nil
-		case !h.Load.Clean:
-			return 0, refuse("the source has changed, and its last load is unfinished or has rejects")
-		case s.content.extends:
-			return 0, refuse("the source starts with all the rows that were last appended")
-		case past >= 0:
-			return 0, fault.Invalidf(r.Plan.Job.Pos, "part of this source was appended before another took its place").
-				WithFix("run with --full to add every row of it again")
+		case !same(l), stranger && hadOwn:
+		case stranger && !r.Resume:
+			return false, in.stop("%s has been appended to %s before, by transfer %s, with other settings", a.what(), r.place(), l.By.Transfer).WithFix(resumeOrFull)
+		case l.Clean && !once && (l != current || l.Forgotten):
+			return true, nil
+		case !l.Forgotten || l.Seed != uuid.Nil:
+			in.goOn(a, l)
+			return false, nil
+		case !l.Clean:
+			return false, in.errPartlyAppended(a)
 		}
-		h.retire()
-		h.Load = &load{Source: source, Run: r.Run}
-		return state.Everything, nil
-	})
-	if err == nil && again {
-		err = r.log.Rewrite(ctx, func(int, *mirror.Entry) bool { return false })
 	}
-	return a, err
+	if current == nil {
+		in.begin(a)
+	}
+	return false, nil
 }
 
-// adoptCorrection makes the changed source that of the current load, unless it is plainly another.
-func (r *run) adoptCorrection(ctx context.Context, s *scanned, census *mirror.Result) error {
+// joinsLate reports whether this shard's rows are yet to be compared with those of earlier loads.
+func (in *intake) joinsLate(a *arrival) bool {
+	l := a.load
+	return in.r.Plan.Guarded && !a.isNew && !l.Joined && l.Revision == 0 && !l.Again && !in.r.Resume
+}
+
+// comparedWith returns the loads whose rows decide what an arrival is, the current one last.
+func (in *intake) comparedWith(a *arrival) []*loads.Load {
+	var all []*loads.Load
+	if in.r.Plan.Guarded {
+		all = slices.DeleteFunc(slices.Clone(a.Own), func(l *loads.Load) bool { return l == a.Current })
+	}
+	return listed(append(all, a.Current))
+}
+
+// decide settles an arrival whose content is not that of the current load.
+func (in *intake) decide(a *arrival, rows *mirror.Result) error {
+	r, current, once := in.r, a.Current, in.r.Once != nil
+	var last mirror.Tally
+	repeats := 0
+	for _, l := range in.comparedWith(a) {
+		t := *cmp.Or(rows.ByHash[l.Tag()], new(mirror.Tally))
+		if repeats += t.Held - t.Missing; l == current {
+			last = t
+		}
+	}
+	kept := last.Held - last.Missing
+	hasAll, hasNoMore := last.Held > 0 && last.Missing == 0, kept > 0 && kept >= a.passed
+	grown := a.file.Grown && int64(kept) >= min(int64(last.Held), current.Source.Rows)
+	sameFile := once && a.file.Digest == current.File.Digest
+
+	switch {
+	case a.load != nil && repeats > kept:
+		return in.errRepeats(a, repeats-kept)
+	case a.load != nil:
+	case current.Forgotten && a.file.Size > current.File.Size && current.File.Digest == "":
+		return in.stop("%s has changed since an earlier version of Sluice took it, which did not record its rows", a.what()).
+			WithFix("move the rows that are new to a file with a new name, and remove this one")
+	case current.Forgotten:
+		in.begin(a)
+	case once && (grown || hasNoMore || a.content.Rows == 0 || hasAll && (current.Clean || a.content.Rows > current.Source.Rows)):
+		in.correct(a)
+	case r.Resume && kept == 0 && (repeats > 0 || once && current.Clean && !sameFile):
+		in.begin(a).Revision = 1 // so that no shard asks again
+	case r.Resume:
+		return in.resume(a, last)
+	case a.file.Torn:
+		return in.stop("%s has grown, and its last row was only half written when it was taken", a.what()).
+			WithFix("remove that row from %s, then run with --resume to add it whole, and the rows after it", r.place())
+	case !current.Clean || sameFile || a.file.Grown:
+		return in.stop("%s has changed, and its last load is unfinished or has rejects", a.what()).WithFix(resumeOrFull)
+	case slices.ContainsFunc(a.Own, func(l *loads.Load) bool { return slices.Contains(l.Earlier, a.content) }):
+		return in.errPartlyAppended(a)
+	case hasAll && r.Plan.Guarded:
+		return in.stop("the source has all the rows that were last appended, and more").WithFix(keyOrAppend + "; or run with --resume to add only the new rows")
+	case hasAll:
+		return in.stop("the source has all the rows that were last appended, and more").WithFix(resumeOrFull)
+	case repeats > 0 && r.Plan.Guarded:
+		return in.errRepeats(a, repeats)
+	case hasNoMore:
+		return in.stop("the source has only rows that were last appended, and may be part of the same data").WithFix(resumeOrFull)
+	default:
+		in.begin(a)
+	}
+	return nil
+}
+
+// resume takes the arrival as a correction of the current load, unless it is plainly another.
+func (in *intake) resume(a *arrival, last mirror.Tally) error {
 	const few = 2
-	if census.Missing > few && 2*census.Missing > census.Held {
-		return fault.Invalidf(r.Plan.Job.Pos, "%d of the %d rows that have landed are not in this source, so resuming would add them again in their new form", census.Missing, census.Held).
+	if last.Missing > few && 2*last.Missing > last.Held {
+		return in.stop("%d of the %d rows that have landed are not in this source, so resuming would add them again in their new form", last.Missing, last.Held).
 			WithFix("correct only the rejected rows of the original, or run with --full if this is new data")
 	}
-	if census.Missing > 0 {
-		r.Progress.note(fmt.Sprintf("%d rows that had landed are no longer in the source as they were; they stay in the destination", census.Missing))
+	if last.Missing > 0 {
+		in.r.Progress.note(fmt.Sprintf("%d rows that had landed are no longer in the source as they were; they stay in the destination", last.Missing))
 	}
-	return r.changeHistory(ctx, func(h *history) {
-		h.retire()
-		h.Load = &load{Source: s.content.content, Run: r.Run}
-	})
+	in.correct(a)
+	return nil
 }
 
-func (r *run) finishAppend(ctx context.Context, s *scanned) error {
-	if ledger, ok := r.sink.(endpoint.Ledger); ok {
-		// A write that was sent again leaves the mark of its first attempt.
-		if err := r.consultLedger(ctx); err != nil {
-			return err
-		}
-		if err := ledger.Forget(ctx); err != nil {
-			return err
-		}
-	}
-	shard := r.load.Shard
-	return r.changeHistory(ctx, func(h *history) {
-		if l := h.Load; l != nil && l.Source == s.content.content {
-			if len(l.Done) != shard.Count {
-				l.Done = make([]bool, shard.Count)
-			}
-			l.Done[shard.Index] = !s.limited && r.Progress.rejected.Load() == 0
-			l.Clean = l.Clean || !slices.Contains(l.Done, false)
-		}
-	})
+func (in *intake) begin(a *arrival) *loads.Load {
+	a.load, a.isNew = in.book.Begin(in.r.Run, a.file.File, a.content), true
+	a.load.Append = true
+	a.changed = append(a.changed, a.load)
+	return a.load
 }
 
-// consultLedger settles the writes in doubt of an append whose rows have no ids.
-func (r *run) consultLedger(ctx context.Context) error {
-	if r.load.Mode != endpoint.Append || r.Plan.ID != "" {
+// goOn makes the arrival part of a load with the same content.
+func (in *intake) goOn(a *arrival, l *loads.Load) {
+	a.load = l
+	if l != a.Current {
+		in.book.Revise(l)
+	}
+	if l != a.Current || !l.Joined || l.File != a.file.File || l.Source != a.content {
+		a.changed = append(a.changed, l)
+	}
+	l.File, l.Source, l.Found, l.Forgotten = a.file.File, a.content, l.Found || l.Forgotten, false
+}
+
+// correct makes the arrival a later version of the current load.
+func (in *intake) correct(a *arrival) {
+	const mostKept = 16
+	l := a.Current
+	in.book.Revise(l)
+	l.Earlier = append(l.Earlier[max(len(l.Earlier)-mostKept, 0):], l.Source)
+	l.Run, l.File, l.Source = in.r.Run, a.file.File, a.content
+	a.load, a.changed = l, append(a.changed, l)
+}
+
+// supersede forgets the rows of the loads before an arrival's, and returns all that it has changed.
+// An append that the job did not ask for keeps them, to notice a source that repeats one.
+func (in *intake) supersede(a *arrival) []*loads.Load {
+	for _, l := range listed(a.Own) {
+		if l != a.load && (l == a.Current || l.By.Stream == in.book.Stream) && (!in.r.Plan.Guarded || a.load.Again && l.Source == a.content) {
+			l.Forgotten, a.changed = true, append(a.changed, l)
+		}
+	}
+	return a.changed
+}
+
+// skipped returns the loads whose rows an arrival does not add again.
+func (in *intake) skipped(a *arrival) []*loads.Load {
+	switch {
+	case in.r.Plan.Guarded && !a.load.Again && a.load.Revision > 0:
+		return append(slices.DeleteFunc(listed(a.Own), func(l *loads.Load) bool { return l == a.load }), a.load)
+	case a.isNew:
 		return nil
 	}
-	return r.log.Unsettled(ctx, func(mark mirror.Mark, entries []mirror.Entry) error {
-		if err := r.open(ctx); err != nil {
-			return err
-		}
-		landed, failed, err := r.sink.(endpoint.Ledger).Landed(ctx, entries[0].ID)
-		if err != nil {
-			return err
-		}
-		for _, i := range failed {
-			entries[i].Standing = mirror.Gone
-		}
-		var page mirror.Page
-		for _, e := range entries {
-			if landed && e.Standing != mirror.Gone {
-				e.Standing, e.ID = mirror.Known, uuid.Nil
-				page.Add(&e)
-			}
-		}
-		return mark.Settle(ctx, page)
-	})
+	return []*loads.Load{a.load}
+}
+
+const (
+	resumeOrFull = "run with --resume if it is the same data corrected or extended, to add only the rows that have not landed; or with --full if it is new data, to add every row"
+	keyOrAppend  = "set key (--key for copy), or mode: append (--mode append) to add the rows anyway"
+)
+
+func (in *intake) stop(format string, args ...any) *fault.Error {
+	return fault.Invalidf(in.r.Plan.Job.Pos, format, args...)
+}
+
+func (in *intake) errRepeats(a *arrival, rows int) error {
+	return in.stop("%s repeats %s that %s has been given before, and with no key they would be there twice", a.what(), words.Plural(rows, "row"), in.r.place()).
+		WithFix(keyOrAppend)
+}
+
+func (in *intake) errPartlyAppended(a *arrival) error {
+	return in.stop("part of %s was appended before another took its place", strings.Replace(a.what(), "the source", "this source", 1)).
+		WithFix("run with --full to add every row of it again")
+}
+
+func (in *intake) errNotOurs() error {
+	holds := "holds"
+	if in.r.empty {
+		holds = "will hold, from an earlier transfer,"
+	}
+	return in.stop("%s %s rows that this transfer did not write, and with no key Sluice cannot tell whether the source repeats them", in.r.place(), holds).
+		WithFix(keyOrAppend)
 }

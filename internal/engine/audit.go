@@ -3,101 +3,143 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
 )
 
-// history is what all the shards of a transfer share.
-type history struct {
-	// Generation rises whenever what was sent is forgotten.
-	Generation int
-	// Key says how the log's keys were made.
-	Key string
-	// Unpublished is set while the log speaks of rows that a deferred sink has not committed.
-	Unpublished bool
-	// Load is the current append, and Past those before it.
-	Load *load
-	Past []load
-}
-
-const historyFact = "history"
-
-func (r *run) changeHistory(ctx context.Context, edit func(*history)) error {
-	var h history
-	return r.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
-		edit(&h)
-		return state.Nothing, nil
-	})
-}
-
-// keySignature changes whenever the same row would get another key.
-func (r *run) keySignature() (s string) {
-	for _, f := range r.load.Schema.Project(r.load.Key) {
-		s += fmt.Sprintf("%q %s %t %t;", f.Name, f.Kind, f.FoldsCase, f.PadsSpace)
-	}
-	return s
-}
-
 // audit makes sure that what the state says of the destination is still true,
 // and withdraws what is not.
-func (r *run) audit(ctx context.Context) error {
-	if r.log == nil && r.Plan.Watermark < 0 && r.Deferred == nil {
-		return nil
+func (r *run) audit(ctx context.Context) (err error) {
+	if r.log == nil && r.keyed() && !r.probing {
+		if err := r.retireLog(ctx); err != nil {
+			return err
+		}
 	}
-	var before, h history
-	var sample mirror.Sample
-	err := r.State.Fact(ctx, historyFact, &before)
+	hasLoads := r.appending() || r.Once != nil
+	if r.log == nil && r.Plan.Watermark < 0 && r.Deferred == nil && !hasLoads {
+		return r.snapshot(ctx)
+	}
+	var before history
+	if !r.probing {
+		before, err = r.adoptKey(ctx)
+	}
 	if err == nil {
 		err = r.loadWatermark(ctx)
 	}
 	if err == nil {
-		err = r.consultLedger(ctx)
-	}
-	if err == nil && r.log != nil {
-		sample, err = r.log.Sample(ctx)
+		err = r.settleTokens(ctx)
 	}
 	if err == nil {
+		err = r.snapshot(ctx)
+	}
+	if err == nil && r.looker != nil {
 		r.empty, err = r.looker.Empty(ctx)
 	}
 	if err != nil {
 		return err
 	}
-
-	// The generation shows whether another shard has dealt with this meanwhile.
-	emptied := r.empty && (sample.Random != nil || r.watermark.holds(before.Generation))
-	err = r.State.Change(ctx, historyFact, &h, func() (forget state.Forget, _ error) {
-		switch key := r.keySignature(); {
-		case h.Key != key:
-			forget, h = state.Everything, history{Generation: h.Generation + 1, Key: key}
-		case h.Generation == before.Generation && (emptied || h.Unpublished):
-			forget, h = state.Settled, history{Generation: h.Generation + 1, Key: key}
+	r.emptied = r.empty && (r.known.Sample().Random != nil || r.watermark.holds(before.Generation))
+	if hasLoads {
+		if r.intake, err = r.openIntake(ctx); err != nil {
+			return err
 		}
-		return forget, nil
-	})
-	if err != nil {
-		return err
 	}
-	if emptied && r.Once != nil && !r.Full {
-		r.Progress.note("the destination had been emptied; --full takes the earlier files again")
-	} else if emptied {
-		r.Progress.note("the destination had been emptied, and was filled again")
-	}
-	r.watermark.generation = h.Generation
-	switch {
-	case r.Full:
-		return r.distrust(ctx, nil)
-	case h.Generation != before.Generation || sample.Random == nil:
+	if r.probing {
 		return nil
 	}
-	return r.checkSample(ctx, sample)
+	changed, err := r.withdraw(ctx, before)
+	if err == nil && changed {
+		err = r.snapshot(ctx)
+	}
+	return err
+}
+
+// snapshot reads the log, if there is one.
+func (r *run) snapshot(ctx context.Context) error {
+	r.closeSnapshot()
+	r.known = mirror.NewSnapshot(r.State.Dir(), r.Plan.ByField && !r.Full)
+	if r.log == nil {
+		return nil
+	}
+	return r.known.AddLog(ctx, r.log)
+}
+
+// withdraw takes back what the destination does not bear out, and reports whether the log may have changed.
+func (r *run) withdraw(ctx context.Context, before history) (changed bool, err error) {
+	// The generation shows whether another shard has dealt with this meanwhile.
+	var h history
+	err = r.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
+		if h.Generation != before.Generation || !r.emptied && !h.Unpublished {
+			return state.Nothing, nil
+		}
+		h = history{Generation: h.Generation + 1, Key: h.Key, Updates: h.Updates}
+		return state.Settled, nil
+	})
+	if err != nil {
+		return false, err
+	}
+	if r.emptied {
+		r.Progress.Warn(noteEmptied)
+	}
+	r.watermark.generation = h.Generation
+	agrees, err := r.openGeneration(ctx)
+	switch remembers := r.known.Len() > 0 || r.watermark.holds(h.Generation); {
+	case err != nil:
+		return false, err
+	case r.Full:
+		changed, err = true, r.distrust(ctx, mirror.Stale, nil)
+	case h.Generation != before.Generation:
+		changed = true
+	case !agrees && remembers && r.ledger != nil:
+		r.Progress.Warn("the state and the destination were out of step, as after a restore of either, so every row was compared")
+		changed, err = true, r.distrust(ctx, mirror.Stale, nil)
+	case !agrees && remembers:
+		r.Progress.Warn("the state is older than the last run, as after a restore, so every row was compared")
+		changed, err = true, r.distrust(ctx, mirror.Unsure, nil)
+	case r.log != nil:
+		changed, err = r.checkSample(ctx, r.known.Sample())
+	default:
+		err = r.checkLastRows(ctx)
+	}
+	if err == nil && !agrees {
+		err = r.generation.accept(ctx)
+	}
+	return changed, err
+}
+
+const (
+	noteEmptied  = "the destination had been emptied, and was filled again"
+	noteRestored = "the destination no longer held what was last sent, as after a restore, and was compared afresh"
+)
+
+var errEnough = errors.New("enough has been read")
+
+// retireLog withdraws what an earlier mirror knew, since this run's writes will not be logged.
+func (r *run) retireLog(ctx context.Context) error {
+	log, trusted := mirror.Open(r.State), false
+	err := log.Replay(ctx, func(_ int, e *mirror.Entry) error {
+		if e.Standing == mirror.Gone || e.Standing.InDoubt() {
+			return nil
+		}
+		trusted = e.Standing != mirror.Stale
+		return errEnough
+	})
+	if err != nil && err != errEnough {
+		return err
+	}
+	if !trusted {
+		return nil
+	}
+	return log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool {
+		demote(e, mirror.Stale)
+		return true
+	})
 }
 
 // A finding is the state of a sampled row.
@@ -112,15 +154,15 @@ const (
 
 // checkSample tells a destination that lost what was sent from one where people
 // have been at work. Their edits, and the odd deleted row, are left alone.
-func (r *run) checkSample(ctx context.Context, s mirror.Sample) error {
-	if r.Plan.ID == "" && len(r.load.Key) == 0 {
-		return nil // an appended row with no id cannot be found again
+func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, err error) {
+	if s.Random == nil || r.Plan.ID == "" && len(r.load.Key) == 0 {
+		return false, nil // an appended row with no id cannot be found again
 	}
 	findings, err := r.inspect(ctx, slices.Concat(s.Random, s.Latest, s.LatestChanges))
 	if errors.Is(err, errors.ErrUnsupported) {
-		return nil // nor can a row in a chunk that has been taken away
+		return false, nil // nor can a row in a chunk that has been taken away
 	} else if err != nil {
-		return err
+		return false, err
 	}
 	// A SQL table is not edited by hand wholesale, so there most rows differing gives away a swap.
 	comparable := !r.Plan.Matches && !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
@@ -149,16 +191,23 @@ func (r *run) checkSample(ctx context.Context, s mirror.Sample) error {
 	}
 
 	if !all && len(undone) == 0 {
-		return nil
+		return false, nil
 	}
-	r.Progress.note("the destination no longer held what was last sent, as after a restore, and was compared afresh")
-	if r.load.Mode == endpoint.Append {
-		return r.forgetMissing(ctx)
+	r.Progress.Warn(noteRestored)
+	if err := r.intake.reopenFiles(ctx); err != nil {
+		return false, err
 	}
-	if all {
-		undone = nil
+	switch {
+	case r.appending():
+		err = r.forgetMissing(ctx)
+	case !all:
+		err = r.distrust(ctx, mirror.Stale, undone)
+	case r.Plan.ID != "":
+		err = r.distrust(ctx, mirror.Restored, nil)
+	default:
+		err = r.distrust(ctx, mirror.Stale, nil)
 	}
-	return r.distrust(ctx, undone)
+	return true, err
 }
 
 // inspect reads the entries' rows back.
@@ -208,17 +257,31 @@ func (r *run) inspect(ctx context.Context, entries []mirror.Entry) ([]finding, e
 }
 
 // distrust durably withdraws what is known of those keys, or of all if keys is
-// nil. An append's rows are forgotten. Others still count as loaded.
-func (r *run) distrust(ctx context.Context, keys map[data.Key]bool) error {
-	if err := r.resetWatermark(ctx); err != nil || r.log == nil || r.load.Mode == endpoint.Append {
+// nil. The rows still count as loaded, and so do those that were deleted, in case they are back.
+func (r *run) distrust(ctx context.Context, to mirror.Standing, keys map[data.Key]bool) error {
+	if err := r.resetWatermark(ctx); err != nil || r.log == nil || r.appending() {
 		return err // an append decides once it has seen its source
 	}
+	revives := keys == nil && r.Plan.Job.Deletes && !r.Full && to != mirror.Unsure
 	return r.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool {
-		if e.Standing == mirror.Known && (keys == nil || keys[e.Key]) {
+		if revives && e.Deleted() {
 			e.Standing = mirror.Stale
+		} else if keys == nil || keys[e.Key] {
+			demote(e, to)
 		}
 		return true
 	})
+}
+
+// demote takes away an entry's fields and, unless it is in doubt or gone, its standing.
+func demote(e *mirror.Entry, to mirror.Standing) {
+	if e.Standing.InDoubt() && to != mirror.Stale {
+		return
+	}
+	e.Fields = nil
+	if !e.Standing.InDoubt() && e.Standing != mirror.Gone && e.Standing != mirror.Stale {
+		e.Standing = to
+	}
 }
 
 // forgetMissing looks for every row that an append has created, and forgets those that are gone.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -16,6 +15,7 @@ type comparer struct {
 	found
 	w *writer
 	hasher
+	merger
 	row, old, changes []data.Value
 
 	// kept are the rows that need no write, and page is what the mirror learns of them.
@@ -24,7 +24,7 @@ type comparer struct {
 }
 
 func (w *writer) newComparer(f found) *comparer {
-	return &comparer{found: f, w: w, hasher: newHasher(w.Plan)}
+	return &comparer{found: f, w: w, hasher: newHasher(w.Plan), merger: newMerger(w.Plan)}
 }
 
 // move turns to row i.
@@ -53,30 +53,32 @@ func (c *comparer) outranked() bool {
 }
 
 // compare returns the cells of row i to send in this pass, with the others
-// unset, or nil if there are none.
-func (c *comparer) compare(i int) []data.Value {
-	t, schema := &c.tracks[i], c.w.load.Schema
+// unset, or nil if there are none. held is why the row's differences must stay.
+func (c *comparer) compare(i int) (changes []data.Value, held error) {
+	t := &c.tracks[i]
 	t.id = c.id(i)
 	withheld := c.w.withheld(c.row, t)
-	c.changes = c.changes[:0]
-	differs, lastDiffers := false, false
-	for f, v := range c.row {
-		if v.Kind() == data.Unset || schema[f].CreateOnly || v.Equal(c.old[f]) || slices.Contains(withheld, f) {
-			v = data.UnsetValue()
-		} else {
-			differs, lastDiffers = true, lastDiffers || schema[f].Last != nil
-		}
-		c.changes = append(c.changes, v)
+	if !c.findDifferences(c.row, c.old) {
+		return nil, nil
 	}
-	if !differs {
-		return nil
-	}
-	for f := range schema {
-		// A state sent without its status reason would reset the reason, and one list of parties the others.
-		manyDiffers := schema[f].Many && slices.ContainsFunc(c.w.many, func(m int) bool { return c.changes[m].Kind() != data.Unset })
-		if schema[f].Locates || schema[f].Last != nil && lastDiffers || manyDiffers && !slices.Contains(withheld, f) {
-			c.changes[f] = c.row[f]
+	switch c.basis(i) {
+	case byFields:
+		t.overwrites = c.keepChanged(t.base.Fields, c.row, c.old, withheld)
+	case finishingOnly:
+		c.keepFinishing()
+	case noneOfThem:
+		return nil, nil
+	case unknown:
+		if !c.w.Resume {
+			return nil, c.errHeld()
 		}
+		t.owed = false
+		return nil, nil
+	case allOfThem:
+		t.base = nil
+	}
+	if c.changes = c.cells(c.changes[:0], c.row, c.old, withheld); len(c.changes) == 0 {
+		return nil, nil
 	}
 	if !t.created && !t.updated {
 		t.was = c.sum(c.old, nil)
@@ -84,7 +86,7 @@ func (c *comparer) compare(i int) []data.Value {
 	if c.w.Journal != nil && c.w.Plan.ID != "" {
 		c.remember(i)
 	}
-	return c.changes
+	return c.changes, nil
 }
 
 // keep notes that row i needs no write in this pass. It settles with record.
@@ -96,7 +98,14 @@ func (c *comparer) keep(i int) {
 	if !t.created && !t.updated {
 		t.was = t.hash
 	}
-	c.page.AddRow(&mirror.Entry{Key: t.key, Hash: t.hash, Was: t.was, ID: t.id}, c.rows, i, c.w.load.Key)
+	c.page.AddRow(&mirror.Entry{Key: t.key, Hash: t.hash, Was: t.was, ID: t.id, Fields: c.allFields(c.row)}, c.rows, i, c.w.load.Key)
+}
+
+// hold notes that row i stays as it is until the user decides.
+func (c *comparer) hold(i int) {
+	if t := &c.tracks[i]; t.base == nil || t.base.Standing != mirror.Unsure {
+		c.page.AddRow(&mirror.Entry{Key: t.key, Standing: mirror.Unsure, Hash: t.hash, ID: t.id}, c.rows, i, c.w.load.Key)
+	}
 }
 
 func (c *comparer) record(ctx context.Context) error {

@@ -3,120 +3,318 @@ package engine
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/words"
 )
 
-// findDeletes returns the keys of the rows that this transfer loaded and the
-// source no longer has, if the scan proves that and they are not too many.
-func (r *run) findDeletes(ctx context.Context, s *scanned, census *mirror.Result) ([]*parcel, error) {
-	j := r.Plan.Job
-	if !j.Deletes || census.Missing == 0 || s.deleted != nil && len(s.deleted) == 0 {
-		return nil, nil
-	}
-	shards := r.load.Shard.Of()
-	most := (census.Held + 9) / 10
-	if j.MaxDeletes != nil {
-		most = (*j.MaxDeletes + shards - 1) / shards
-	}
-	gone, missing, err := r.missingRows(ctx, s, census, most)
-	place := r.Plan.Destination.Describe().Place
-	switch {
-	case err != nil:
-		return nil, err
-	case missing == 0:
-		return nil, nil
-	case r.KeepRows:
-	case r.Limit > 0:
-		r.Progress.note("nothing was deleted, because of --limit")
-	case s.blind != nil && s.deleted == nil:
-		r.Progress.note(fmt.Sprintf("nothing was deleted, because the key at %s cannot be read", s.blind))
-	case s.rows == 0 && s.deleted == nil:
-		s.refusedDeletes = &fault.Error{
-			Pos: j.At("deletes"), Msg: fmt.Sprintf("the source is empty; nothing was deleted from %s", place),
-			Fix: "check that the export is complete",
-		}
-	case missing > most:
-		s.refusedDeletes = &fault.Error{
-			Pos: j.At("deletes"),
-			Msg: fmt.Sprintf("%d of the %d rows loaded into %s are no longer in the source, and max_deletes allows %d; nothing was deleted", missing, census.Held, place, most),
-			Fix: fmt.Sprintf("check that the export is complete; if it is, set max_deletes: %d", missing*shards),
-		}
-	default:
-		return gone, nil
-	}
-	r.watermark.stuck = true // or the source would not report them again
-	return nil, nil
+// A deletion is the decision on the rows that the transfer loaded and the scan did not find.
+// That alone deletes none. A row may belong to another transfer by now, or be suspect.
+type deletion struct {
+	r *run
+	// candidates are the rows that are yet to be deleted or held back.
+	candidates []*candidate
+	// rows are those to delete, and forgotten is what the mirror learns of those that need no delete.
+	rows      []*candidate
+	forgotten mirror.Page
+	// dependents are the rows of other transfers that go with them.
+	dependents []dependents
+	// absent counts the loaded rows that turned out not to be there.
+	absent int
 }
 
-// missingRows counts the loaded rows that are gone from the source, and returns up to most of them.
-func (r *run) missingRows(ctx context.Context, s *scanned, census *mirror.Result, most int) (gone []*parcel, missing int, err error) {
-	key := make([]data.Value, len(r.load.Key))
-	err = r.log.Replay(ctx, func(n int, e *mirror.Entry) error {
+// A candidate is a loaded row that the scan did not find.
+type candidate struct {
+	key data.Key
+	id  uuid.UUID
+	// values are its key's columns, encoded.
+	values []byte
+	// suspect is why it may not really be gone from the source, or why it must stay all the same.
+	suspect string
+}
+
+func (c *candidate) row(columns int) []data.Value {
+	row := make([]data.Value, columns)
+	_, _ = data.DecodeRow(row, c.values) // findCandidates has read it once
+	return row
+}
+
+// A HeldError ends a transfer that did all its work but for some deletes.
+type HeldError struct{ Err *fault.Error }
+
+func (e HeldError) Error() string { return e.Err.Error() }
+func (e HeldError) Unwrap() error { return e.Err }
+
+// findDeletes decides which rows to delete. It adds to refused a row of the source that may have been cut short.
+func (r *run) findDeletes(ctx context.Context, s *scanned, census *mirror.Result, refused map[int]error) (*deletion, error) {
+	d := &deletion{r: r}
+	if !r.Plan.Job.Deletes {
+		return d, nil
+	}
+	err := d.findCandidates(ctx, s, census)
+	if r.KeepRows || r.Limit > 0 {
+		if len(d.candidates) > 0 && !r.KeepRows {
+			r.Progress.note("nothing was deleted, because of --limit")
+		}
+		r.watermark.stuck = r.watermark.stuck || len(d.candidates) > 0 // or the source would not report them again
+		return d, err
+	}
+	if err != nil {
+		return nil, err
+	}
+	suspicion, err := d.newSuspicion(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.dropStrangers(ctx, census, suspicion); err != nil {
+		return nil, err
+	}
+	limit := d.overLimit(s, census)
+	if limit != nil {
+		d.suspect(limit.Msg, func(*candidate) bool { return true })
+	} else if err := suspicion.mark(ctx, census, refused); err != nil {
+		return nil, err
+	}
+	if limit == nil || r.AllowDeletes {
+		if err := d.findDependents(ctx); err != nil {
+			return nil, err
+		}
+	}
+	held := d.divide(suspicion.releases(s))
+	if err := suspicion.store(ctx, held, limit != nil && held != nil); err != nil || held == nil {
+		return d, err
+	}
+	r.watermark.stuck = true
+	s.heldDeletes = d.errHeld(held, limit)
+	return d, d.list(ctx, held)
+}
+
+func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirror.Result) error {
+	if census.Missing == 0 || s.deleted != nil && len(s.deleted) == 0 {
+		return nil
+	}
+	key := make([]data.Value, len(d.r.load.Key))
+	return d.r.log.Replay(ctx, func(n int, e *mirror.Entry) error {
 		if !census.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
 			return nil
 		}
-		if missing++; missing > most {
-			return nil
-		}
-		if _, err := data.DecodeRow(key, e.Values); err != nil {
-			return err
-		}
-		if len(gone) == 0 || gone[len(gone)-1].len() == matchRows {
-			gone = append(gone, &parcel{})
-		}
-		gone[len(gone)-1].add(data.Origin{}, key, nil, &track{key: e.Key, id: e.ID})
-		return nil
+		d.candidates = append(d.candidates, &candidate{key: e.Key, id: e.ID, values: slices.Clone(e.Values)})
+		_, err := data.DecodeRow(key, e.Values)
+		return err
 	})
-	return gone, missing, err
 }
 
-func (r *run) delete(ctx context.Context, gone []*parcel, census *mirror.Result) error {
-	if gone == nil {
-		return nil
-	}
+// dropStrangers leaves only the candidates that are still there, and that no other transfer holds.
+func (d *deletion) dropStrangers(ctx context.Context, census *mirror.Result, s *suspicion) error {
+	r := d.r
 	// A lost create that lands after the delete would bring the row back.
 	var until time.Time
-	for _, p := range gone {
-		for _, t := range p.tracks {
-			until = later(until, census.Doubt(t.key).Until)
-		}
+	for _, c := range d.candidates {
+		until = later(until, census.Doubt(c.key).Until)
 	}
 	if err := r.outwait(ctx, until); err != nil {
 		return err
 	}
+	// A row that is addressed by id must still have the key that it was loaded with.
+	keyer := data.NewKeyer(r.keyColumns(), span(0, len(r.load.Key)))
+	absent, rekeyed := map[*candidate]bool{}, map[*candidate]bool{}
+	err := d.look(ctx, r.keyNames(), func(c *candidate, held []data.Value) {
+		if held == nil {
+			absent[c], s.absent = true, append(s.absent, c)
+		} else if r.Plan.ID != "" && keyer.Key(held) != c.key {
+			rekeyed[c] = true
+		}
+	})
+	if err != nil {
+		return err
+	}
+	d.absent = d.giveUp(0, func(c *candidate) bool { return absent[c] })
+	d.giveUp(mirror.GivenUp, func(c *candidate) bool { return rekeyed[c] })
+	if len(d.candidates) == 0 {
+		return nil
+	}
+	neighbours, err := r.neighbours(ctx)
+	for _, n := range neighbours {
+		if err == nil && len(d.candidates) > 0 && n.Table == r.place().Table {
+			err = d.handOver(ctx, n)
+		}
+	}
+	return err
+}
+
+// batches yields the candidates a few at a time, with what the destination finds them by.
+func (d *deletion) batches(all []*candidate) iter.Seq2[[]*candidate, *data.Batch] {
+	return func(yield func([]*candidate, *data.Batch) bool) {
+		for some := range slices.Chunk(all, mergedRows) {
+			keys := data.NewBatch(len(d.by()))
+			for _, c := range some {
+				if d.r.Plan.ID != "" {
+					keys.Append(data.Origin{}, []data.Value{data.UUIDValue(c.id)})
+				} else {
+					keys.Append(data.Origin{}, c.row(len(keys.Cols)))
+				}
+			}
+			if !yield(some, keys) {
+				return
+			}
+		}
+	}
+}
+
+// by returns the columns that the destination finds a candidate by.
+func (d *deletion) by() []string {
+	if d.r.Plan.ID != "" {
+		return []string{d.r.Plan.ID}
+	}
+	return d.r.keyNames()
+}
+
+// look calls visit with those columns of each candidate's row, or with nil if it has none.
+func (d *deletion) look(ctx context.Context, want []string, visit func(c *candidate, held []data.Value)) error {
+	for some, keys := range d.batches(d.candidates) {
+		found, err := d.r.looker.Look(ctx, d.by(), keys, want)
+		if err != nil {
+			return err
+		}
+		held := make([][]data.Value, len(some))
+		for row, k := range found.Keys {
+			held[k] = found.Rows.Row(row, nil)
+		}
+		for i, c := range some {
+			visit(c, held[i])
+		}
+	}
+	return nil
+}
+
+// giveUp has the mirror forget the candidates that pick chooses, under that hash, and counts them.
+func (d *deletion) giveUp(hash uint64, pick func(*candidate) bool) int {
+	before := len(d.candidates)
+	d.candidates = slices.DeleteFunc(d.candidates, func(c *candidate) bool {
+		picked := pick(c)
+		if picked {
+			d.forgotten.Add(&mirror.Entry{Key: c.key, Standing: mirror.Gone, Hash: hash, ID: c.id, Values: c.values})
+		}
+		return picked
+	})
+	return before - len(d.candidates)
+}
+
+// suspect gives a reason to the candidates that pick chooses, unless they have one.
+func (d *deletion) suspect(reason string, pick func(*candidate) bool) {
+	for _, c := range d.candidates {
+		if c.suspect == "" && pick(c) {
+			c.suspect = reason
+		}
+	}
+}
+
+// overLimit returns why there are too many candidates to delete any, or nil.
+func (d *deletion) overLimit(s *scanned, census *mirror.Result) *fault.Error {
+	j, shards, missing, loaded := d.r.Plan.Job, d.r.load.Shard.Of(), len(d.candidates), census.Held-d.absent
+	most := (census.Held + 9) / 10
+	if j.MaxDeletes != nil {
+		most = (*j.MaxDeletes + shards - 1) / shards
+	}
+	switch {
+	case missing > 0 && s.rows == 0 && s.deleted == nil:
+		return &fault.Error{Msg: "the source is empty", Fix: "check that the export is complete; if it is, " + allowDeletes}
+	case missing > most:
+		return &fault.Error{
+			Msg: fmt.Sprintf("%d of the %d rows loaded into %s are no longer in the source, and max_deletes allows %d", missing, loaded, d.r.place(), most),
+			Fix: fmt.Sprintf("check that the export is complete; if it is, %s, or set max_deletes: %d", allowDeletes, missing*shards),
+		}
+	}
+	return nil
+}
+
+const allowDeletes = "run with --allow-deletes"
+
+// divide sets apart the rows to delete, and returns those to hold back.
+func (d *deletion) divide(released func(*candidate) bool) (held []*candidate) {
+	for _, c := range d.candidates {
+		if c.suspect == "" || released(c) {
+			d.rows = append(d.rows, c)
+		} else {
+			held = append(held, c)
+		}
+	}
+	return held
+}
+
+func (d *deletion) keyText(c *candidate) string {
+	columns := len(d.r.load.Key)
+	return keyText(c.row(columns), span(0, columns))
+}
+
+func (d *deletion) errHeld(held []*candidate, limit *fault.Error) error {
+	at := d.r.Plan.Job.At("deletes")
+	if limit != nil && d.rows == nil {
+		return HeldError{&fault.Error{Pos: at, Msg: fmt.Sprintf("%s; nothing was deleted from %s", limit.Msg, d.r.place()), Fix: limit.Fix}}
+	}
+	const shown = 5
+	var reasons []string
+	keys := map[string][]string{}
+	for _, c := range held {
+		switch n := len(keys[c.suspect]); {
+		case n == 0:
+			reasons = append(reasons, c.suspect)
+		case n == shown:
+			keys[c.suspect] = append(keys[c.suspect], "…")
+		}
+		if len(keys[c.suspect]) < shown {
+			keys[c.suspect] = append(keys[c.suspect], d.keyText(c))
+		}
+	}
+	for i, reason := range reasons {
+		reasons[i] = fmt.Sprintf("%s (%s)", reason, strings.Join(keys[reason], "; "))
+	}
+	return HeldError{&fault.Error{
+		Pos: at, Msg: fmt.Sprintf("%s from %s held back", words.Plural(len(held), "delete"), d.r.place()),
+		Detail: strings.Join(reasons[:min(len(reasons), shown)], ", and "),
+		Fix:    "sluice rejects lists them; if the rows should go, " + allowDeletes,
+	}}
+}
+
+// maxListed bounds the held deletes that are listed. All are counted.
+const maxListed = 100_000
+
+func (d *deletion) list(ctx context.Context, held []*candidate) error {
+	d.r.Progress.deletesHeld.Add(int64(len(held)))
+	for _, c := range held[:min(len(held), maxListed)] {
+		if err := d.r.rejects.list(ctx, data.Reject{Key: d.keyText(c), Cause: "delete held back: " + c.suspect}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// delete carries out the decision.
+func (r *run) delete(ctx context.Context, d *deletion) error {
+	if r.log == nil {
+		return nil
+	}
+	if _, err := r.log.Record(ctx, d.forgotten); err != nil || len(d.rows) == 0 {
+		return err
+	}
+	if err := d.warnDependents(ctx); err != nil {
+		return err
+	}
 	w := r.newWriter(ctx, -1)
-	for _, p := range gone {
-		if err := w.queueDeletes(p); err != nil {
+	queue := w.queue(queueKey{op: endpoint.Delete})
+	for _, c := range d.rows {
+		if err := queue.add(data.Origin{}, c.row(len(r.load.Key)), nil, &track{key: c.key, id: c.id}); err != nil {
 			return w.finish(err)
 		}
 	}
 	return w.finish(nil)
-}
-
-// queueDeletes leaves a row that is addressed by id alone unless it still has
-// both the id and the key that it was loaded with.
-func (w *writer) queueDeletes(p *parcel) (err error) {
-	ctx, f := w.crew.ctx, found{parcel: p}
-	if w.Plan.ID != "" {
-		if f.held, f.at, err = w.lookByID(ctx, p.ids(), w.keyNames()); err != nil {
-			return err
-		}
-	}
-	keyer := data.NewKeyer(w.load.Schema.Project(w.load.Key), span(0, len(w.load.Key)))
-	var forgotten mirror.Page
-	for i := range p.len() {
-		t := &p.tracks[i]
-		if f.at != nil && (f.at[i] < 0 || keyer.Key(f.held.Row(f.at[i], nil)) != t.key) {
-			forgotten.Add(&mirror.Entry{Key: t.key, Standing: mirror.Gone})
-		} else if err := w.queue(queueKey{op: endpoint.Delete}).add(data.Origin{}, p.rows.Row(i, nil), nil, t); err != nil {
-			return err
-		}
-	}
-	_, err = w.log.Record(ctx, forgotten)
-	return err
 }

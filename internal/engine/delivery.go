@@ -23,6 +23,8 @@ type delivery struct {
 	route  endpoint.Route
 	each   bool
 	token  uuid.UUID
+	merger
+	row []data.Value
 	// afterwards is work that needs requests of its own, and so cannot be done
 	// while this one holds its slot.
 	afterwards []func() error
@@ -35,6 +37,9 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	write := endpoint.Write{Op: d.op, Rows: p.payload(), Each: d.each, Token: d.token, User: user}
 	if d.Plan.ID != "" {
 		write.IDs = p.ids()
+	}
+	if d.appending() && d.ledger != nil {
+		write.Receipts = d.intake.receipts(p)
 	}
 	for i := 0; d.op == endpoint.Create && i < len(d.nests); i++ {
 		children, err := d.nests[i].of(p)
@@ -58,9 +63,9 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	}
 	var mark mirror.Mark
 	if d.log != nil {
-		doubts := mirror.NewPage(p.len())
+		doubts := mirror.NewPage(p.len(), 0)
 		for i := range p.len() {
-			d.journal(&doubts, i, d.doubt(), until)
+			d.journal(&doubts, i, d.doubt(), until, false)
 		}
 		mark, err = d.log.Record(ctx, doubts)
 	} else {
@@ -115,25 +120,50 @@ func (d *delivery) confirmed(i int) mirror.Standing {
 		return mirror.Known
 	case d.parcel.tracks[i].created && d.Plan.ID != "":
 		return mirror.Creating // so that it keeps its id until it is complete
+	case d.Plan.ByField:
+		return mirror.Unfinished
 	}
 	return mirror.Stale
 }
 
 // journal adds a statement about one of the parcel's rows to a page.
-func (d *delivery) journal(page *mirror.Page, i int, s mirror.Standing, until int64) {
+func (d *delivery) journal(page *mirror.Page, i int, s mirror.Standing, until int64, landed bool) {
 	if d.log == nil {
 		return
 	}
 	t := &d.parcel.tracks[i]
 	e := mirror.Entry{Key: t.key, Standing: s, Hash: t.hash, Was: t.was, ID: t.id, Until: until}
-	if s.InDoubt() && d.load.Mode == endpoint.Append && d.Plan.ID == "" {
+	if s.InDoubt() && d.appending() && d.Plan.ID == "" {
 		e.ID = d.token
 	}
 	key := d.load.Key
 	if d.op == endpoint.Delete {
 		key = span(0, len(key))
+	} else if d.Plan.ByField {
+		e.Fields = d.givenFields(i, landed)
 	}
 	page.AddRow(&e, d.parcel.rows, i, key)
+}
+
+// givenFields returns the fields of row i that the destination has certainly been given, if it has the row.
+func (d *delivery) givenFields(i int, landed bool) mirror.Fields {
+	t := &d.parcel.tracks[i]
+	whole := landed || d.op == endpoint.Create && !t.loaded
+	if !whole && t.base == nil {
+		return nil
+	}
+	d.row = d.parcel.rows.Row(i, d.row)
+	if whole && !t.owed {
+		return d.allFields(d.row)
+	}
+	withheld := d.withheld(d.row, new(*t))
+	return d.someFields(d.row, func(c int) bool {
+		asBefore := t.base != nil && d.fields.Has(t.base.Fields, c, d.row[c])
+		if slices.Contains(withheld, c) {
+			return asBefore && !t.created
+		}
+		return whole || asBefore
+	})
 }
 
 // What a write did to one row.
@@ -156,7 +186,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 	}
 	var page mirror.Page
 	if d.log != nil {
-		page = mirror.NewPage(p.len())
+		page = mirror.NewPage(p.len(), len(d.load.Schema))
 	}
 	var again, refused []int
 	var worst error
@@ -170,7 +200,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 		again, worst = append(again, f.Row), worse(worst, f.Err)
 		if mayHaveLanded(f.Err) && p.tracks != nil {
 			p.tracks[f.Row].uncertain = true
-			d.journal(&page, f.Row, d.doubt(), until)
+			d.journal(&page, f.Row, d.doubt(), until, false)
 		}
 	}
 
@@ -178,7 +208,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 	for i, fate := range fates {
 		if fate == applied {
 			done = append(done, i)
-			d.journal(&page, i, d.confirmed(i), 0)
+			d.journal(&page, i, d.confirmed(i), 0, true)
 		}
 	}
 	d.Progress.wrote.Store(true)

@@ -30,6 +30,11 @@ func (w *writer) dispatch(f found) error {
 func (w *writer) dispatchRow(c *comparer, i int) error {
 	ctx, t, origin := w.crew.ctx, &c.tracks[i], c.rows.Origins[i]
 	c.move(i)
+	if c.at[i] >= 0 {
+		if err := c.misspelledKey(t); err != nil {
+			return w.reject(ctx, endpoint.Update, c.parcel, i, err)
+		}
+	}
 	switch at := c.at[i]; {
 	case at == several:
 		return w.reject(ctx, endpoint.Update, c.parcel, i, errSeveral)
@@ -45,14 +50,16 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 		return w.lostToDestination(ctx, origin, c.row)
 	}
 
-	changes := c.compare(i)
+	changes, held := c.compare(i)
+	if held != nil {
+		c.hold(i)
+		return w.rejects.add(ctx, w.rejection(c.parcel, i, held))
+	}
 	if changes == nil {
 		c.keep(i)
 		return nil
 	}
-	if t.updated = true; w.Plan.ID == "" {
-		return w.queue(queueKey{op: endpoint.Merge, matched: true}).add(origin, c.row, without(c.row, w.withheld(c.row, t)), t)
-	}
+	t.updated = true
 	return w.queue(queueKey{op: endpoint.Update, matched: true}).add(origin, c.row, changes, t)
 }
 
@@ -104,11 +111,13 @@ func (w *writer) settled(t *track) {
 			n.Progress.nested.Add(int64(len(n.children[keyAsID(t.key)])))
 		}
 	}
+	w.Progress.overwritten.Add(int64(t.overwrites))
 	switch {
 	case t.owed:
 		w.debts.add(t)
 	case t.created:
 		w.Progress.created.Add(1)
+		w.created.add(t.number)
 	case t.updated:
 		w.Progress.updated.Add(1)
 	default:

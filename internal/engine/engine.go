@@ -1,9 +1,11 @@
 // Package engine runs one transfer:
 //
-//	read, evaluate, convert    scan.go, mapper.go
-//	pick winners, skip         mirror.Census, after audit.go has checked the mirror
-//	match, write, settle       deliver.go, match.go, write.go
-//	link, set states           second.go
+//	check what the state says    audit.go, generation.go
+//	read, evaluate, convert      scan.go, mapper.go
+//	pick winners, skip           mirror.Census; for an append or once, intake.go
+//	delete                       deletes.go, on the evidence of suspects.go and neighbours.go
+//	match, write, settle         deliver.go, match.go, merge.go, write.go
+//	link, set states             second.go
 //
 // When a run ends without error, every source row is in the destination or in
 // the rejects. A run may be killed at any moment: the next reads the source
@@ -39,10 +41,13 @@ type Options struct {
 	// Full forgets what was sent.
 	Full bool
 	// Resume takes an append's changed source as a correction of the last one,
-	// and takes again the files that were taken once and had rejects.
+	// and takes again the files that were taken once and had rejects. It also
+	// takes the rows that were held back as people's edits.
 	Resume bool
 	// KeepRows deletes nothing, and so leaves that to a later run.
 	KeepRows bool
+	// AllowDeletes carries out the deletes that were held back.
+	AllowDeletes bool
 }
 
 // A Transfer is everything that a run needs.
@@ -53,9 +58,12 @@ type Transfer struct {
 	State *state.Stream
 	// Journal, unless it is nil, records what the writes replace.
 	Journal *journal.Journal
-	Fetcher formula.Fetcher
+	Fetcher Fetcher
 	// Once are the files of the plan's source, if each is to be taken once. See [Untaken].
-	Once []state.File
+	Once []File
+	// Files are those of a source with deletes.
+	Files []File
+	Surroundings
 	Options
 	Progress *Progress
 
@@ -67,6 +75,16 @@ type Transfer struct {
 	// Rejects returns the open rejects of a transfer that a reference names.
 	Rejects  func(ctx context.Context, transfer string) ([]data.Reject, error)
 	Children []Child
+
+	// settled is set if no other transfer is running, so that the rejects are final.
+	settled bool
+}
+
+// A Fetcher answers a transfer's lookups.
+type Fetcher interface {
+	formula.Fetcher
+	// Fingerprint changes whenever an answer of one of the groups may have.
+	Fingerprint(ctx context.Context, groups []int) (uint64, error)
 }
 
 // grace is how long a run that must stop waits for the writes that it has sent.
@@ -94,7 +112,18 @@ type run struct {
 	// sending outlives the run's context by the grace period.
 	sending context.Context
 
-	empty     bool // the destination held no row as the run began
+	// ledger is the destination's own, or nil.
+	ledger endpoint.Ledger
+	// known is the log as the audit left it.
+	known      *mirror.Snapshot
+	generation *generation // nil unless the run skips rows by memory
+	intake     *intake     // nil unless it appends, or takes files once
+	created    createdRows
+
+	// empty is set if the destination held no row as the run began, and emptied if it should have.
+	empty, emptied bool
+	// rewound is set if the machine has seen a later state.
+	rewound   bool
 	watermark watermark
 	debts     debts
 	nests     []*nest
@@ -102,6 +131,37 @@ type run struct {
 	committed bool
 	// verifying is set if nothing is to be written, and the scan must say all that it saw.
 	verifying bool
+	// probing is set if nothing is to be written or stored. See [Preflight].
+	probing bool
+}
+
+func newRun(t Transfer) *run {
+	r := &run{Transfer: t, load: t.Plan.Load}
+	r.load.Shard, r.load.Owner, r.load.Nests = t.State.Shard(), t.State.Owner(), t.Children != nil
+	r.looker, _ = t.Plan.Destination.(endpoint.Looker)
+	r.ledger, _ = t.Plan.Destination.(endpoint.Ledger)
+	r.rejects = newRejects(t.State.AddRejects, t.Progress)
+	journalled := t.Plan.Mirror || t.Plan.Matches || t.Watched && r.keyed()
+	if r.appending() {
+		journalled = r.ledger == nil
+	}
+	if journalled {
+		r.log = mirror.Open(t.State)
+	}
+	return r
+}
+
+func (r *run) appending() bool { return r.load.Mode == endpoint.Append }
+
+// keyed reports whether the rows are added to others by their keys.
+func (r *run) keyed() bool { return len(r.load.Key) > 0 && r.load.Mode != endpoint.Replace }
+
+func (r *run) place() endpoint.Place { return r.Plan.Destination.Describe().Place }
+
+func (r *run) closeSnapshot() {
+	if r.known != nil {
+		r.known.Close()
+	}
 }
 
 // Run runs the transfer to its end, or until ctx ends.
@@ -121,8 +181,8 @@ func Run(ctx context.Context, t Transfer) error {
 				return err
 			}
 		}
-		r := &run{Transfer: t, load: t.Plan.Load, sending: sending}
-
+		r := newRun(t)
+		r.sending = sending
 		err := r.run(pace.WithMeter(ctx, &t.Progress.meter))
 		if e := fault.As(err); t.Progress.sent.Load() && (e.Class == fault.Transient || e.Class == fault.Unknown) {
 			return &fault.Error{Err: err, Fix: "run again to resume"}
@@ -132,12 +192,7 @@ func Run(ctx context.Context, t Transfer) error {
 }
 
 func (r *run) run(ctx context.Context) (err error) {
-	r.load.Shard, r.load.Owner, r.load.Nests = r.State.Shard(), r.State.Owner(), r.Children != nil
-	r.looker, _ = r.Plan.Destination.(endpoint.Looker)
-	r.rejects = newRejects(r.State.AddRejects, r.Progress)
-	if r.Plan.Journalled() {
-		r.log = mirror.Open(r.State)
-	}
+	defer r.closeSnapshot()
 	if err := r.checkOptions(); err != nil {
 		return err
 	}
@@ -152,7 +207,7 @@ func (r *run) run(ctx context.Context) (err error) {
 	}()
 
 	var s *scanned
-	if len(r.load.Key) == 0 && r.log == nil {
+	if len(r.load.Key) == 0 && !r.appending() {
 		s, err = r.stream(ctx)
 	} else {
 		s, err = r.scanAndDeliver(ctx)
@@ -180,12 +235,39 @@ func (r *run) checkOptions() error {
 func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 	file := spill.New(r.State.Dir())
 	defer file.Close()
-	appending := r.load.Mode == endpoint.Append
-	census := mirror.NewCensus(file, r.load.Newest >= 0, appending)
-	rows := r.newSpool(file)
+	s, rows, census, err := r.scanAll(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.choose(ctx, s, rows, census)
+	if err != nil {
+		return nil, err
+	}
+	if result == nil { // the whole source has been appended before
+		r.Progress.unchanged.Add(int64(rows.count))
+		return s, nil
+	}
+	if err := r.deliver(ctx, s, rows, result); err != nil {
+		return nil, err
+	}
+	if err := r.commit(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.secondPass(ctx, rows, result); err != nil {
+		return nil, err
+	}
+	if err := r.findDoubles(ctx, rows); err != nil {
+		return nil, err
+	}
+	return s, r.rememberLastRows(ctx, rows, result)
+}
+
+// scanAll audits the state, and reads the source into a spool and a census.
+func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *spool, census *mirror.Census, err error) {
+	census = mirror.NewCensus(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: spelledKey(r.load)})
+	rows = r.newSpool(file)
 
 	// Only a watermark makes the scan depend on what the audit finds.
-	var s *scanned
 	g, scanning := errgroup.WithContext(ctx)
 	if r.Plan.Watermark >= 0 {
 		g.SetLimit(1)
@@ -195,43 +277,21 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 		s, err = r.scan(scanning, func(c *chunk) error { return rows.add(c, census) })
 		return err
 	})
-	if err := g.Wait(); err != nil {
-		return nil, err
-	}
+	err = g.Wait()
+	return s, rows, census, err
+}
 
-	var load appendLoad
-	var err error
+// choose decides which rows to send. It returns nil if the source has been appended before.
+func (r *run) choose(ctx context.Context, s *scanned, rows *spool, census *mirror.Census) (*mirror.Result, error) {
+	if r.appending() {
+		return r.intake.beginAppend(ctx, s, rows, census)
+	}
 	if r.Once != nil {
-		err = r.beginFiles(ctx)
-	} else if appending {
-		load, err = r.beginAppend(ctx, s)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if load.repeated {
-		r.Progress.unchanged.Add(int64(rows.count))
-		return s, nil
-	}
-	if r.log != nil {
-		if err := census.AddLog(ctx, r.log); err != nil {
+		if err := r.intake.beginFiles(ctx); err != nil {
 			return nil, err
 		}
 	}
-	result, err := census.Resolve(ctx, r.Plan.Mirror || appending)
-	if err == nil && load.corrected {
-		err = r.adoptCorrection(ctx, s, result)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := r.deliver(ctx, s, rows, result); err != nil {
-		return nil, err
-	}
-	if err := r.commit(ctx); err != nil {
-		return nil, err
-	}
-	return s, r.secondPass(ctx, rows, result)
+	return census.Resolve(ctx, r.known, r.Plan.Mirror, rows.waiting)
 }
 
 // open returns the sink, which may create the destination.
@@ -281,15 +341,11 @@ func (r *run) finish(ctx context.Context, s *scanned) error {
 	if err := r.rejects.flush(ctx); err != nil {
 		return err
 	}
-	var err error
-	if r.load.Mode == endpoint.Append {
-		err = r.finishAppend(ctx, s)
+	err := r.closeGeneration(ctx)
+	if err == nil && r.intake != nil {
+		err = r.intake.finish(ctx, s)
 	}
-	switch {
-	case err != nil, s.limited:
-	case r.Once != nil:
-		err = r.takeFiles(ctx)
-	case r.Plan.Watermark >= 0:
+	if err == nil && r.Plan.Watermark >= 0 && !s.limited {
 		err = r.moveWatermark(ctx, s)
 	}
 	if err != nil {
@@ -297,8 +353,9 @@ func (r *run) finish(ctx context.Context, s *scanned) error {
 	}
 	read := map[string]bool{}
 	for _, f := range r.Once {
-		read[f.Name] = true
+		read[f.Origin] = true
 	}
+	r.Progress.noteOverwritten()
 	err = r.State.Finish(ctx, func(old data.Reject) bool { return !s.limited && (r.Once == nil || read[old.Origin.File]) })
-	return cmp.Or(err, s.refusedDeletes)
+	return cmp.Or(err, s.heldDeletes)
 }

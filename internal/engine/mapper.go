@@ -33,7 +33,8 @@ type column struct {
 	declared *convert.Converter // nil unless the value passes through a declared type
 	stored   *convert.Converter
 	// asIs marks a column that takes any value unchanged.
-	asIs bool
+	asIs          bool
+	dropsFraction bool
 }
 
 func (c *column) convert(v data.Value) (_ data.Value, err error) {
@@ -51,6 +52,7 @@ func newMapper(t *Transfer, shard data.Shard) *mapper {
 	for i, f := range p.Fields {
 		to := p.Load.Schema[i]
 		c := column{stored: convert.New(to, p.Options), asIs: to.Kind == data.Any && to.Check == nil && !to.NotNull && f.Declared == nil}
+		c.dropsFraction = to.DropsFraction
 		if f.Declared != nil {
 			c.declared = convert.New(data.Field{Type: *f.Declared}, p.Options)
 		}
@@ -64,9 +66,12 @@ type outcome struct {
 	index int          // in the source batch
 	row   []data.Value // converted, and valid until the next outcome
 	// keyed is set if the row's key columns hold a usable key, whatever became of the rest.
-	keyed    bool
-	key      data.Key
-	rank     data.Rank
+	keyed bool
+	key   data.Key
+	rank  data.Rank
+	// spelling tells apart the keys that are one only to the destination.
+	spelling uint64
+	at       cursor
 	filtered bool
 	reject   *data.Reject
 }
@@ -81,13 +86,17 @@ type mapping struct {
 	rest      []int // the columns that are not in the key
 	derived
 	outcome outcome
+	// spelled is set if the outcomes need their spelling.
+	spelled bool
+	// adjusted counts, by field, the values that lost something on the way. It is nil if none did.
+	adjusted []int64
 }
 
 // begin evaluates the formulas and references of a batch.
 func (m *mapper) begin(ctx context.Context, b *data.Batch) (_ *mapping, err error) {
 	load := &m.plan.Load
 	m.mu.Lock()
-	p := &mapping{mapper: m, batch: b, columns: m.columns}
+	p := &mapping{mapper: m, batch: b, columns: m.columns, spelled: spelledKey(*load)}
 	m.mu.Unlock()
 	if len(load.Key) > 0 {
 		p.keyer = data.NewKeyer(load.Schema, load.Key)
@@ -234,7 +243,7 @@ func (p *mapping) drop(ctx context.Context, index int, at cursor, why data.Value
 
 func (p *mapping) mapKey(ctx context.Context, index int, at cursor) error {
 	o, key := &p.outcome, p.plan.Load.Key
-	*o = outcome{index: index, row: o.row}
+	*o = outcome{index: index, row: o.row, at: at}
 	if err := p.convert(ctx, key, at); err != nil || o.reject != nil || p.keyer == nil {
 		return err
 	}
@@ -245,6 +254,9 @@ func (p *mapping) mapKey(ctx context.Context, index int, at cursor) error {
 		}
 	}
 	o.keyed, o.key = true, p.keyer.Key(o.row)
+	if p.spelled {
+		o.spelling = p.spelling()
+	}
 	return nil
 }
 
@@ -273,6 +285,9 @@ func (p *mapping) convert(ctx context.Context, fields []int, at cursor) error {
 			return nil
 		}
 		p.outcome.row[f] = converted
+		if c.dropsFraction && fractionOf(v) != "" {
+			p.countAdjusted(f)
+		}
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ const (
 	// matchRows is how many keys are looked up together, and matchAhead how many such sets at once.
 	matchRows  = 498
 	matchAhead = 4
+	// mergedRows takes the place of matchRows where the destination can merge, and so join.
+	mergedRows = 10_000
 )
 
 // found is what the destination holds for the rows of a parcel.
@@ -28,6 +30,8 @@ type found struct {
 	held *data.Batch
 	// at is each row's index in held, or none or several.
 	at []int
+	// authors is nil unless some row's differences depend on who made them.
+	authors map[int]author
 }
 
 const (
@@ -68,7 +72,7 @@ func (r *run) lookByID(ctx context.Context, ids []uuid.UUID, want []string) (*da
 }
 
 // parcels gathers the rows that take accepts into sets to be matched. take may change a row's track.
-func parcels(rows iter.Seq2[*spooledRow, error], take func(*spooledRow) bool) iter.Seq2[*parcel, error] {
+func parcels(rows iter.Seq2[*spooledRow, error], size int, take func(*spooledRow) bool) iter.Seq2[*parcel, error] {
 	return func(yield func(*parcel, error) bool) {
 		p := &parcel{}
 		for row, err := range rows {
@@ -79,7 +83,7 @@ func parcels(rows iter.Seq2[*spooledRow, error], take func(*spooledRow) bool) it
 			if !take(row) {
 				continue
 			}
-			if p.add(row.origin, row.values, nil, &row.track); p.len() == matchRows || p.rows.Full() {
+			if p.add(row.origin, row.values, nil, &row.track); p.len() == size || p.rows.Full() {
 				if !yield(p, nil) {
 					return
 				}
@@ -100,11 +104,18 @@ func parcels(rows iter.Seq2[*spooledRow, error], take func(*spooledRow) bool) it
 func (w *writer) matchAndQueue(rows iter.Seq2[*spooledRow, error], spool *spool, census *mirror.Result) error {
 	held := map[int]bool{}
 	var until time.Time
+	size := matchRows
+	if !w.Plan.Matches {
+		size = mergedRows
+	}
 	sweep := func(rows iter.Seq2[*spooledRow, error]) error {
 		return inorder.Work(w.crew.ctx, matchAhead, func(context.Context) iter.Seq2[*parcel, error] {
-			return parcels(rows, func(row *spooledRow) bool {
+			return parcels(rows, size, func(row *spooledRow) bool {
 				d := census.Doubt(row.key)
 				row.id, row.uncertain = d.ID, d.ID != uuid.Nil
+				if w.appending() && !row.uncertain {
+					row.id, row.derived = derivedID(w.intake.loadOf(row.origin.File).Seed, row.key), true
+				}
 				if d.Overwrites && d.Hash != row.hash && d.Until.After(time.Now()) && !held[row.number] {
 					held[row.number], until = true, later(until, d.Until)
 					return false
@@ -145,7 +156,10 @@ func (w *writer) match(ctx context.Context, p *parcel) (f found, err error) {
 	switch {
 	case len(w.load.Key) > 0 && !w.empty:
 		f.held, f.at, err = w.look(ctx, w.keyNames(), p.rows.Project(w.load.Key), w.load.Schema.Names())
-	case w.load.Finishing:
+		if err == nil {
+			f.authors, err = w.findAuthors(ctx, f)
+		}
+	case w.load.Finishing, w.appending() && !w.empty && w.intake.found:
 		f.held, f.at, err = w.lookByID(ctx, p.ids(), w.load.Schema.Names())
 	default:
 		f.at = slices.Repeat([]int{none}, p.len())
@@ -156,7 +170,7 @@ func (w *writer) match(ctx context.Context, p *parcel) (f found, err error) {
 // recover settles the rows of a failed write that an earlier attempt has
 // applied. It returns the others, and their indexes in p.
 func (w *writer) recover(ctx context.Context, op endpoint.Op, p *parcel) (rest *parcel, left []int, err error) {
-	if op != endpoint.Create && op != endpoint.Update || !slices.ContainsFunc(p.tracks, func(t track) bool { return t.uncertain }) {
+	if op != endpoint.Create && op != endpoint.Update || !slices.ContainsFunc(p.tracks, func(t track) bool { return t.uncertain || t.derived }) {
 		return p, span(0, p.len()), nil
 	}
 	f := found{parcel: p}
@@ -170,7 +184,7 @@ func (w *writer) recover(ctx context.Context, op endpoint.Op, p *parcel) (rest *
 			continue
 		}
 		c.move(i)
-		switch changes := c.compare(i); {
+		switch changes, _ := c.compare(i); { // a row that is being written is not held back
 		case changes == nil:
 			c.keep(i)
 		case op == endpoint.Create: // from an earlier state of the source

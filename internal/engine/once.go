@@ -1,78 +1,229 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"time"
 
-	"github.com/zeebo/xxh3"
+	"github.com/google/uuid"
 
-	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/mirror"
-	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/fence"
+	"github.com/sluice/sluice/internal/loads"
 )
 
-// Untaken returns which of the files, given in order, a transfer that takes
-// each once has yet to read.
+// A File is one of a source's files.
+type File struct {
+	loads.File
+	// Origin is what its rows call it, and Version its size and time, as version 2 of the state knew it.
+	Origin, Version string
+	// Lines is set if each row ends a line, and Chunk if it can never change.
+	Lines, Chunk bool
+	Content      Content
+	// Grown is set if it starts with the version that was last taken. So is Torn, in its place, if that ended within a row.
+	Grown, Torn bool
+}
+
+// Content is the bytes of a file.
+type Content interface {
+	// Digest identifies the first of them.
+	Digest(ctx context.Context, size int64) (string, error)
+	// Breaks reports whether a line ends just before or at that offset.
+	Breaks(ctx context.Context, at int64) (bool, error)
+}
+
+// Untaken returns those of t.Once, which are all that the source has, that are yet to be read.
+// t may be planned against any of them.
 //
 // A file is taken when its rows have settled, as rejects too. With Resume those
 // that had rejects are read again. If the transfer has a key, so is every file
-// after them, since it may hold a later row for the same key.
-func Untaken(ctx context.Context, stream *state.Stream, files []state.File, keyed bool, o Options) (untaken []int, err error) {
-	known, err := stream.Files(ctx)
-	again := o.Full
-	for i, f := range files {
-		was, seen := known[f.Name]
-		retry := seen && was.Stage == state.TakenWithRejects && o.Resume
-		if again = again || retry && keyed; again || retry || !seen || was.Version != f.Version || was.Stage == state.Started {
-			untaken = append(untaken, i)
-		}
+// after one that is read again, since it may hold a later row for the same key.
+func Untaken(ctx context.Context, t Transfer, probing bool) (untaken []File, err error) {
+	r := newRun(t)
+	r.probing = probing
+	defer r.closeSnapshot()
+	if t.State.Contested() {
+		ctx = fence.With(ctx, t.State)
 	}
-	return untaken, err
-}
-
-// fileTag is what an append with once keeps as the hash of each of a file's rows.
-func fileTag(name string) uint64 { return xxh3.HashString(name) | 1 }
-
-// beginFiles records that the files are started. For an append, the log keeps
-// only the rows of files that may be read again.
-func (r *run) beginFiles(ctx context.Context) error {
-	if r.load.Mode != endpoint.Append {
-		return r.State.SetFiles(ctx, r.Run, r.Once)
+	err = r.audit(t.Progress.Metered(ctx))
+	if r.sink != nil {
+		err = cmp.Or(err, r.sink.Close())
 	}
-	if err := r.claimTable(ctx); err != nil {
-		return err
-	}
-	known, err := r.State.Files(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, f := range r.Once {
-		if was, seen := known[f.Name]; seen && was.Stage != state.Taken && was.Version != f.Version && !r.Resume && !r.Full {
-			return fault.Invalidf(r.Plan.Job.Pos, "%s has changed, and its last load is unfinished or has rejects", f.Name).
-				WithFix("run with --resume if it was corrected, to add only the rows that have not landed; if it is new data, give it a new name")
+	var touched []*loads.Load
+	again := r.Full
+	for _, f := range t.Once {
+		line := r.intake.book.Lineage(f.Name)
+		taken, err := r.intake.identify(ctx, &f, line)
+		if err != nil {
+			return nil, err
 		}
+		last := line.Current
+		switch {
+		case taken != nil && taken.Stage == loads.HasRejects && r.Resume:
+			again = again || r.keyed()
+		case taken != nil && taken.Stage != loads.Started && !again:
+			if taken.File.Stamp != f.Stamp && taken == last {
+				taken.File.Stamp, taken.File.Digest, touched = f.Stamp, f.Digest, append(touched, taken)
+			}
+			continue
+		case last == nil || r.appending() || again:
+		case taken != nil:
+			f.Skip = taken.File.Skip
+			again = r.keyed() && taken.Revision > 0 && f.Skip == 0
+		case (f.Grown || f.Torn) && last.Stage == loads.Done:
+			f.Skip = last.File.Rows
+			if f.Torn {
+				f.Skip = max(f.Skip-1, 0)
+			}
+		default:
+			again = r.keyed()
+		}
+		untaken = append(untaken, f)
 	}
-	open := map[uint64]bool{}
-	for _, f := range known {
-		open[fileTag(f.Name)] = f.Stage != state.Taken && !r.Full
+	if probing {
+		return untaken, nil
 	}
-	if err := r.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool { return open[e.Hash] }); err != nil {
-		return err
-	}
-	return r.State.SetFiles(ctx, r.Run, r.Once)
+	return untaken, r.intake.save(ctx, append(touched, r.intake.forgetAbsent()...))
 }
 
-// takeFiles is called once every row of the files has settled.
-func (r *run) takeFiles(ctx context.Context) error {
-	files := slices.Clone(r.Once)
-	for i, f := range files {
-		if files[i].Stage = state.Taken; r.rejects.inFile[f.Name] {
-			files[i].Stage = state.TakenWithRejects
+// identify completes a file's description, and returns the load that it is the same as, if any.
+func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ *loads.Load, err error) {
+	last := line.Current
+	if last != nil {
+		f.Label = last.File.Label
+	}
+	switch {
+	case last != nil && last.File.Stamp == f.Stamp && last.File.Digest != "":
+		f.Digest = last.File.Digest
+	case f.Chunk:
+		f.Digest = chunkDigest
+	default:
+		if f.Digest, err = f.Content.Digest(ctx, f.Size); err != nil {
+			return nil, err
 		}
 	}
-	if len(r.rejects.inFile) > 0 {
-		r.Progress.note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
+	if last != nil && (last.File.Digest == f.Digest || in.isOldVersion(last, f)) {
+		return last, nil
 	}
-	return r.State.SetFiles(ctx, r.Run, files)
+	for _, l := range slices.Concat(line.Own, line.Others) {
+		// With a key, the file's last version has the last word, even if it is an earlier one again.
+		counts := in.r.appending() || last == nil
+		if counts && l.File.Digest == f.Digest && l.Stage != loads.Started && (in.book.IsOwn(l) || l.By.Rules == in.book.Rules) {
+			return l, nil
+		}
+	}
+	if last == nil || last.File.Digest == "" || last.File.Size >= f.Size {
+		return nil, nil
+	}
+	start, err := f.Content.Digest(ctx, last.File.Size)
+	if err != nil || start != last.File.Digest {
+		return nil, err
+	}
+	breaks, err := f.Content.Breaks(ctx, last.File.Size)
+	f.Torn = f.Lines && !breaks && last.File.Size > 0
+	f.Grown = !f.Torn
+	return nil, err
+}
+
+// beginFiles records that the files of a transfer that is no append are started.
+func (in *intake) beginFiles(ctx context.Context) error {
+	var begun []*loads.Load
+	for _, f := range in.r.Once {
+		l := in.book.Lineage(f.Name).Current
+		if l == nil {
+			l = in.book.Begin(in.r.Run, f.File, loads.Content{})
+		} else if l.File.Digest != f.Digest {
+			in.book.Revise(l)
+		}
+		l.Run, l.File, l.Stage, l.Append, l.Began = in.r.Run, f.File, loads.Started, false, time.Now().UTC()
+		in.taking[f.Origin], begun = l, append(begun, l)
+	}
+	return in.book.Save(ctx, begun...)
+}
+
+// reopenFiles has every file read again, as the destination has lost rows.
+func (in *intake) reopenFiles(ctx context.Context) error {
+	if in == nil || in.r.Once == nil {
+		return nil
+	}
+	var reopened []*loads.Load
+	for _, l := range in.book.All() {
+		// An append must be able to tell which of the rows are still there.
+		if l.File.Name != "" && l == in.book.Lineage(l.File.Name).Current && (!l.Append || !l.Forgotten || l.Seed != uuid.Nil) {
+			l.Stage, l.File.Skip, reopened = loads.Started, 0, append(reopened, l)
+		}
+	}
+	return in.book.Save(ctx, reopened...)
+}
+
+// The rows of a file are listed while it may come again with more of them.
+// keptAbsent is how long that goes on once it has left its folder.
+const keptAbsent = 35 * 24 * time.Hour
+
+func (in *intake) forgetAbsent() (forgotten []*loads.Load) {
+	present := map[string]bool{"": true}
+	for _, f := range in.r.Once {
+		present[f.Name] = true
+	}
+	for _, l := range listed(in.book.All()) {
+		if l.Append && l.Clean && !present[l.File.Name] && time.Since(l.Began) > keptAbsent && l.By.Stream == in.book.Stream {
+			l.Forgotten, forgotten = true, append(forgotten, l)
+		}
+	}
+	return forgotten
+}
+
+// forgetChunks forgets the rows of the chunks that are done, but for those to spare.
+func (in *intake) forgetChunks(spare map[string]*loads.Load) (forgotten []*loads.Load) {
+	spared := tagsOf(slices.Collect(maps.Values(spare)))
+	for _, l := range listed(in.book.All()) {
+		if l.Append && l.Clean && l.File.Digest == chunkDigest && l.Stage == loads.Done && !spared[l.Tag()] && in.book.IsOwn(l) {
+			l.Forgotten, forgotten = true, append(forgotten, l)
+		}
+	}
+	return forgotten
+}
+
+// chunkDigest stands for that of any chunk, whose name is never used again.
+const chunkDigest = "chunk"
+
+// onceFile returns the file that is taken once under that name, or else the zero File.
+func (r *run) onceFile(origin string) File {
+	if i := slices.IndexFunc(r.Once, func(f File) bool { return f.Origin == origin }); i >= 0 {
+		return r.Once[i]
+	}
+	return File{}
+}
+
+// takenRows has, by origin, how many rows at the start of a file that has grown are still to be passed over.
+type takenRows map[string]int64
+
+func (r *run) takenRows() takenRows {
+	taken := takenRows{}
+	for _, f := range r.Once {
+		if f.Skip > 0 {
+			taken[f.Origin] = f.Skip
+		}
+	}
+	return taken
+}
+
+func (taken takenRows) skip(b *data.Batch) *data.Batch {
+	if len(taken) == 0 {
+		return b
+	}
+	passOver := func(o data.Origin) bool {
+		left := taken[o.File]
+		taken[o.File] = max(left-1, 0)
+		return left > 0
+	}
+	// A version that is passed over had no rejects, so its rows are the first.
+	out := b.Take(slices.DeleteFunc(span(0, b.Len()), func(i int) bool { return passOver(b.Origins[i]) }))
+	out.Rejects = b.Rejects
+	return out
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/mirror"
 )
 
 // A track is what the engine remembers of a row on its way out.
@@ -17,10 +18,18 @@ type track struct {
 	mark      data.Value // its watermark
 	// waiting holds its references that wait for the second pass, as [derived] does.
 	waiting data.Value
+	// base is what the mirror knew of it, if that matters.
+	base *mirror.Entry
+	// loaded is set if the mirror knows of it at all.
+	loaded bool
+	// overwrites counts the edits that its update replaces.
+	overwrites int32
 	// before holds what its update replaces, where that is journalled.
 	before []byte
 	// uncertain is set if a write that may have been applied went unanswered.
 	uncertain bool
+	// derived is set if its id comes from its content, so that a run whose state is gone may have created it.
+	derived bool
 	// For a row that was matched: what this run does to it, and whether it is owed a second write.
 	created, updated, owed bool
 }

@@ -2,11 +2,15 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/words"
 )
 
 // Counts account for the rows of a transfer. Read is always the sum of the six
@@ -25,6 +29,12 @@ type Counts struct {
 	Deleted int64 `json:"deleted"`
 	// DeletesRejected are rows that the destination would not delete.
 	DeletesRejected int64 `json:"deletes_rejected,omitempty"`
+	// DeletesHeld are rows that the source lacks, and that stay until there is better evidence.
+	DeletesHeld int64 `json:"deletes_held,omitempty"`
+	// Overwritten counts the cells in which a changed source replaced somebody's edit.
+	Overwritten int64 `json:"overwritten,omitempty"`
+	// Doubled are new rows whose keys somebody else has created too.
+	Doubled int64 `json:"doubled,omitempty"`
 
 	Requests  int64 `json:"requests"`
 	Throttled int64 `json:"throttled"`
@@ -45,7 +55,7 @@ const (
 // Progress is a running transfer as others may watch it. The zero value is ready.
 type Progress struct {
 	seen, created, updated, unchanged, superseded, filtered, rejected atomic.Int64
-	deleted, deletesRejected                                          atomic.Int64
+	deleted, deletesRejected, deletesHeld, overwritten, doubled       atomic.Int64
 
 	// nested counts the rows that a parent's run has created for this transfer.
 	nested atomic.Int64
@@ -54,12 +64,13 @@ type Progress struct {
 	// sent is set once a write has gone out, and wrote once one may have been applied.
 	sent, wrote atomic.Bool
 
-	mu      sync.Mutex
-	phase   Phase
-	toWrite int64
-	pacer   *pace.Pacer
-	hold    pace.Pause
-	notes   []string
+	mu       sync.Mutex
+	phase    Phase
+	toWrite  int64
+	pacer    *pace.Pacer
+	hold     pace.Pause
+	notes    []string
+	adjusted map[string]int64
 }
 
 // Counts returns the account so far.
@@ -67,7 +78,8 @@ func (p *Progress) Counts() Counts {
 	c := Counts{
 		Created: p.created.Load(), Updated: p.updated.Load(), Unchanged: p.unchanged.Load(),
 		Superseded: p.superseded.Load(), Filtered: p.filtered.Load(), Rejected: p.rejected.Load(),
-		Deleted: p.deleted.Load(), DeletesRejected: p.deletesRejected.Load(),
+		Deleted: p.deleted.Load(), DeletesRejected: p.deletesRejected.Load(), DeletesHeld: p.deletesHeld.Load(),
+		Overwritten: p.overwritten.Load(), Doubled: p.doubled.Load(),
 		Requests: p.meter.Requests.Load(), Throttled: p.meter.Throttled.Load(),
 	}
 	c.Read = c.Created + c.Updated + c.Unchanged + c.Superseded + c.Filtered + c.Rejected
@@ -88,6 +100,32 @@ func (p *Progress) Notes() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.notes
+}
+
+// Adjusted counts, by column, the values that the destination could not hold whole.
+func (p *Progress) Adjusted() map[string]int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Clone(p.adjusted)
+}
+
+func (p *Progress) adjust(columns data.Schema, counts []int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, n := range counts {
+		if n > 0 && p.adjusted == nil {
+			p.adjusted = map[string]int64{}
+		}
+		if n > 0 {
+			p.adjusted[columns[i].Name] += n
+		}
+	}
+}
+
+func (p *Progress) noteOverwritten() {
+	if n := p.overwritten.Load(); n > 0 {
+		p.note(fmt.Sprintf("changes in the source overwrote %s made in the destination", words.Plural(n, "edit")))
+	}
 }
 
 // A Status is a transfer at one moment.
@@ -160,9 +198,10 @@ func (p *Progress) unwrite() {
 
 // reset forgets a scan that must start again.
 func (p *Progress) reset() {
-	for _, n := range []*atomic.Int64{&p.seen, &p.unchanged, &p.superseded, &p.filtered, &p.rejected} {
+	for _, n := range []*atomic.Int64{&p.seen, &p.unchanged, &p.superseded, &p.filtered, &p.rejected, &p.deletesHeld} {
 		n.Store(0)
 	}
+	p.update(func() { p.adjusted = nil })
 }
 
 // Add adds the counts of another transfer or shard.
@@ -170,6 +209,7 @@ func (c *Counts) Add(other Counts) {
 	*c = Counts{
 		c.Read + other.Read, c.Created + other.Created, c.Updated + other.Updated, c.Unchanged + other.Unchanged,
 		c.Superseded + other.Superseded, c.Filtered + other.Filtered, c.Rejected + other.Rejected, c.Pending + other.Pending,
-		c.Deleted + other.Deleted, c.DeletesRejected + other.DeletesRejected, c.Requests + other.Requests, c.Throttled + other.Throttled,
+		c.Deleted + other.Deleted, c.DeletesRejected + other.DeletesRejected, c.DeletesHeld + other.DeletesHeld,
+		c.Overwritten + other.Overwritten, c.Doubled + other.Doubled, c.Requests + other.Requests, c.Throttled + other.Throttled,
 	}
 }

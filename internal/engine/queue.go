@@ -30,7 +30,7 @@ type queue struct {
 
 func (w *writer) queue(key queueKey) *queue {
 	if w.queues[key] == nil {
-		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.log != nil || w.Plan.Watermark >= 0}
+		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.tracksKeys() || w.Plan.Watermark >= 0}
 		w.queueOrder = append(w.queueOrder, w.queues[key])
 	}
 	return w.queues[key]

@@ -25,6 +25,8 @@ const (
 type rejects struct {
 	store    rejectStore
 	progress *Progress
+	// lenient lets a streak go on.
+	lenient bool
 
 	mu                   sync.Mutex
 	rejected, superseded []data.Reject
@@ -77,8 +79,8 @@ func (r *rejects) add(ctx context.Context, reject data.Reject) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inFile[reject.Origin.File] = true
-	if strings.HasPrefix(reject.Cause, causeWaiting) {
-		return nil // one parent may have any number of children
+	if strings.HasPrefix(reject.Cause, causeWaiting) || reject.Cause == causeHeld || r.lenient {
+		return nil // one parent may have any number of children, and one lost state any number of rows
 	}
 	s, line := &r.streak, reject.Origin.Line
 	if s.count == 0 || s.first.Cause != reject.Cause || s.first.Column != reject.Column {

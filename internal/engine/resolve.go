@@ -18,6 +18,8 @@ type resolver struct {
 	fetcher formula.Fetcher
 	// mayWait has the fields whose rows may be yet to come.
 	mayWait []string
+	// settled is set if the rejects are final even for those.
+	settled bool
 	rejects func(ctx context.Context, transfer string) ([]data.Reject, error)
 
 	mu       sync.Mutex
@@ -25,7 +27,7 @@ type resolver struct {
 }
 
 func newResolver(t *Transfer, mayWait []string) *resolver {
-	return &resolver{plan: t.Plan, fetcher: t.Fetcher, mayWait: mayWait, rejects: t.Rejects, rejected: map[string]map[string]bool{}}
+	return &resolver{plan: t.Plan, fetcher: t.Fetcher, mayWait: mayWait, settled: t.settled, rejects: t.Rejects, rejected: map[string]map[string]bool{}}
 }
 
 // An answer is what one reference came to.
@@ -36,6 +38,8 @@ type answer struct {
 	// asked is the key that was looked for, and done is set once the search has ended.
 	asked string
 	done  bool
+	// awaited is the key that it waits for.
+	awaited string
 }
 
 // causeWaiting starts the cause of a row that is rejected only because its parent was.
@@ -125,30 +129,49 @@ func (r *resolver) search(ctx context.Context, ref *plan.Reference, rows [][]dat
 			return nil, err
 		}
 		for k, m := range matches {
-			a := &answers[open[k]]
-			if a.waits = a.waits && o.Default; !o.Default || a.asked == "" {
-				a.asked = keyText(keys[k], span(0, len(o.Key)))
-			}
-			switch {
-			case m.Several:
-				a.value, a.done = data.BadValue(fmt.Sprintf("several rows of %s have this key", o.Place.Table), a.asked), true
-			case m.Row == nil:
-				a.waits = a.waits || mayWait && !o.Default
-			case ref.Typed:
-				a.value, a.done = data.RefValue(m.Row[0].UUID(), o.Place.Table), true
-			default:
-				a.value, a.done = m.Row[0], true
+			if err := r.take(ctx, &answers[open[k]], ref, o, keys[k], m, mayWait); err != nil {
+				return nil, err
 			}
 		}
 	}
 	for i := range answers {
 		if a := &answers[i]; !a.done && a.asked != "" {
-			if err := r.giveUp(ctx, ref, a); err != nil {
-				return nil, err
-			}
+			giveUp(ref, a)
 		}
 	}
 	return answers, nil
+}
+
+// take applies what one option found for a key.
+func (r *resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o plan.Option, key []data.Value, m formula.Match, mayWait bool) error {
+	asked := keyText(key, span(0, len(key)))
+	// One id is in one table. An earlier option with another key comes first, whenever its row turns up.
+	a.waits = a.waits && (o.Default || a.awaited != asked)
+	if !o.Default || a.asked == "" {
+		a.asked = asked
+	}
+	twin := o.Exact && m.Row != nil && !slices.EqualFunc(key, m.Row[1:], data.SameSpelling)
+	if (twin || m.Row == nil && !m.Several) && !o.Default && (!mayWait || r.settled) {
+		if rejected, err := r.wasRejected(ctx, o.Transfer, asked); rejected || err != nil {
+			*a = answer{value: data.BadValue(causeWaiting+o.Transfer+", which was rejected", asked), done: true}
+			return err
+		}
+	}
+	switch {
+	case m.Several:
+		a.value, a.done = data.BadValue(fmt.Sprintf("several rows of %s have this key", o.Place.Table), a.asked), true
+	case twin && !slices.EqualFunc(key, m.Row[1:], sameButRecased):
+		const cause = "the key in %s differs from this one in letter case or accents; set key_case: ignore on %s if they are one record"
+		*a = answer{value: data.BadValue(fmt.Sprintf(cause, o.Place.Table, o.Transfer), asked), done: true}
+	case m.Row == nil && mayWait && !o.Default && !a.waits:
+		a.waits, a.awaited = true, asked
+	case m.Row == nil:
+	case ref.Typed:
+		a.value, a.done = data.RefValue(m.Row[0].UUID(), o.Place.Table), true
+	default:
+		a.value, a.done = m.Row[0], true
+	}
+	return nil
 }
 
 // keyFor returns the key to look for under an option, or nil. An input that is
@@ -180,29 +203,22 @@ func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 }
 
 // giveUp decides the value for a key that nothing matched.
-func (r *resolver) giveUp(ctx context.Context, ref *plan.Reference, a *answer) error {
+func giveUp(ref *plan.Reference, a *answer) {
 	switch {
 	case ref.Missing == plan.MissingNull:
-		return nil
 	case ref.Missing == plan.MissingAddress:
 		a.value = data.TextValue(a.asked)
-		return nil
 	case a.waits:
 		a.value = data.UnsetValue()
-		return nil
-	}
-	var tables []string
-	for _, o := range ref.Options {
-		if waiting, err := r.wasRejected(ctx, o.Transfer, a.asked); waiting || err != nil {
-			a.value = data.BadValue(causeWaiting+o.Transfer+", which was rejected", a.asked)
-			return err
+	default:
+		var tables []string
+		for _, o := range ref.Options {
+			if !slices.Contains(tables, o.Place.Table) {
+				tables = append(tables, o.Place.Table)
+			}
 		}
-		if !slices.Contains(tables, o.Place.Table) {
-			tables = append(tables, o.Place.Table)
-		}
+		a.value = data.BadValue(fmt.Sprintf("no row of %s has this key", strings.Join(tables, " or ")), a.asked)
 	}
-	a.value = data.BadValue(fmt.Sprintf("no row of %s has this key", strings.Join(tables, " or ")), a.asked)
-	return nil
 }
 
 func (r *resolver) wasRejected(ctx context.Context, transfer, key string) (bool, error) {
@@ -223,4 +239,11 @@ func (r *resolver) wasRejected(ctx context.Context, transfer, key string) (bool,
 		}
 	}
 	return r.rejected[transfer][fold(key)], nil
+}
+
+// sameButRecased reports whether two keys are the same, or one is the other in capitals or in small
+// letters. That is how people and old systems spell a code. Ids that differ in one letter's case are not.
+func sameButRecased(a, b data.Value) bool {
+	x, y := data.Spelling(a.Raw()), data.Spelling(b.Raw())
+	return data.SameSpelling(a, b) || x == strings.ToUpper(y) || x == strings.ToLower(y) || y == strings.ToUpper(x) || y == strings.ToLower(x)
 }

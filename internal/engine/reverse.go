@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/loads"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
@@ -73,15 +74,43 @@ func Rewind(ctx context.Context, stream *state.Stream, run string, keyed, wholly
 	if err := stream.ReopenFiles(ctx, run, keyed); err != nil {
 		return err
 	}
+	if err := reopenLoads(ctx, stream, run, keyed, wholly); err != nil {
+		return err
+	}
 	var h history
 	return stream.Change(ctx, historyFact, &h, func() (state.Forget, error) {
 		h.Generation++
-		h.Past = slices.DeleteFunc(h.Past, func(l load) bool { return l.Run == run })
+		h.Past = slices.DeleteFunc(h.Past, func(l oldLoad) bool { return l.Run == run })
 		if h.Load != nil && h.Load.Run == run && wholly {
-			h.Load = &load{Clean: true} // any source may follow
+			h.Load = &oldLoad{Clean: true} // any source may follow
 		} else if h.Load != nil && h.Load.Run == run {
 			h.Load.Clean = false
 		}
 		return state.Nothing, nil
 	})
+}
+
+func reopenLoads(ctx context.Context, stream *state.Stream, run string, keyed, wholly bool) error {
+	book, err := loads.Open(ctx, stream, loads.Reader{Author: loads.Author{Stream: stream.ID()}, Shard: stream.Shard()})
+	if err != nil {
+		return err
+	}
+	all := book.All()
+	slices.SortFunc(all, func(a, b *loads.Load) int { return a.Began.Compare(b.Began) })
+	var reopened []*loads.Load
+	for _, l := range all {
+		// With a key, the files after those of the run must again have the last word.
+		if l.Run != run && (!keyed || reopened == nil) {
+			continue
+		}
+		isLast := l == book.Lineage(l.File.Name).Current
+		l.Revision, l.Stage, l.File.Skip, reopened = l.Revision+1, loads.Started, 0, append(reopened, l)
+		switch {
+		case !isLast:
+			l.Stage = loads.Void
+		case l.File.Name == "" && wholly && l.Earlier == nil:
+			l.Stage, l.Source, l.Forgotten = loads.Done, loads.Content{}, true // any source may follow
+		}
+	}
+	return book.Save(ctx, reopened...)
 }

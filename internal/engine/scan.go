@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/inorder"
+	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 )
 
@@ -18,17 +19,18 @@ const lookupsAhead = 16
 // scanned is what a scan learned about the source as a whole.
 type scanned struct {
 	rows    int64 // of every shard that the source sent
+	passed  int   // those that came through the mapper
 	limited bool
-	// blind is where a row's key could not be read, if anywhere.
-	blind *data.Origin
-	// content identifies the source of an append.
-	content fingerprint
+	// unread are the rows whose keys could not be read.
+	unread []unreadKey
+	// files has what each gave, in their order, where that matters. Other sources are one file with no name.
+	files tallies
 	// greatest is the highest watermark seen, in a source that cannot tell by itself.
 	greatest data.Value
 	// deleted, unless it is nil, has the keys that the source reports gone. The scan then had only the changes.
 	deleted map[data.Key]bool
-	// refusedDeletes fails the run once everything else is done.
-	refusedDeletes error
+	// heldDeletes fails the run once everything else is done.
+	heldDeletes error
 }
 
 // A chunk is one batch, mapped.
@@ -37,26 +39,25 @@ type chunk struct {
 	// spooled and facts do.
 	rows    *data.Batch
 	spooled spooled
-	facts   []rowFact
+	facts   []mirror.Row
 	// waiting and descents number the rows from the start of the chunk.
 	waiting  []int
 	descents []descent
 
 	rejects  []placedReject
-	present  []data.Key // of the rows that are set aside
+	present  []presentKey // of the rows that are set aside
 	filtered int
-	blind    *data.Origin
+	unread   []unreadKey
 	total    int
 
-	content  []data.Key // of each row of an append's source
+	files    tallies
+	adjusted []int64 // by field
 	greatest data.Value
 }
 
-// A rowFact is what the census needs to know of a row.
-type rowFact struct {
-	key  data.Key
-	hash uint64
-	rank data.Rank
+type presentKey struct {
+	data.Key
+	filtered bool
 }
 
 // A placedReject knows how many of its chunk's rows came through before it.
@@ -75,7 +76,7 @@ type input struct {
 // scan reads and maps the source, and hands its chunks to use in order.
 func (r *run) scan(ctx context.Context, use func(*chunk) error) (*scanned, error) {
 	r.Progress.setPhase(Reading)
-	request := endpoint.Scan{Columns: r.Plan.Columns, Computed: true}
+	request := endpoint.Scan{Columns: r.Plan.Columns, Computed: r.Plan.Share != nil}
 	if column := r.Plan.ShardColumn(); column >= 0 && r.Limit == 0 {
 		request.Shard, request.ShardBy = r.load.Shard, column
 	}
@@ -87,11 +88,6 @@ func (r *run) scan(ctx context.Context, use func(*chunk) error) (*scanned, error
 		ahead = max(ahead, lookupsAhead)
 	}
 	s := &scanned{}
-	if r.load.Mode == endpoint.Append {
-		if err := r.expectContent(ctx, &s.content); err != nil {
-			return nil, err
-		}
-	}
 	m := newMapper(&r.Transfer, r.load.Shard)
 	err := inorder.Work(ctx, ahead,
 		func(ctx context.Context) iter.Seq2[input, error] { return r.read(ctx, request, s) },
@@ -112,20 +108,20 @@ func (r *run) scan(ctx context.Context, use func(*chunk) error) (*scanned, error
 // it knows its source by the whole content.
 func (r *run) read(ctx context.Context, request endpoint.Scan, s *scanned) iter.Seq2[input, error] {
 	return func(yield func(input, error) bool) {
-		left := r.Limit
+		left, taken := r.Limit, r.takenRows()
 		for b, err := range r.batches(ctx, request) {
 			if err != nil {
 				yield(input{}, err)
 				return
 			}
-			b = r.watermark.newer(b)
+			b = taken.skip(r.watermark.newer(b))
 			in := input{b, b}
 			if size := int64(b.Len() + len(b.Rejects)); r.Limit > 0 && size > left {
 				in.take, s.limited, left = head(b, int(left)), true, 0
 			} else {
 				left -= size
 			}
-			if !yield(in, nil) || s.limited && r.load.Mode != endpoint.Append {
+			if !yield(in, nil) || s.limited && !r.appending() {
 				return
 			}
 		}
@@ -180,13 +176,16 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 	if err != nil {
 		return nil, err
 	}
-	appending := r.load.Mode == endpoint.Append
+	appending, tallied := r.appending(), r.tallies()
+	var content []data.Key
 	if appending {
-		c.content = contentOf(in.Batch, len(r.Plan.Columns), r.Once != nil)
+		content = r.contentOf(in.Batch, c)
+	} else if tallied {
+		c.files.countRows(b)
 	}
 	var spool *rowWriter
 	if len(r.load.Key) > 0 || appending || r.verifying {
-		spool, c.facts = r.newRowWriter(&c.spooled, b), make([]rowFact, 0, b.Len())
+		spool, c.facts = r.newRowWriter(&c.spooled, b), make([]mirror.Row, 0, b.Len())
 	} else if c.rows = mapping.whole(); c.rows != nil && len(b.Rejects) == 0 {
 		return c, nil
 	} else {
@@ -196,11 +195,14 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 		}
 	}
 
-	// A row with no key belongs to the first shard, and no shard may infer deletes.
+	// A row with no key belongs to the first shard, and bears on the deletes of all.
 	passed, unsplit := 0, b.Rejects
 	flushUnsplit := func(before int64) {
 		for ; len(unsplit) > 0 && (before < 0 || unsplit[0].Origin.Line < before); unsplit = unsplit[1:] {
-			if c.blind = &unsplit[0].Origin; shard.Index == 0 {
+			if r.Plan.Job.Deletes {
+				c.unread = append(c.unread, unreadKey{origin: unsplit[0].Origin, id: shortHash(unsplit[0].Value)})
+			}
+			if shard.Index == 0 {
 				c.rejects = append(c.rejects, placedReject{unsplit[0], passed, data.UnsetValue()})
 			}
 		}
@@ -209,10 +211,13 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 		origin := b.Origins[o.index]
 		flushUnsplit(origin.Line)
 		if appending {
-			o.keyed, o.key = true, c.content[o.index]
+			o.keyed, o.key = true, content[o.index]
 		}
-		if !o.keyed && len(r.load.Key) > 0 {
-			c.blind = &b.Origins[o.index]
+		if !o.keyed && !o.filtered && r.Plan.Job.Deletes {
+			c.unread = append(c.unread, mapping.unreadKey())
+		}
+		if tallied && o.keyed && shard.Has(o.key) && !o.filtered {
+			c.files.of(origin.File).countKey(o, passed, r.Plan.Job.Deletes)
 		}
 		switch {
 		case o.keyed && !shard.Has(o.key), !o.keyed && shard.Index != 0:
@@ -230,18 +235,25 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 				c.descents = append(c.descents, descent{passed, origin, o.key, parent})
 			}
 			passed++
-			c.facts = append(c.facts, rowFact{o.key, spool.add(origin, o.key, r.watermark.of(b, o.index), waiting, o.row), o.rank})
+			hash := spool.add(origin, o.key, r.watermark.of(b, o.index), waiting, o.row)
+			c.facts = append(c.facts, mirror.Row{Key: o.key, Hash: hash, Spelling: o.spelling, Rank: o.rank})
 			return
 		default:
 			passed++
 			c.rows.Append(origin, o.row)
 			return
 		}
-		if o.keyed && (r.Plan.Job.Deletes || r.verifying) {
-			c.present = append(c.present, o.key)
+		if o.keyed && (r.Plan.Mirror || appending || r.verifying) {
+			c.present = append(c.present, presentKey{o.key, o.filtered})
 		}
 	})
 	flushUnsplit(-1)
+	for i := b.Len(); i < len(content); i++ { // those past the limit
+		if shard.Has(content[i]) {
+			c.present = append(c.present, presentKey{Key: content[i]})
+		}
+	}
+	c.adjusted = mapping.adjusted
 	return c, err
 }
 
@@ -252,10 +264,10 @@ func (r *run) account(ctx context.Context, c *chunk, s *scanned) error {
 		passed = c.rows.Len()
 	}
 	s.rows += int64(c.total)
-	if s.blind == nil && c.blind != nil {
-		s.blind = new(*c.blind)
-	}
-	s.content.add(c.content)
+	s.unread = append(s.unread, c.unread...)
+	s.files.add(c.files, s.passed)
+	s.passed += passed
+	r.Progress.adjust(r.load.Schema, c.adjusted)
 	s.greatest = greater(s.greatest, c.greatest)
 	r.Progress.seen.Add(int64(passed + c.filtered + len(c.rejects)))
 	r.Progress.filtered.Add(int64(c.filtered))
@@ -281,7 +293,14 @@ func (r *run) account(ctx context.Context, c *chunk, s *scanned) error {
 // stream writes rows as they are read. That needs no key and no journal, as
 // the destination shows nothing until it is complete.
 func (r *run) stream(ctx context.Context) (*scanned, error) {
-	if err := r.open(ctx); err != nil {
+	err := r.audit(ctx)
+	if err == nil && r.Once != nil {
+		err = r.intake.beginFiles(ctx)
+	}
+	if err == nil {
+		err = r.open(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	w := r.newWriter(ctx, -1)

@@ -94,10 +94,9 @@ func (r *run) secondPass(ctx context.Context, rows *spool, census *mirror.Result
 
 	w, resolver := r.newWriter(ctx, len(r.debts.rows)), newResolver(&r.Transfer, nil)
 	owed := func(context.Context) iter.Seq2[*parcel, error] {
-		return parcels(rows.rows(func(n int) bool { _, ok := r.debts.rows[n]; return ok }), func(row *spooledRow) bool {
+		return parcels(r.recalled(rows, census, func(n int) bool { _, ok := r.debts.rows[n]; return ok }), matchRows, func(row *spooledRow) bool {
 			d := r.debts.rows[row.number]
 			row.id, row.was, row.created, row.updated = d.id, d.was, d.created, d.updated
-			row.key = row.key.Nth(census.Nth(row.number))
 			return true
 		})
 	}

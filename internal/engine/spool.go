@@ -10,7 +10,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/spill"
@@ -71,13 +70,16 @@ type rowWriter struct {
 	to         *spooled
 	journalled bool
 	// An appended row that has landed is never sent again, whatever the mapping
-	// now makes of it. So its hash says nothing of its values: at most, its file.
-	appending, once bool
+	// now makes of it. So it needs no hash of its values.
+	appending bool
 }
+
+// tracksKeys reports whether the key of each row that is written is recorded, in the log or in a ledger.
+func (r *run) tracksKeys() bool { return r.log != nil || r.appending() }
 
 func (r *run) newRowWriter(to *spooled, like *data.Batch) *rowWriter {
 	to.bytes = slices.Grow((*spare.Get().(*[]byte))[:0], like.Size()*3/4)
-	return &rowWriter{newHasher(r.Plan), to, r.log != nil, r.load.Mode == endpoint.Append, r.Once != nil}
+	return &rowWriter{newHasher(r.Plan), to, r.tracksKeys(), r.appending()}
 }
 
 // add encodes a row, and returns its hash.
@@ -101,8 +103,6 @@ func (w *rowWriter) add(origin data.Origin, key data.Key, mark, waiting data.Val
 	hash := uint64(1)
 	if !w.appending {
 		hash = w.sum(row, b[columns:])
-	} else if w.once {
-		hash = fileTag(origin.File)
 	}
 	if w.journalled {
 		le.PutUint64(b[values-8:], hash)
@@ -127,16 +127,17 @@ type spool struct {
 type spoolBlock struct {
 	spill.Block
 	files []string
+	first int // the number of its first row
 }
 
 func (r *run) newSpool(f *spill.File) *spool {
-	return &spool{file: f, journalled: r.log != nil, width: len(r.load.Schema), waiting: map[int]bool{}}
+	return &spool{file: f, journalled: r.tracksKeys(), width: len(r.load.Schema), waiting: map[int]bool{}}
 }
 
 // add keeps a chunk's rows, and counts them in the census if there is one.
 func (s *spool) add(c *chunk, census *mirror.Census) error {
 	for i := 0; census != nil && i < len(c.facts); i++ {
-		if err := census.AddRow(c.facts[i].key, c.facts[i].hash, c.facts[i].rank); err != nil {
+		if err := census.AddRow(&c.facts[i]); err != nil {
 			return err
 		}
 	}
@@ -148,13 +149,13 @@ func (s *spool) add(c *chunk, census *mirror.Census) error {
 		s.descents = append(s.descents, d)
 	}
 	for _, key := range c.present {
-		if err := census.AddPresent(key); err != nil {
+		if err := census.AddPresent(key.Key, key.filtered); err != nil {
 			return err
 		}
 	}
 	block, err := s.file.Put(c.spooled.bytes)
 	spare.Put(new(c.spooled.bytes))
-	s.blocks, s.count = append(s.blocks, spoolBlock{block, c.spooled.files}), s.count+len(c.facts)
+	s.blocks, s.count = append(s.blocks, spoolBlock{block, c.spooled.files, s.count}), s.count+len(c.facts)
 	return err
 }
 
@@ -167,17 +168,26 @@ type spooledRow struct {
 
 // rows yields the rows that want picks by their number. The rest are not decoded.
 func (s *spool) rows(want func(number int) bool) iter.Seq2[*spooledRow, error] {
+	return s.rowsFrom(0, want)
+}
+
+// rowsFrom is rows, for those from that number on.
+func (s *spool) rowsFrom(first int, want func(number int) bool) iter.Seq2[*spooledRow, error] {
 	return func(yield func(*spooledRow, error) bool) {
 		var buf []byte
 		values := make([]data.Value, leading+s.width)
-		row, number := spooledRow{values: values[leading:]}, -1
-		for _, block := range s.blocks {
+		row := spooledRow{values: values[leading:]}
+		for i, block := range s.blocks {
+			if i+1 < len(s.blocks) && s.blocks[i+1].first <= first {
+				continue
+			}
+			number := block.first - 1
 			b, err := s.file.Get(block.Block, &buf)
 			for err == nil && len(b) > 0 {
 				end := 4 + le.Uint32(b)
 				encoded := b[4:end]
 				b = b[end:]
-				if number++; !want(number) {
+				if number++; number < first || !want(number) {
 					continue
 				}
 				if row.track = (track{number: number}); s.journalled {

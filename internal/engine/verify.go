@@ -64,7 +64,7 @@ type Check struct {
 func Verify(ctx context.Context, t Transfer, c Check) (Verdict, error) {
 	whole := *t.Plan
 	whole.Watermark = -1
-	t.Plan, t.Once, t.Deferred = &whole, nil, loadedReferences(&whole)
+	t.Plan, t.Once, t.Deferred, t.settled = &whole, nil, loadedReferences(&whole), true
 	r := &run{Transfer: t, load: whole.Load, verifying: true}
 	r.rejects = newRejects(func(context.Context, []data.Reject, bool) error { return nil }, t.Progress)
 	r.load.Mode = endpoint.Upsert // an append needs no account of its content here
@@ -104,13 +104,13 @@ func (j *join) readSource(ctx context.Context) error {
 	keyed := len(j.load.Key) > 0
 	file := spill.New(j.State.Dir())
 	defer file.Close()
-	census, rows := mirror.NewCensus(file, j.load.Newest >= 0, false), j.newSpool(file)
+	census, rows := mirror.NewCensus(file, mirror.Rules{Ranked: j.load.Newest >= 0, Spelled: spelledKey(j.load)}), j.newSpool(file)
 	if !keyed {
 		census = nil // no row loses
 	}
 	_, err := j.scan(ctx, func(c *chunk) error {
 		for _, key := range c.present {
-			if err := j.source.add(key, setAside, data.Origin{}, nil); err != nil {
+			if err := j.source.add(key.Key, setAside, data.Origin{}, nil); err != nil {
 				return err
 			}
 		}
@@ -118,10 +118,7 @@ func (j *join) readSource(ctx context.Context) error {
 	})
 	wins := func(int) bool { return true }
 	if err == nil && keyed {
-		var result *mirror.Result
-		if result, err = census.Resolve(ctx, false); err == nil {
-			wins, j.Superseded = func(n int) bool { return result.Fate(n) == mirror.Send }, int64(rows.count-result.Sending)
-		}
+		wins, err = j.pickWinners(ctx, census, rows)
 	}
 	if err != nil {
 		return err
@@ -131,7 +128,7 @@ func (j *join) readSource(ctx context.Context) error {
 	respeller, _ := j.Plan.Destination.(endpoint.Respeller)
 	var row []data.Value
 	if respeller != nil && respeller.Respells(names) {
-		for p, err := range parcels(rows.rows(wins), func(*spooledRow) bool { return true }) {
+		for p, err := range parcels(rows.rows(wins), matchRows, func(*spooledRow) bool { return true }) {
 			if err == nil {
 				p.rows, err = respeller.Respell(ctx, names, p.rows)
 			}
@@ -154,6 +151,26 @@ func (j *join) readSource(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// pickWinners counts the rows that a run would not write, and returns what tells the others.
+func (j *join) pickWinners(ctx context.Context, census *mirror.Census, rows *spool) (wins func(int) bool, err error) {
+	result, err := census.Resolve(ctx, mirror.NewSnapshot(j.State.Dir(), false), false, nil)
+	if err != nil {
+		return nil, err
+	}
+	j.Superseded, j.Rejected = int64(rows.count-result.Sending-len(result.Twins)), int64(len(result.Twins))
+	if len(result.Twins) > 0 {
+		for row, err := range rows.rows(func(n int) bool { _, ok := result.Twins[n]; return ok }) {
+			if err == nil {
+				err = j.source.add(j.source.keyOf(row.values), setAside, data.Origin{}, nil)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return func(n int) bool { return result.Fate(n) == mirror.Send }, nil
 }
 
 // unresolved stands for a reference to a row that is not there.

@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/state"
 )
 
 // maxRetries is how many watermarks of rejected rows are kept. With more, the mark stays where it is.
@@ -27,16 +26,20 @@ type storedMark struct {
 	Mark []byte
 	// Retry has the watermarks of the rejected rows, which are read again although the mark has passed them.
 	Retry [][]byte
+	// Lookups is the fingerprint of the looked-up tables, or 0 if they were not watched.
+	Lookups uint64 `json:",omitempty"`
+	// Attempt is the one that stored it.
+	Attempt int64 `json:",omitempty"`
 }
 
 // A watermark narrows a run to the rows that are new.
 type watermark struct {
-	active     bool
-	column     int // in a batch
-	mapping    uint64
-	generation int
-	stored     storedMark
-	next       []byte
+	active           bool
+	column           int // in a batch
+	mapping, lookups uint64
+	generation       int
+	stored           storedMark
+	next             []byte
 
 	// For a source that cannot narrow its own scan, the engine compares ranks.
 	filtering bool
@@ -65,10 +68,8 @@ func (w *watermark) holds(generation int) bool {
 }
 
 func (r *run) storeWatermark(ctx context.Context, m storedMark) error {
-	return r.State.Change(ctx, r.watermarkFact(), &r.watermark.stored, func() (state.Forget, error) {
-		r.watermark.stored = m
-		return state.Nothing, nil
-	})
+	r.watermark.stored = m
+	return r.State.SetFact(ctx, r.watermarkFact(), m)
 }
 
 func (r *run) resetWatermark(ctx context.Context) error {
@@ -87,6 +88,9 @@ func (r *run) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 	if !w.holds(w.generation) {
 		w.stored = storedMark{}
 	}
+	if err := r.watchLookups(ctx); err != nil {
+		return err
+	}
 	also, err := decodeEach(w.stored.Retry...)
 	if err != nil {
 		return err
@@ -98,6 +102,7 @@ func (r *run) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 	if marker, ok := r.Plan.Source.(endpoint.Marker); ok {
 		scan.SinceColumn, scan.Also = r.Plan.Columns[w.column], also
 		scan.Since, w.next, err = marker.Mark(ctx, scan.SinceColumn, w.stored.Mark)
+		scan.Since = beforeRepeatedHour(scan.Since, r.Plan.Options.Zone)
 		return err
 	}
 
@@ -107,9 +112,25 @@ func (r *run) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 		if err != nil {
 			return err
 		}
-		w.since, w.behind = since[0], convert.Behind(since[0], also)
+		w.since, w.behind = since[0], convert.Behind(beforeRepeatedHour(since[0], r.Plan.Options.Zone), also)
 	}
 	return nil
+}
+
+// watchLookups voids the mark if a looked-up table has changed, since any row may depend on it.
+func (r *run) watchLookups(ctx context.Context) (err error) {
+	w, groups := &r.watermark, r.Plan.Watched()
+	if groups == nil {
+		return nil
+	}
+	if w.lookups, err = r.Fetcher.Fingerprint(ctx, groups); err != nil {
+		return err
+	}
+	if w.stored.Lookups == 0 || w.stored.Lookups == w.lookups {
+		return nil
+	}
+	r.Progress.Warn("a looked-up table has changed, so the whole source was read; stale_lookups: true would spare that")
+	return r.resetWatermark(ctx)
 }
 
 var errNeedsWhole = &fault.Error{Class: fault.Transient, Msg: "the source reports deletes by id, which is not the key, so all of it is read"}
@@ -203,7 +224,7 @@ func (r *run) moveWatermark(ctx context.Context, s *scanned) error {
 		r.Progress.note("the watermark stays where it was, so that the next run meets the same rows")
 		return nil
 	}
-	m := storedMark{Mapping: w.mapping, Generation: w.generation, Mark: w.next}
+	m := storedMark{Mapping: w.mapping, Generation: w.generation, Mark: w.next, Lookups: w.lookups, Attempt: r.State.Attempt()}
 	if greatest := greater(w.since, s.greatest); w.filtering && !greatest.Absent() {
 		m.Mark = data.AppendValue(nil, greatest)
 	}

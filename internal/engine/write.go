@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/google/uuid"
 
@@ -21,8 +22,10 @@ type writer struct {
 	left    int
 	badRows badRows
 	ids     ids
-	// last are the columns that may have to be set last, and many those that hold lists of parties.
-	last, many []int
+	// last are the columns that may have to be set last, and together those that name a parent created with the row.
+	last, together []int
+	// writtenByNeighbours returns the ids of the rows that the state's other transfers have written.
+	writtenByNeighbours func() (map[uuid.UUID]bool, error)
 }
 
 func (r *run) newWriter(ctx context.Context, rows int) *writer {
@@ -31,10 +34,13 @@ func (r *run) newWriter(ctx context.Context, rows int) *writer {
 		if f.Last != nil {
 			w.last = append(w.last, i)
 		}
-		if f.Many {
-			w.many = append(w.many, i)
+	}
+	for i, f := range r.Plan.Fields {
+		if f.Reference != nil && f.Reference.Together {
+			w.together = append(w.together, i)
 		}
 	}
+	w.writtenByNeighbours = sync.OnceValues(func() (map[uuid.UUID]bool, error) { return w.neighboursRows(ctx) })
 	route := r.sink.Route(endpoint.Delete)
 	r.Progress.update(func() { r.Progress.pacer = cmp.Or(route.Bulk, route.Each).Pacer })
 	return w
@@ -70,7 +76,7 @@ func (w *writer) send(ctx context.Context, op endpoint.Op, p *parcel, suspect bo
 		return w.split(ctx, op, p, size, suspect)
 	}
 
-	d := &delivery{writer: w, op: op, parcel: p, route: route, each: lane == route.Each, token: uuid.New()}
+	d := &delivery{writer: w, op: op, parcel: p, route: route, each: lane == route.Each, token: uuid.New(), merger: newMerger(w.Plan)}
 	err := lane.Do(ctx, p.len(), func(user int) error { return d.attempt(ctx, user) })
 	for _, next := range d.afterwards {
 		if err := next(); err != nil {

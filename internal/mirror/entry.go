@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -15,18 +16,24 @@ type Standing uint8
 const (
 	// Known means that the destination confirmed the content with this hash.
 	Known Standing = iota
-	// Stale means that the transfer loaded the row, but its content must be compared afresh.
+	// Stale means that the transfer loaded the row, and must write whatever now differs.
 	Stale
-	// Gone means that the transfer deleted the row.
+	// Gone means that the transfer deleted the row, or gave it up: see [GivenUp].
 	Gone
 	// Creating is in doubt: the row may be created under the entry's ID.
 	Creating
 	// Changing is in doubt: the row may be overwritten or deleted.
 	Changing
+	// Unfinished means that the row has been written but for some fields.
+	Unfinished
+	// Restored means that the destination has lost writes, and may have lost this row's.
+	Restored
+	// Unsure means that the state has lost writes, so a difference may be a person's edit.
+	Unsure
 )
 
 // InDoubt reports whether a write was sent and its outcome is not known.
-func (s Standing) InDoubt() bool { return s >= Creating }
+func (s Standing) InDoubt() bool { return s == Creating || s == Changing }
 
 // An Entry is one statement about a key. The latest one holds.
 type Entry struct {
@@ -42,6 +49,19 @@ type Entry struct {
 	Until int64
 	// Values are the key columns, encoded by [data.AppendValue].
 	Values []byte
+	// Fields are those of the source row that the destination is known to have been given.
+	Fields Fields
+}
+
+// GivenUp is the Hash of a row that is Gone although the transfer has not deleted it.
+const GivenUp = 1
+
+// Deleted reports whether the transfer deleted the row.
+func (e *Entry) Deleted() bool { return e.Standing == Gone && e.Hash != GivenUp && len(e.Values) > 0 }
+
+// Written reports whether the transfer wrote the row, and did not just find it.
+func (e *Entry) Written() bool {
+	return e.Standing != Unsure && (e.Was != e.Hash || e.Standing == Gone)
 }
 
 // An entry starts with its standing and these flags, for the parts that it has.
@@ -50,6 +70,7 @@ const (
 	hasWas       = 0x10
 	hasID        = 0x20
 	hasUntil     = 0x40
+	hasFields    = 0x80
 )
 
 var le = binary.LittleEndian
@@ -70,11 +91,28 @@ func (e *Entry) append(b []byte) []byte {
 		b = le.AppendUint64(b, uint64(e.Until))
 		b[flags] |= hasUntil
 	}
-	return append(binary.AppendUvarint(b, uint64(len(e.Values))), e.Values...)
+	b = appendSized(b, e.Values)
+	if len(e.Fields) > 0 {
+		b = appendSized(b, e.Fields)
+		b[flags] |= hasFields
+	}
+	return b
 }
 
-// decode fills e from the start of b, and returns the rest. Values shares b's memory.
-func (e *Entry) decode(b []byte) ([]byte, error) {
+func appendSized(b, part []byte) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(part))), part...)
+}
+
+func cutSized(b []byte) (part, rest []byte, err error) {
+	size, n := binary.Uvarint(b)
+	if n <= 0 || size > uint64(len(b)-n) {
+		return nil, nil, data.ErrCorrupt
+	}
+	return b[n : n+int(size)], b[n+int(size):], nil
+}
+
+// decode fills e from the start of b, and returns the rest. Values and Fields share b's memory.
+func (e *Entry) decode(b []byte) (_ []byte, err error) {
 	flags := b[0]
 	if len(b) < 1+3*8+int(flags&hasWas/hasWas*8+flags&hasID/hasID*16+flags&hasUntil/hasUntil*8) {
 		return nil, data.ErrCorrupt
@@ -94,12 +132,18 @@ func (e *Entry) decode(b []byte) ([]byte, error) {
 	if flags&hasUntil != 0 {
 		e.Until, b = int64(le.Uint64(b)), b[8:]
 	}
-	size, n := binary.Uvarint(b)
-	if n <= 0 || size > uint64(len(b)-n) {
-		return nil, data.ErrCorrupt
+	e.Values, b, err = cutSized(b)
+	if err == nil && flags&hasFields != 0 {
+		e.Fields, b, err = cutSized(b)
 	}
-	e.Values = b[n : n+int(size)]
-	return b[n+int(size):], nil
+	return b, err
+}
+
+// Clone returns a copy of e that outlasts a visit.
+func (e *Entry) Clone() Entry {
+	c := *e
+	c.Values, c.Fields = slices.Clone(e.Values), slices.Clone(e.Fields)
+	return c
 }
 
 // A Page gathers entries to be written together. The zero Page is empty.
@@ -109,8 +153,13 @@ type Page struct {
 	values  []byte
 }
 
-// NewPage returns an empty Page with room for about that many entries.
-func NewPage(entries int) Page { return Page{body: make([]byte, 0, 48*entries)} }
+// NewPage returns an empty Page with room for about that many entries, each with that many fields.
+func NewPage(entries, fields int) Page {
+	return Page{body: make([]byte, 0, (48+fields*fieldSize)*entries)}
+}
+
+// Full reports whether the page is large enough to be recorded.
+func (p *Page) Full() bool { return len(p.body) >= pageBytes }
 
 // Add appends a copy of e.
 func (p *Page) Add(e *Entry) {

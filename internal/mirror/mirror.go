@@ -11,7 +11,6 @@ package mirror
 
 import (
 	"context"
-	"slices"
 
 	"github.com/sluice/sluice/internal/state"
 )
@@ -39,6 +38,14 @@ func (l *Log) Record(ctx context.Context, p Page) (m Mark, err error) {
 		return err
 	})
 	return m, err
+}
+
+// Insert is Record for a log that the caller does not own. The page may hold the keys of any shard, and no doubt.
+func (l *Log) Insert(ctx context.Context, p Page) error {
+	if len(p.body) == 0 {
+		return nil
+	}
+	return l.stream.Rewrite(ctx, func(r state.Rewriter) error { return r.AppendMixed(p.body) })
 }
 
 // Settle replaces the page with the outcome. A key that the outcome leaves out
@@ -107,7 +114,7 @@ func (l *Log) Rewrite(ctx context.Context, keep func(n int, e *Entry) bool) erro
 					return nil
 				}
 				// Doubts keep to pages of their own, which outlast forgetting the rest.
-				if len(kept.body) >= pageBytes || e.Standing.InDoubt() != kept.inDoubt {
+				if kept.Full() || e.Standing.InDoubt() != kept.inDoubt {
 					err = flush()
 				}
 				kept.Add(e)
@@ -125,6 +132,23 @@ func (l *Log) Rewrite(ctx context.Context, keep func(n int, e *Entry) bool) erro
 	})
 }
 
+// EditAll is Rewrite for the entries of every shard, whose keys may change. It is part of the caller's transaction.
+func EditAll(ctx context.Context, r state.Rewriter, keep func(*Entry) bool) error {
+	return r.MixAll(ctx, func(b state.Block) error {
+		var kept Page
+		err := eachEntry(b.Body, func(e *Entry) error {
+			if keep(e) {
+				kept.Add(e)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return r.Replace(b.ID, kept.body, kept.inDoubt)
+	})
+}
+
 func eachEntry(body []byte, visit func(*Entry) error) (err error) {
 	var e Entry
 	for len(body) > 0 && err == nil {
@@ -133,11 +157,4 @@ func eachEntry(body []byte, visit func(*Entry) error) (err error) {
 		}
 	}
 	return err
-}
-
-// Clone returns a copy of e that outlasts a visit.
-func (e *Entry) Clone() Entry {
-	c := *e
-	c.Values = slices.Clone(e.Values)
-	return c
 }

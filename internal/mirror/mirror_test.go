@@ -1,7 +1,10 @@
 package mirror
 
 import (
+	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -56,14 +59,14 @@ func (f fixture) record(l *Log, entries ...Entry) Mark {
 type row struct{ key, hash, rank int }
 
 func (f fixture) census(l *Log, rows []row) *Result {
-	file := spill.New(f.TempDir())
-	defer file.Close()
-	c := NewCensus(file, true, false)
+	file, known := spill.New(f.TempDir()), NewSnapshot(f.TempDir(), true)
+	f.Cleanup(func() { f.must(errors.Join(file.Close(), known.Close())) })
+	c := NewCensus(file, Rules{Ranked: true})
 	for _, r := range rows {
-		f.must(c.AddRow(key(r.key), uint64(r.hash), data.Rank{Whole: int64(r.rank)}))
+		f.must(c.AddRow(&Row{Key: key(r.key), Hash: uint64(r.hash), Rank: data.Rank{Whole: int64(r.rank)}}))
 	}
-	f.must(c.AddLog(f.Context(), l))
-	result, err := c.Resolve(f.Context(), true)
+	f.must(known.AddLog(f.Context(), l))
+	result, err := c.Resolve(f.Context(), known, true, nil)
 	f.must(err)
 	return result
 }
@@ -73,7 +76,7 @@ func TestTheCensusAgreesWithAPlainModel(t *testing.T) {
 	small := rapid.IntRange(0, 5)
 	rapid.Check(t, func(rt *rapid.T) {
 		entries := rapid.SliceOf(rapid.Custom(func(t *rapid.T) Entry {
-			return Entry{Key: key(small.Draw(t, "key")), Standing: Standing(rapid.IntRange(0, 4).Draw(t, "standing")), Hash: uint64(small.Draw(t, "hash") % 2)}
+			return Entry{Key: key(small.Draw(t, "key")), Standing: Standing(rapid.IntRange(0, int(Unsure)).Draw(t, "standing")), Hash: uint64(small.Draw(t, "hash") % 2)}
 		})).Draw(rt, "log")
 		rows := rapid.SliceOf(rapid.Custom(func(t *rapid.T) row {
 			return row{small.Draw(t, "key"), small.Draw(t, "hash") % 2, small.Draw(t, "rank")}
@@ -111,6 +114,12 @@ func TestTheCensusAgreesWithAPlainModel(t *testing.T) {
 					}
 					if result.Fate(i) != want {
 						rt.Fatalf("%s, row %d has fate %d, want %d", when, i, result.Fate(i), want)
+					}
+					e, sent := last[key(r.key)]
+					base, err := result.Base(i)
+					f.must(err)
+					if held := sent && e.Standing != Gone; want == Send && (held != (base != nil) || held && (base.Hash != e.Hash || base.Standing != e.Standing)) {
+						rt.Fatalf("%s, row %d has the base %+v, want %+v", when, i, base, e)
 					}
 				}
 				if result.Missing != missing {
@@ -165,6 +174,46 @@ func TestShardsShareALogWhateverTheirCount(t *testing.T) {
 	f.with("t", data.Shard{}, func(l *Log) {
 		if result := f.census(l, rows); dropped < 40 || dropped > 100 || result.Sending != dropped {
 			t.Errorf("a shard dropped %d keys, and %d are to be sent", dropped, result.Sending)
+		}
+	})
+}
+
+func TestEachChangedRowFindsItsOwnFields(t *testing.T) {
+	const rows = 5000 // many blocks of bases
+	f, h := newFixture(t), NewFieldHasher(data.Schema{{Name: "a"}, {Name: "b"}})
+	f.with("t", data.Shard{}, func(l *Log) {
+		var entries []Entry
+		var source []row
+		for i, n := range rand.New(rand.NewPCG(1, 2)).Perm(rows) {
+			entries = append(entries, Entry{Key: key(i), Hash: 1, Fields: h.Append(nil, 1, data.IntValue(int64(i)))})
+			source = append(source, row{key: n, hash: 2})
+		}
+		f.record(l, entries...)
+		result := f.census(l, source)
+		for i, r := range source {
+			base, err := result.Base(i)
+			f.must(err)
+			v := data.IntValue(int64(r.key))
+			if !h.Has(base.Fields, 1, v) || h.Has(base.Fields, 1, data.IntValue(-1)) || h.Covers(base.Fields, 0) || !h.Covers(base.Fields, 1) {
+				t.Fatalf("row %d has the fields %x", i, base.Fields)
+			}
+		}
+	})
+}
+
+func TestASampleHoldsOnlyTheLastWordOnEachKey(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		s, last := newSampler(), map[data.Key]Entry{}
+		for i := range rapid.IntRange(0, 400).Draw(rt, "entries") {
+			e := Entry{Key: key(rapid.IntRange(0, 120).Draw(rt, "key")), Standing: Standing(rapid.IntRange(0, 1).Draw(rt, "standing")), Hash: uint64(i + 2), Was: uint64(i % 2)}
+			last[e.Key] = e
+			s.add(&e)
+		}
+		sample := s.sample()
+		for _, e := range slices.Concat(sample.Random, sample.Latest, sample.LatestChanges) {
+			if want := last[e.Key]; want.Standing != Known || want.Hash != e.Hash {
+				rt.Fatalf("the sample has %+v, and the last entry is %+v", e, want)
+			}
 		}
 	})
 }

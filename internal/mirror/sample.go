@@ -1,8 +1,10 @@
 package mirror
 
 import (
-	"context"
+	"maps"
+	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/sluice/sluice/internal/data"
 )
@@ -19,74 +21,91 @@ type Sample struct {
 	Latest, LatestChanges []Entry
 }
 
-// Sample draws a Sample.
-func (l *Log) Sample(ctx context.Context) (Sample, error) {
-	var random []data.Key
-	var latest, changes ring
-	known := 0
-	err := l.Replay(ctx, func(_ int, e *Entry) error {
-		if e.Standing != Known {
-			return nil
-		}
-		if known++; len(random) < SampleSize {
-			random = append(random, e.Key)
-		} else if i := rand.IntN(known); i < SampleSize {
-			random[i] = e.Key
-		}
-		if e.Was != e.Hash { // otherwise the row was found, not written
-			latest.add(e.Key)
-			if e.Was != 0 {
-				changes.add(e.Key)
-			}
-		}
-		return nil
-	})
-	if err != nil || known == 0 {
-		return Sample{}, err
-	}
-
-	// A key may have come up again after it was drawn.
-	parts := [][]data.Key{random, latest.newestFirst(), changes.newestFirst()}
-	final := map[data.Key]Entry{}
-	var drawn [1 << 12]bool // spares nearly every entry the map
-	for _, keys := range parts {
-		for _, k := range keys {
-			final[k], drawn[k.Hi%uint64(len(drawn))] = Entry{}, true
-		}
-	}
-	err = l.Replay(ctx, func(_ int, e *Entry) error {
-		if drawn[e.Key.Hi%uint64(len(drawn))] {
-			if _, ok := final[e.Key]; ok {
-				final[e.Key] = e.Clone()
-			}
-		}
-		return nil
-	})
-	entries := func(keys []data.Key) (out []Entry) {
-		for _, k := range keys {
-			if e := final[k]; e.Standing == Known {
-				out = append(out, e)
-			}
-		}
-		return out
-	}
-	return Sample{entries(parts[0]), entries(parts[1]), entries(parts[2])}, err
+// A sampler draws a Sample in one pass over the log.
+type sampler struct {
+	// The random part is the keys that draw the lowest lots. A key always draws
+	// the same, so its later entries take the place of its earlier ones.
+	salt, highest   uint64
+	random          map[uint64]Entry
+	latest, changes ring
 }
 
-// A ring keeps the last keys added.
+func newSampler() *sampler {
+	return &sampler{salt: rand.Uint64() | 1, highest: math.MaxUint64, random: map[uint64]Entry{}}
+}
+
+func (s *sampler) add(e *Entry) {
+	if lot := (e.Key.Hi + e.Key.Lo) * s.salt; lot <= s.highest {
+		s.draw(lot, e)
+	}
+	s.latest.remove(e.Key)
+	s.changes.remove(e.Key)
+	if e.Standing == Known && e.Written() {
+		s.latest.add(e)
+		if e.Was != 0 {
+			s.changes.add(e)
+		}
+	}
+}
+
+func (s *sampler) draw(lot uint64, e *Entry) {
+	if e.Standing != Known {
+		delete(s.random, lot)
+		return
+	}
+	s.random[lot] = e.Clone()
+	if len(s.random) > SampleSize {
+		s.highest = slices.Max(slices.Collect(maps.Keys(s.random)))
+		delete(s.random, s.highest)
+		s.highest--
+	}
+}
+
+func (s *sampler) sample() Sample {
+	return Sample{slices.Collect(maps.Values(s.random)), s.latest.newestFirst(), s.changes.newestFirst()}
+}
+
+// A ring keeps the last entries added.
 type ring struct {
-	keys  [SampleSize]data.Key
-	added int
+	entries [SampleSize]Entry
+	live    [SampleSize]bool
+	added   int
+	// held counts the live entries by a few bits of their keys, which spares nearly every search.
+	held [1 << 12]uint8
 }
 
-func (r *ring) add(k data.Key) {
-	r.keys[r.added%SampleSize] = k
+func (r *ring) bucket(k data.Key) *uint8 { return &r.held[k.Hi%uint64(len(r.held))] }
+
+func (r *ring) add(e *Entry) {
+	i := r.added % SampleSize
+	r.drop(i)
+	values := append(r.entries[i].Values[:0], e.Values...)
+	r.entries[i] = Entry{Key: e.Key, Hash: e.Hash, Was: e.Was, ID: e.ID, Values: values}
+	r.live[i] = true
+	*r.bucket(e.Key)++
 	r.added++
 }
 
-func (r *ring) newestFirst() (keys []data.Key) {
-	for i := r.added - 1; i >= max(r.added-SampleSize, 0); i-- {
-		keys = append(keys, r.keys[i%SampleSize])
+func (r *ring) drop(i int) {
+	if r.live[i] {
+		r.live[i] = false
+		*r.bucket(r.entries[i].Key)--
 	}
-	return keys
+}
+
+func (r *ring) remove(k data.Key) {
+	for i := 0; i < SampleSize && *r.bucket(k) > 0; i++ {
+		if r.entries[i].Key == k {
+			r.drop(i)
+		}
+	}
+}
+
+func (r *ring) newestFirst() (entries []Entry) {
+	for i := r.added - 1; i >= max(r.added-SampleSize, 0); i-- {
+		if r.live[i%SampleSize] {
+			entries = append(entries, r.entries[i%SampleSize])
+		}
+	}
+	return entries
 }

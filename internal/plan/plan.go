@@ -52,6 +52,8 @@ type Transfer struct {
 	Matches bool
 	// Mirror skips the rows that are as they were last sent.
 	Mirror bool
+	// ByField is set if a row that has changed is sent only its changed fields.
+	ByField bool
 	// Guarded marks an append that the job did not ask for in so many words.
 	Guarded bool
 	// Watermark is the index in Columns of the watermark, or -1.
@@ -123,6 +125,8 @@ func New(t *job.Transfer, ends Ends) (*Transfer, error) {
 		p.checkKey()
 		p.checkNeeded()
 		p.chooseColumns()
+		p.Load.ExactKey = len(p.Load.Key) > 0 && t.KeyCase != "ignore"
+		p.ByField = p.Mirror && len(p.Load.Key) > 0 && p.Load.Mode != endpoint.InsertOnly && t.To.File == "" && p.table.Key == nil
 		if checker, ok := ends.Destination.(endpoint.RowChecker); ok {
 			p.CheckRow = checker.RowCheck(p.Load.Schema)
 		}
@@ -182,15 +186,13 @@ func (p *planner) chooseMode() {
 
 // Mirrors reports whether a transfer skips the rows that are as they were last
 // sent. That is the default where people edit rows, and a rerun must not undo their work.
+// It also stands in for a file's watermark, which would miss a row that comes late.
 func Mirrors(t *job.Transfer, to endpoint.Description) bool {
 	if t.Mirror != nil {
 		return *t.Mirror
 	}
-	return to.ID != "" || to.Key != nil || t.Deletes && t.From.Watermark != ""
+	return to.ID != "" || to.Key != nil || t.From.Watermark != "" && (t.Deletes || t.From.File != "")
 }
-
-// Journalled reports whether each write is recorded in the mirror's log.
-func (t *Transfer) Journalled() bool { return t.Mirror || t.Matches || t.Load.Mode == endpoint.Append }
 
 func (p *planner) checkKey() {
 	t, load := p.Job, &p.Load
@@ -297,9 +299,8 @@ func (p *planner) chooseColumns() {
 	if kind := source[column].Kind; !p.Tracked && (kind == data.Bool || kind == data.UUID) {
 		p.fail(p.Job.From.At("watermark"), "a watermark must be a time, a rising number or a row version, and %s is of type %s", name, kind)
 	}
-	p.Watermark = read(column)
-	if len(p.Lookups) > 0 {
-		p.Notes = append(p.Notes, "the watermark cannot see a change in a looked-up table; run with --full now and then, or use the mirror without a watermark")
+	if p.Job.From.File == "" {
+		p.Watermark = read(column)
 	}
 }
 
@@ -336,20 +337,4 @@ func (t *Transfer) Needed() (passing, every []int) {
 		}
 	}
 	return passing, every
-}
-
-// Mapping describes everything that decides which rows are read and what they
-// become. While it stays the same, so does the meaning of a watermark.
-func (t *Transfer) Mapping() string {
-	var b strings.Builder
-	j := t.Job
-	fmt.Fprintf(&b, "%q %q %q %q %q %q %q %q %q %q %q", t.Source.Place(), j.From.Query+j.From.Filter, j.From.Watermark, j.From.Nulls,
-		j.Where.Text, t.Load.Mode, j.Key, j.Newest, j.Timezone, j.DateOrder, j.Decimal)
-	for i, f := range t.Fields {
-		fmt.Fprintf(&b, " %q=%q", t.Load.Schema[i].Name, f.Written.Text)
-	}
-	for _, declared := range j.Types {
-		fmt.Fprintf(&b, " %q:%q", declared.Name, declared.Type)
-	}
-	return b.String()
 }

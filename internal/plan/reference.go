@@ -19,6 +19,8 @@ type Target struct {
 	endpoint.Description
 	// By are the columns that the row is found by. With none, it is found by its identity.
 	By []string
+	// Exact is set if they are a transfer's key, in which letter case counts.
+	Exact bool
 }
 
 // A Reference is how a field finds the row that it points to.
@@ -30,8 +32,10 @@ type Reference struct {
 	Missing Missing
 	Split   string
 	// Typed means that the value must name its table. Many means that it is a list.
-	Typed, Many bool
-	Cycles      bool
+	Typed, Many      bool
+	Cycles, Together bool
+	// Copies means that it takes a column which may change. ByID means that every option is given the row's id.
+	Copies, ByID bool
 }
 
 // Missing is what to do when no row has the key.
@@ -55,6 +59,8 @@ type Option struct {
 	When int
 	// Default marks a key that the job gives, rather than the row.
 	Default bool
+	// Exact means that the group's Fields go on with the key, which must be spelled as it was asked for.
+	Exact bool
 
 	group formula.Group
 }
@@ -95,7 +101,7 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 	if c := p.table.Schema.Index(f.Name); c >= 0 {
 		column = p.table.Schema[c]
 	}
-	ref := &Reference{Typed: column.Targets != nil, Many: column.Many}
+	ref := &Reference{Typed: column.Targets != nil, Many: column.Many, ByID: true}
 	bind := func(expressions ...job.Expression) (indexes []int) {
 		for _, e := range expressions {
 			indexes, ref.Inputs = append(indexes, len(ref.Inputs)), append(ref.Inputs, p.input(e, isKey))
@@ -120,6 +126,8 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 		if r.Missing != "reject" {
 			ref.Missing = cmp.Or(ref.Missing, Missing(r.Missing))
 		}
+		ref.Together = ref.Together || r.Together
+		ref.Copies, ref.ByID = ref.Copies || r.Gives != "", ref.ByID && r.Ref == "" && r.Match == nil && r.Default == nil
 		ref.Split, ref.Cycles = cmp.Or(ref.Split, r.Split), ref.Cycles || r.Cycles
 		if !ref.Many && (r.Split != "" || ref.Missing == MissingAddress) || ref.Many && len(r.Key) > 1 {
 			p.fail(r.Pos, "split and missing: address are for a list of parties, whose key is one value")
@@ -174,6 +182,10 @@ func (p *planner) findTarget(f job.Field, r job.Reference, column data.Field, gi
 		}
 		for _, name := range target.By {
 			o.group.Keys = append(o.group.Keys, find(r.At("match"), name))
+		}
+		o.Exact = target.Exact && slices.ContainsFunc(o.group.Keys, func(k data.Field) bool { return k.FoldsCase || k.FoldsAccents })
+		if o.Exact {
+			o.group.Fields = append(o.group.Fields, o.group.Keys.Names()...)
 		}
 	}
 	return o, len(p.problems) == problems

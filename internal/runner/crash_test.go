@@ -83,7 +83,11 @@ func TestKillsFaultsAndEditsLeaveTheDestinationEqualToTheSource(t *testing.T) {
 				w.kill(time.Duration(random.Int64N(int64(12*time.Second))), Options{})
 			}
 			edit(keys)
-			w.finish(engine.Options{})
+			// The file's last rows may be among those that it has lost.
+			if _, err := w.tryAll(w.Context(), Options{}); stops(err) {
+				w.Fatal(err)
+			}
+			w.finish(allowDeletes)
 			got := map[string]string{}
 			for _, row := range w.crm.Rows("contact") {
 				got[row["emailaddress1"].(string)] = row["lastname"].(string)

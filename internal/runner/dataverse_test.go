@@ -325,7 +325,7 @@ func TestAChangedAppendAsksWhatItIs(t *testing.T) {
 		w.run(counts{Unchanged: 4})
 
 		w.write("lastname", "A", "A", "Good", "C", "Grown")
-		w.fails("starts with all the rows")
+		w.fails("has all the rows that were last appended")
 		w.write("lastname", "All", "other", "rows")
 		w.fails("would add them again", resume)
 		w.run(counts{Created: 3})
@@ -353,9 +353,9 @@ func TestDeletesNeedACompleteScanAndAreCapped(t *testing.T) {
 		w.write(lines[:96]...)
 		w.run(counts{Unchanged: 50}, engine.Options{Limit: 50})
 		w.write(append(slices.Clone(lines[:96]), "cut short")...)
-		w.run(counts{Unchanged: 95, Rejected: 1})
+		w.holds("in.csv:97 cannot be read", counts{Unchanged: 95, Rejected: 1, DeletesHeld: 5})
 		w.write(append(slices.Clone(lines[:96]), ",No key")...)
-		w.run(counts{Unchanged: 95, Rejected: 1})
+		w.holds("in.csv:97 cannot be read", counts{Unchanged: 95, Rejected: 1, DeletesHeld: 5})
 
 		w.edit("p99@example.com", map[string]any{"emailaddress1": "taken.over@example.com"})
 		w.write(append(slices.Clone(lines[:96]), "p95@example.com,Left", "p96@example.com,"+strings.Repeat("x", 51))...)

@@ -61,9 +61,7 @@ func (r *Run) readsWhole(from job.From, writer *job.Transfer) bool {
 func (r *Run) blindTo(t *Transfer) *Transfer {
 	from := t.Job.From
 	for _, earlier := range r.Transfers[:slices.Index(r.Transfers, t)] {
-		feeds := from.Query != "" && from.Connection == earlier.Job.To.Connection ||
-			from.File != files.Stdio && covers(r.job.Address(from.End), r.job.Address(earlier.Job.Destination()))
-		if r.world != nil && feeds && !r.readsWhole(from, earlier.Job) {
+		if r.world != nil && r.feeds(earlier.Job, from) && !r.readsWhole(from, earlier.Job) {
 			return earlier
 		}
 	}
@@ -77,6 +75,9 @@ func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
 		return nil, err
 	}
 	defer real.Close()
+	if err := r.findOtherJobs(ctx, real); err != nil {
+		return nil, err
+	}
 	scratch, err := state.Scratch(ctx)
 	if err != nil {
 		return nil, err

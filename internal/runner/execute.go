@@ -30,9 +30,21 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	if err != nil {
 		return r.summarise(ctx, nil, err), err
 	}
-	stopWatching := r.watch()
-	err = r.runAll(ctx)
-	stopWatching()
+	endTurns, err := r.takeTurns(ctx)
+	defer endTurns()
+	if err == nil && len(r.Transfers) > 1 {
+		err = r.preflight(ctx, false)
+	}
+	var held error
+	if err == nil {
+		stopWatching := r.watch()
+		err = r.runAll(ctx)
+		stopWatching()
+		// Deletes that are held back fail the run, but only once all else is done.
+		if !slices.ContainsFunc(r.Transfers, func(t *Transfer) bool { return stops(t.err) }) {
+			held, err = err, nil
+		}
+	}
 
 	var views []ViewSummary
 	if err == nil && !r.opts.DryRun {
@@ -44,6 +56,7 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 			err = undo.Stamp(t.Progress.Metered(ctx), t.journal, t.target)
 		}
 	}
+	err = cmp.Or(err, held)
 	s := r.summarise(ctx, views, err)
 	return s, cmp.Or(err, r.record(ctx, s))
 }
@@ -68,6 +81,9 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 	}
 	if err == nil && !r.opts.DryRun {
 		err = followRenames(ctx, r.state, r.job, state.IsShared(r.opts.State))
+	}
+	if err == nil && !r.opts.DryRun {
+		err = r.findOtherJobs(ctx, r.state)
 	}
 	if err == nil {
 		err = r.state.Prune(ctx)
@@ -186,29 +202,43 @@ func (r *Run) refresh(ctx context.Context, t *Transfer) error {
 		}
 		t.target = fresh
 	}
-	if stale || t.Plan == nil || t.Job.From.Once {
+	if t.Job.From.Once {
+		if stale {
+			t.Plan = nil
+		}
+		return r.chooseFiles(ctx, t, false)
+	}
+	if stale || t.Plan == nil {
 		return r.plan(ctx, t, false)
 	}
 	return nil
 }
 
+// forEngine returns a transfer as the engine runs it.
 func (r *Run) forEngine(t *Transfer) engine.Transfer {
-	planned := *t.Plan
+	run := r.forReading(t)
+	run.Run, run.Journal, run.State, run.Options, run.Deferred = r.id, t.journal, t.stream, r.opts.Options, t.Deferred
+	run.Once, run.Files, run.Surroundings = t.untaken.files, t.inputs.files, r.surroundings(t)
 	if c := r.job.Connection(t.Job.To.Connection); c != nil {
-		planned.Load.BatchSize = cmp.Or(planned.Load.BatchSize, c.BatchSize)
+		run.Plan.Load.BatchSize = cmp.Or(run.Plan.Load.BatchSize, c.BatchSize)
 	}
+	if run.Plan.Share != nil {
+		run.Plan.Source = run.Plan.Source.(*connector.Source).Computing(t.Plan, t.inputs.tables, t.lookups)
+	}
+	return run
+}
+
+// forReading returns as much of a transfer as the engine needs to map its rows.
+func (r *Run) forReading(t *Transfer) engine.Transfer {
 	run := engine.Transfer{
-		Run: r.id, Journal: t.journal, Plan: &planned, State: t.stream, Once: t.inputs.once, Options: r.opts.Options, Progress: &t.Progress, Deferred: t.Deferred,
+		Plan: new(*t.Plan), Progress: &t.Progress,
 		Rejects: func(ctx context.Context, name string) ([]data.Reject, error) {
 			return Rejects(ctx, r.state, r.job, r.job.Transfer(name), false)
 		},
 	}
-	if planned.Lookups != nil {
-		t.lookups = lookup.New(lookup.Config{Groups: planned.Lookups, Tables: t.inputs.tables, Options: planned.Options})
+	if t.Plan.Lookups != nil {
+		t.lookups = lookup.New(lookup.Config{Groups: t.Plan.Lookups, Tables: t.inputs.tables, Options: t.Plan.Options})
 		run.Fetcher = t.lookups
-	}
-	if planned.Share != nil {
-		planned.Source = planned.Source.(*connector.Source).Computing(t.Plan, t.inputs.tables, t.lookups)
 	}
 	return run
 }

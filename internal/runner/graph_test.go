@@ -247,7 +247,7 @@ func TestManyToManyLinks(t *testing.T) {
     fields:
       contact: {ref: people, key: Name}
       new_vessel: {table: new_vessel, match: new_hull, key: Hull}
-  people: {from: in.csv, to: {connection: crm, table: contact}, key: lastname, fields: {lastname: Name}}
+  people: {from: in.csv, to: {connection: crm, table: contact}, key: lastname, key_case: ignore, fields: {lastname: Name}}
   vessels: {from: in.csv, to: {connection: crm, table: new_vessel}, key: new_hull, fields: {new_hull: Hull}}`
 		w.write("Name,Hull", "Teo,H/1", "Oda,H/1", "Teo,H/2", "teo,H/2")
 		w.runAll(plain, counts{Created: 3, Superseded: 1}, counts{Created: 2, Superseded: 2}, counts{Created: 2, Superseded: 2})
@@ -403,7 +403,7 @@ func TestAnElasticTableKeepsTheRowsThatSucceed(t *testing.T) {
 		w.write(lines...)
 		w.run(counts{Created: 699, Rejected: 1})
 		lines[50], lines[51], lines[52] = strings.TrimSuffix(lines[50], "Bad"), lines[51]+"2", lines[52]+"Bad"
-		w.write(lines[:696]...)
+		w.write(slices.Delete(lines, 690, 695)...)
 		if w.run(counts{Created: 1, Updated: 1, Unchanged: 692, Rejected: 1, Deleted: 5}); w.crm.Count("new_reading") != 695 {
 			w.Errorf("%d rows", w.crm.Count("new_reading"))
 		}

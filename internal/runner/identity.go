@@ -113,9 +113,8 @@ func formerName(j *job.Job, files map[string]string, streams []*state.Stream) st
 			now := stateNameOf(j, &t)
 			return now.Address == was.Address && now.Source == was.Source
 		})
-		// A file whose whole folder is missing may be on another machine.
 		file := files[was.Job]
-		renamed := file == j.File || file != "" && !exists(file) && exists(filepath.Dir(file))
+		renamed := file == j.File || file != "" && wasRemoved(file)
 		if sameWork && renamed {
 			return was.Job
 		}

@@ -12,12 +12,12 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/plan"
-	"github.com/sluice/sluice/internal/state"
 )
 
 // inputs are what a transfer reads.
@@ -27,8 +27,8 @@ type inputs struct {
 	places  []endpoint.Place
 	// awaited is set if one of them is yet to be made by an earlier transfer.
 	awaited bool
-	// once are the files that the source is made of, if each is taken once.
-	once []state.File
+	// files are those of a source with deletes.
+	files []engine.File
 }
 
 func (in *inputs) close() {
@@ -161,6 +161,9 @@ func (r *Run) openLookup(ctx context.Context, t *Transfer, table formula.Table, 
 		return nil, fault.Invalidf(fault.Pos{}, "%s does not exist yet", table)
 	}
 	if from.File != "" {
+		if err := r.awaitWriters(ctx, from); err != nil {
+			return nil, err
+		}
 		source, err := r.openSource(ctx, from, t.Progress.Warn)
 		if err != nil {
 			return nil, err
@@ -179,6 +182,9 @@ func (r *Run) openLookup(ctx context.Context, t *Transfer, table formula.Table, 
 func (r *Run) openTarget(ctx context.Context, t *Transfer, ref job.Reference, pending []*Transfer) (target plan.Target, err error) {
 	end, by := r.job.Target(t.Job, ref)
 	target.Table, target.By = formula.Table{Connection: end.Connection, Name: end.Table}, by
+	if loader := r.job.Transfer(ref.Ref); loader != nil {
+		target.Exact = loader.KeyCase != "ignore"
+	}
 	if r.awaits(new(inputs), end, []*Transfer{t}) {
 		return target, fault.Invalidf(fault.Pos{}, "table %s does not exist, so its rows have no ids to refer to each other by", end.Table).
 			WithFix("create it with a generated id, or map the key as a plain column")

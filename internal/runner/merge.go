@@ -67,8 +67,9 @@ func (m *merger) add(o Outcome) {
 		if c := part.Counts; o.Deleting { // the shards have counted the rows, unless the source has changed since
 			part.Counts = engine.Counts{
 				Read: c.Created + c.Updated, Created: c.Created, Updated: c.Updated,
-				Deleted: c.Deleted, DeletesRejected: c.DeletesRejected, Requests: c.Requests, Throttled: c.Throttled,
+				Deleted: c.Deleted, DeletesRejected: c.DeletesRejected, DeletesHeld: c.DeletesHeld, Requests: c.Requests, Throttled: c.Throttled,
 			}
+			part.Adjusted = nil
 		}
 		if slices.Contains(o.Unsplit, part.Name) {
 			part.Notes = append(slices.Clip(part.Notes), "it ran in one piece: shards cannot replace a destination, or wait for references and states that are set afterwards")
@@ -82,6 +83,12 @@ func (m *merger) add(o Outcome) {
 func (t *TransferSummary) add(part TransferSummary) {
 	t.Counts.Add(part.Counts)
 	t.Status, t.Seconds, t.Notes = combined(t.Status, part.Status), max(t.Seconds, part.Seconds), appendNew(t.Notes, part.Notes...)
+	for column, n := range part.Adjusted {
+		if t.Adjusted == nil {
+			t.Adjusted = map[string]int64{}
+		}
+		t.Adjusted[column] += n
+	}
 	t.LookupQueries += part.LookupQueries
 	for i, l := range part.Lookups {
 		if i == len(t.Lookups) {

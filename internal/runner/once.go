@@ -2,51 +2,129 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/loads"
 )
 
 // openOwnSource opens a transfer's source. Of files that are taken once it opens
-// those not yet taken or, before the transfer is claimed, the last. It returns
-// nil if there are none.
+// those that are chosen or, until they are, the last. It returns nil if there are none.
 func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, error) {
 	from := t.Job.From
 	if from.File == files.Stdio {
 		return r.openStdin(ctx, t)
 	}
 	if !from.Once {
+		if err := r.awaitWriters(ctx, from); err != nil {
+			return nil, err
+		}
+		if from.File != "" && t.Job.Deletes {
+			listed, _ := files.List(ctx, r.file(from.File, from.FileOptions), false) // opening it says what is wrong
+			t.inputs.files = r.describeFiles(from, listed)
+		}
 		return r.openSource(ctx, from, t.Progress.Warn)
 	}
-	f := r.file(from.File, from.FileOptions)
-	list := func() ([]files.Part, error) { return files.List(ctx, f, true) }
-	if t.stream != nil {
-		// Transfers that read one folder, such as orders and their lines, take the same files.
-		first := list
-		list = func() ([]files.Part, error) { return r.listings.Get(f.Path, first) }
-	}
-	listed, err := list()
-	if err != nil || len(listed) == 0 {
-		return nil, fault.At(from.At("file"), err)
-	}
-	if t.stream == nil {
-		return r.openFiles(ctx, from, listed[len(listed)-1:], t.Progress.Warn)
-	}
-
-	all := make([]state.File, len(listed))
-	for i, part := range listed {
-		all[i] = state.File{Name: part.Name, Version: part.Version}
-	}
-	untaken, err := engine.Untaken(ctx, t.stream, all, len(t.Job.Key) > 0, r.opts.Options)
-	if err != nil || len(untaken) == 0 {
-		return nil, err
-	}
-	var parts []files.Part
-	for _, i := range untaken {
-		parts, t.inputs.once = append(parts, listed[i]), append(t.inputs.once, all[i])
+	parts := t.untaken.parts
+	if parts == nil {
+		listed, err := r.listOnce(ctx, t)
+		if err != nil || len(listed) == 0 {
+			return nil, err
+		}
+		parts = listed[len(listed)-1:]
 	}
 	return r.openFiles(ctx, from, parts, t.Progress.Warn)
+}
+
+// awaitWriters waits until a source's files are complete. Those that the run writes appear whole.
+func (r *Run) awaitWriters(ctx context.Context, from job.From) error {
+	if from.File == "" || r.writer(from) != nil {
+		return nil
+	}
+	return fault.At(from.At("file"), files.Await(ctx, r.file(from.File, from.FileOptions)))
+}
+
+// writer returns the first of the run's transfers that writes what a source reads, or nil.
+func (r *Run) writer(from job.From) *Transfer {
+	i := slices.IndexFunc(r.Transfers, func(t *Transfer) bool { return r.feeds(t.Job, from) })
+	if i < 0 {
+		return nil
+	}
+	return r.Transfers[i]
+}
+
+// feeds reports whether a transfer may write what a source reads.
+func (r *Run) feeds(writer *job.Transfer, from job.From) bool {
+	return from.Query != "" && from.Connection == writer.To.Connection ||
+		from.File != files.Stdio && covers(r.job.Address(from.End), r.job.Address(writer.Destination()))
+}
+
+func (r *Run) listOnce(ctx context.Context, t *Transfer) ([]files.Part, error) {
+	from := t.Job.From
+	f := r.file(from.File, from.FileOptions)
+	list := func() ([]files.Part, error) { return files.List(ctx, f, true) }
+	if t.stream == nil && r.writer(from) != nil {
+		listed, err := list() // there may be more by the time that it runs
+		return listed, fault.At(from.At("file"), err)
+	}
+	// Transfers that read one folder, such as orders and their lines, take the same files.
+	listed, err := r.listings.Get(f.Path, list)
+	return listed, fault.At(from.At("file"), err)
+}
+
+func (r *Run) describeFiles(from job.From, parts []files.Part) (described []engine.File) {
+	f := r.file(from.File, from.FileOptions)
+	for _, p := range parts {
+		described = append(described, engine.File{
+			File:   loads.File{Name: p.Short, Size: p.Size(), Stamp: p.Stamp()},
+			Origin: p.Name, Version: p.Version, Lines: p.HasLines(f), Chunk: p.IsChunk(), Content: p,
+		})
+	}
+	return described
+}
+
+// untaken are the files that a transfer is to take, if it takes each once.
+type untaken struct {
+	parts []files.Part
+	files []engine.File
+}
+
+// chooseFiles plans a transfer against the files that it has not taken. With none, it has no plan.
+func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error {
+	listed, err := r.listOnce(ctx, t)
+	if err != nil {
+		return err
+	}
+	// Choosing needs a plan, and JSON with no rows gives none.
+	for i := len(listed) - 1; i >= 0 && t.Plan == nil; i-- {
+		t.untaken = untaken{parts: listed[i : i+1]}
+		if err := r.plan(ctx, t, false); err != nil {
+			return err
+		}
+	}
+	if t.Plan == nil || len(listed) == 0 {
+		t.Plan = nil
+		return nil
+	}
+	run := r.forEngine(t)
+	run.Once = r.describeFiles(t.Job.From, listed)
+	if probing {
+		run.Progress = new(engine.Progress)
+	}
+	chosen, err := engine.Untaken(ctx, run, probing)
+	if err != nil || chosen == nil {
+		t.inputs.close()
+		t.Plan, t.untaken = nil, untaken{}
+		return err
+	}
+	origins := map[string]bool{}
+	for _, f := range chosen {
+		origins[f.Origin] = true
+	}
+	t.untaken = untaken{slices.DeleteFunc(slices.Clone(listed), func(p files.Part) bool { return !origins[p.Name] }), chosen}
+	return r.plan(ctx, t, false)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/plan"
 )
@@ -26,6 +27,12 @@ type child struct {
 
 var errSkipped = errors.New("a transfer that it waits for has failed")
 
+// stops reports whether a transfer's error means that its rows may not all be there.
+func stops(err error) bool {
+	_, held := errors.AsType[engine.HeldError](err)
+	return err != nil && !held
+}
+
 // await returns once the passes have ended. It fails if one of them did.
 func await(ctx context.Context, waits []wait) error {
 	for _, w := range waits {
@@ -38,7 +45,7 @@ func await(ctx context.Context, waits []wait) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if *err != nil {
+		if stops(*err) {
 			return errSkipped
 		}
 	}

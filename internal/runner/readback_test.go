@@ -129,7 +129,7 @@ func TestAValueThatAPlugInChangedIsOnlyReported(t *testing.T) {
 			w.Errorf("notes: %q", notes)
 		}
 		w.write("accountnumber,name", "A,Skua")
-		if notes := w.run(counts{Updated: 1}).Notes; len(notes) != 1 {
+		if notes := w.run(counts{Updated: 1, Overwritten: 1}).Notes; len(notes) != 2 {
 			w.Errorf("notes: %q", notes)
 		}
 	})

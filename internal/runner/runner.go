@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/lookup"
+	"github.com/sluice/sluice/internal/machine"
 	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
@@ -36,6 +37,8 @@ type Options struct {
 	Shard     data.Shard
 	// State is a folder, or the URL of a PostgreSQL database.
 	State string
+	// Machine, if set, is the folder that all the runs on this machine share.
+	Machine string
 	// Within, if set, is the run that this one is a step of.
 	Within *Within
 	// ReadOnly promises that the job will be prepared but not run.
@@ -66,6 +69,10 @@ type Run struct {
 	listings memo.Map[[]files.Part]
 	hubs     *connector.Hubs
 	state    *state.Store
+	// others are the streams of the state's other jobs.
+	others []state.Name
+	// machine is nil if the run shares nothing with others on its machine.
+	machine *machine.Folder
 	// begun is set once a run that writes has claimed its transfers.
 	begun bool
 	// world stands in for the destinations of a dry run, and is otherwise nil.
@@ -92,12 +99,15 @@ type Transfer struct {
 	destination, target endpoint.Destination
 	stdin               endpoint.Source
 	inputs              inputs
-	children            []child
-	lookups             *lookup.Fetcher
-	stream              *state.Stream
-	journal             *journal.Journal
-	operations          pretend.Operations
-	causes              []Cause
+	untaken             untaken
+	// impliedKey is set if its key is not the job's, but the source's own.
+	impliedKey bool
+	children   []child
+	lookups    *lookup.Fetcher
+	stream     *state.Stream
+	journal    *journal.Journal
+	operations pretend.Operations
+	causes     []Cause
 
 	// widened is set once it has added columns to its table.
 	widened bool
@@ -161,6 +171,9 @@ func (r *Run) prepare(ctx context.Context) error {
 	_ = g.Wait() // each problem is kept
 
 	for i, t := range r.Transfers {
+		if problems[i] == nil {
+			problems[i] = r.implyKey(ctx, t)
+		}
 		if problems[i] == nil {
 			problems[i] = r.plan(ctx, t, true)
 		}

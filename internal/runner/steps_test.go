@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -110,7 +111,7 @@ func TestStepsCountEachRowOnceAndCapDeletesAsAWhole(t *testing.T) {
 		}
 		w.write(people(40)...)
 		want(counts{Read: 40, Created: 40}, 40)
-		w.write(people(32)...)
+		w.write(slices.Delete(people(40), 3, 11)...)
 		want(counts{Read: 32, Unchanged: 32, Deleted: 8}, 32)
 		want(counts{Read: 32, Unchanged: 32}, 32)
 	})

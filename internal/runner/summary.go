@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/engine"
@@ -44,6 +46,8 @@ type TransferSummary struct {
 	Status Status `json:"status"`
 	engine.Counts
 	LookupQueries int64 `json:"lookup_queries"`
+	// Adjusted counts, by column, the values that the destination could not hold whole.
+	Adjusted map[string]int64 `json:"adjusted,omitempty"`
 	// Operations is what a dry run into Dataverse would be charged against the daily entitlement.
 	Operations *int64          `json:"operations,omitempty"`
 	Causes     []Cause         `json:"causes,omitempty"`
@@ -75,7 +79,7 @@ type ViewSummary struct {
 
 // Rejected reports whether any row was rejected.
 func (s Summary) Rejected() bool {
-	return slices.ContainsFunc(s.Transfers, func(t TransferSummary) bool { return t.Rejected+t.DeletesRejected > 0 })
+	return slices.ContainsFunc(s.Transfers, func(t TransferSummary) bool { return t.Rejected+t.DeletesRejected+t.Doubled > 0 })
 }
 
 // Total adds up the counts of the transfers.
@@ -115,7 +119,7 @@ func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Sum
 		select {
 		case <-t.done:
 		default:
-			t.err = errSkipped
+			t.err = cmp.Or(t.err, errSkipped)
 			close(t.done)
 		}
 		if s.Transfers = append(s.Transfers, t.summary(ctx)); r.opts.DryRun {
@@ -128,6 +132,10 @@ func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Sum
 
 func (t *Transfer) summary(ctx context.Context) TransferSummary {
 	s := TransferSummary{Name: t.Job.Name, Status: statusOf(ctx, t.err), Counts: t.Progress.Counts(), Seconds: rounded(t.seconds), Notes: t.Progress.Notes()}
+	s.Adjusted = t.Progress.Adjusted()
+	if t.impliedKey {
+		s.Notes = append([]string{"the key is the source's primary key, " + strings.Join(t.Job.Key, ", ")}, s.Notes...)
+	}
 	if t.Plan != nil {
 		s.Notes = slices.Concat(t.Plan.Notes, s.Notes)
 	}

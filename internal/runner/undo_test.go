@@ -140,7 +140,7 @@ func TestUndoLeavesWhatPeopleHaveTouched(t *testing.T) {
 func TestUndoNamesWhatWasDeletedAndRewindsTheWatermark(t *testing.T) {
 	inWorld(t, simulator.Config{}, func(w *world) {
 		w.transfer = byEmail + ", deletes: true, max_deletes: 5"
-		w.write("emailaddress1,lastname", "a@x,A", "b@x,B")
+		w.write("emailaddress1,lastname", "b@x,B", "a@x,A")
 		w.run(counts{Created: 2})
 		w.write("emailaddress1,lastname", "a@x,Z")
 		w.run(counts{Updated: 1, Deleted: 1})

@@ -96,6 +96,8 @@ func (w *world) try(ctx context.Context, o Options) (TransferSummary, error) {
 
 type counts = engine.Counts
 
+var allowDeletes = engine.Options{AllowDeletes: true}
+
 // run runs the job, which must finish with those counts. Read and the requests are left out of the comparison.
 func (w *world) run(want counts, o ...engine.Options) TransferSummary {
 	w.Helper()
@@ -112,6 +114,16 @@ func (w *world) fails(phrase string, o ...engine.Options) {
 	w.Helper()
 	if _, err := w.try(w.Context(), Options{Options: append(o, engine.Options{})[0]}); err == nil || !strings.Contains(err.Error(), phrase) {
 		w.Fatalf("got %v, want an error with %q", err, phrase)
+	}
+}
+
+// holds runs the job, which must hold back deletes for a reason with the phrase, and end with those counts.
+func (w *world) holds(phrase string, want counts, o ...engine.Options) {
+	w.Helper()
+	s, err := w.try(w.Context(), Options{Options: append(o, engine.Options{})[0]})
+	got := s.Counts
+	if got.Read, got.Requests, got.Throttled = 0, 0, 0; err == nil || stops(err) || !strings.Contains(err.Error(), phrase) || got != want {
+		w.Fatalf("%v, want deletes held for %q\n got %+v\nwant %+v", err, phrase, got, want)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/machine"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/state"
@@ -180,5 +181,5 @@ func (j *served) plan(ctx context.Context, version *job.Job) ([]runner.Step, err
 }
 
 func (j *served) options() runner.Options {
-	return runner.Options{State: j.location, Hubs: j.server.hubs, Prompt: func(message string) { j.log.Warn(message) }}
+	return runner.Options{State: j.location, Machine: machine.Default(), Hubs: j.server.hubs, Prompt: func(message string) { j.log.Warn(message) }}
 }

@@ -41,7 +41,9 @@ func (p part) over() bool { return p.status() != runner.Waiting && p.status() !=
 
 // succeeded reports whether the part has loaded the transfer, whatever became of its others.
 func (p part) succeeded(transfer string) bool {
-	return slices.ContainsFunc(p.Record.Summary.Transfers, func(t runner.TransferSummary) bool { return t.Name == transfer && t.Status == runner.OK })
+	return slices.ContainsFunc(p.Record.Summary.Transfers, func(t runner.TransferSummary) bool {
+		return t.Name == transfer && (t.Status == runner.OK || t.DeletesHeld > 0 && t.Pending == 0)
+	})
 }
 
 // parts returns the parts of a run, each with a status. A run that has ended has none.

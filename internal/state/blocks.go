@@ -50,6 +50,25 @@ func (r Rewriter) Append(body []byte, pending bool) (id int64, err error) {
 	return id, err
 }
 
+// AppendMixed is Append for a block that may hold the keys of any shard.
+func (r Rewriter) AppendMixed(body []byte) error {
+	_, err := r.tx.Exec("INSERT INTO blocks (stream, shard, shards, pending, body) VALUES (?1, 0, 0, false, ?2)", r.st.id, body)
+	return err
+}
+
+// MixAll makes the blocks of every shard count as mixed, and visits them.
+func (r Rewriter) MixAll(ctx context.Context, visit func(Block) error) error {
+	if _, err := r.tx.Exec("UPDATE blocks SET shard = 0, shards = 0 WHERE stream = ?1", r.st.id); err != nil {
+		return err
+	}
+	return r.Blocks(ctx, visit)
+}
+
+// Change is [Stream.Change] within the transaction.
+func (r Rewriter) Change(name string, v any, edit func() error) error {
+	return r.st.change(r.tx, name, v, edit)
+}
+
 // Replace changes a block where it stands. An empty body removes it.
 func (r Rewriter) Replace(id int64, body []byte, pending bool) (err error) {
 	if len(body) == 0 {

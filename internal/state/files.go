@@ -5,10 +5,10 @@ import (
 	"database/sql"
 )
 
-// A File is a source file that is to be taken once.
+// A File is a source file that was taken once under version 2 of the state. Package loads keeps the later ones.
 type File struct {
-	Name, Version string
-	Stage         Stage
+	Name, Version, Run string
+	Stage              Stage
 }
 
 // A Stage is how far a file has got.
@@ -26,31 +26,14 @@ const (
 func (st *Stream) Files(ctx context.Context) (map[string]File, error) {
 	files := map[string]File{}
 	return files, st.store.read(ctx, func(q querier) error {
-		return q.each(`SELECT name, version, min(stage) FROM files WHERE stream = ?1 AND (shards <> ?2 OR shard = ?3)
+		return q.each(`SELECT name, version, max(run), min(stage) FROM files WHERE stream = ?1 AND (shards <> ?2 OR shard = ?3)
 			GROUP BY name, version, shards HAVING shards = ?2 OR count(*) = shards ORDER BY max(seq)`,
 			[]any{st.id, st.shard.Count, st.shard.Index}, func(rows *sql.Rows) error {
 				var f File
-				err := rows.Scan(&f.Name, &f.Version, &f.Stage)
+				err := rows.Scan(&f.Name, &f.Version, &f.Run, &f.Stage)
 				files[f.Name] = f
 				return err
 			})
-	})
-}
-
-// SetFiles records how far this shard has got with some files, in a run.
-func (st *Stream) SetFiles(ctx context.Context, run string, files []File) error {
-	return st.transact(ctx, func(tx querier) (err error) {
-		for _, f := range files {
-			args := []any{st.id, f.Name, st.shard.Index, st.shard.Count}
-			if _, err = tx.Exec("DELETE FROM files WHERE stream = ?1 AND name = ?2 AND shard = ?3 AND shards = ?4", args...); err == nil {
-				_, err = tx.Exec("INSERT INTO files (stream, name, shard, shards, version, stage, run) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-					append(args, f.Version, int(f.Stage), run)...)
-			}
-			if err != nil {
-				break
-			}
-		}
-		return err
 	})
 }
 

@@ -106,6 +106,18 @@ func (n Name) otherHeirs(tx querier) (jobs []string, err error) {
 	return jobs, err
 }
 
+// Awaited reports whether a stream that has no job is yet to be claimed by one other than the named.
+func (st *Stream) Awaited(ctx context.Context, job string) (awaited bool, err error) {
+	n := st.name
+	n.Job = job
+	err = st.store.read(ctx, func(q querier) error {
+		heirs, err := n.otherHeirs(q)
+		awaited = len(heirs) > 0
+		return err
+	})
+	return awaited, err
+}
+
 // Streams returns every stream, to be read and not owned.
 func (s *Store) Streams(ctx context.Context) (streams []*Stream, err error) {
 	err = s.read(ctx, func(q querier) error {

@@ -82,6 +82,9 @@ func open(ctx context.Context, location string, create bool) (*Store, error) {
 	return s, err
 }
 
+// Name says where the state is, and holds no secret.
+func (s *Store) Name() string { return s.name }
+
 // Dir returns the folder that takes a run's working data.
 func (s *Store) Dir() string { return s.dir }
 

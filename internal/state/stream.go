@@ -145,6 +145,9 @@ func (st *Stream) Restart(ctx context.Context) error {
 // Shard returns the shard that is owned.
 func (st *Stream) Shard() data.Shard { return st.shard }
 
+// Attempt returns a number that rises with each claim.
+func (st *Stream) Attempt() int64 { return st.attempt }
+
 // Name returns whose the stream is.
 func (st *Stream) Name() Name { return st.name }
 
@@ -215,6 +218,18 @@ func (st *Stream) Change(ctx context.Context, name string, v any, edit func() (F
 	})
 }
 
+// SetFact stores v under the name.
+func (st *Stream) SetFact(ctx context.Context, name string, v any) error {
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return st.exec(ctx, setFact, st.id, name, string(encoded))
+}
+
+const setFact = `INSERT INTO facts (stream, name, value) VALUES (?1, ?2, ?3)
+	ON CONFLICT (stream, name) DO UPDATE SET value = excluded.value`
+
 func (st *Stream) change(tx querier, name string, v any, edit func() error) error {
 	if err := tx.lock(fmt.Sprint("stream ", st.id)); err != nil {
 		return err
@@ -230,7 +245,6 @@ func (st *Stream) change(tx querier, name string, v any, edit func() error) erro
 	if err != nil || slices.Equal(before, after) {
 		return err
 	}
-	_, err = tx.Exec(`INSERT INTO facts (stream, name, value) VALUES (?1, ?2, ?3)
-		ON CONFLICT (stream, name) DO UPDATE SET value = excluded.value`, st.id, name, string(after))
+	_, err = tx.Exec(setFact, st.id, name, string(after))
 	return err
 }

@@ -45,6 +45,7 @@ type table interface {
 	endpoint.Respeller
 	endpoint.Widener
 	endpoint.Cascader
+	endpoint.Ledger
 	Cascades() bool
 }
 

@@ -63,6 +63,8 @@ func (h *host) handlers() []wire.Handler {
 
 		answer(h, wire.Open, (*database).open),
 		handle(h, wire.Write, (*database).write),
+		handle(h, wire.Records, (*database).records),
+		answer(h, wire.Amend, (*database).amend),
 		answer(h, wire.Landed, (*database).landed),
 		answer(h, wire.Forget, (*database).forget),
 		answer(h, wire.Commit, (*database).commit),

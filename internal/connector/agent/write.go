@@ -96,7 +96,7 @@ func (d *database) open(ctx context.Context, ref wire.Sink) (wire.Opened, error)
 	}
 	route := s.Route(endpoint.Merge) // a database has one for every operation
 	opened := wire.Opened{Deferred: s.Deferred(), EachBelow: route.EachBelow, MaxBytes: route.MaxBytes}
-	_, opened.Ledger = s.Sink.(endpoint.Ledger)
+	_, opened.Ledger = s.Sink.(endpoint.Deduper)
 	sizesOf := func(lane *pace.Lane) *pace.Sizes {
 		if lane == nil {
 			return nil
@@ -136,7 +136,7 @@ func (d *database) write(ctx context.Context, w wire.Writing, rows *data.Batch, 
 		result.Failed = append(result.Failed, endpoint.Failure{Row: row, Err: refused[row]})
 	}
 	if len(refused) == 0 {
-		if result, err = s.Write(ctx, endpoint.Write{Op: w.Op, Rows: rows, Each: w.Each, Token: w.Token}); err != nil {
+		if result, err = s.Write(ctx, endpoint.Write{Op: w.Op, Rows: rows, Each: w.Each, Token: w.Token, Receipts: w.Receipts}); err != nil {
 			return err
 		}
 	}
@@ -151,12 +151,12 @@ func (d *database) write(ctx context.Context, w wire.Writing, rows *data.Batch, 
 	return reply(written, nil)
 }
 
-func (d *database) ledger(ctx context.Context, ref wire.Sink) (endpoint.Ledger, error) {
+func (d *database) ledger(ctx context.Context, ref wire.Sink) (endpoint.Deduper, error) {
 	s, err := d.sink(ctx, ref, false)
 	if err != nil {
 		return nil, err
 	}
-	ledger, ok := s.Sink.(endpoint.Ledger)
+	ledger, ok := s.Sink.(endpoint.Deduper)
 	if !ok {
 		return nil, wire.Malformedf("the load is not an append")
 	}

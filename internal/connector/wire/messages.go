@@ -199,10 +199,11 @@ type Opened struct {
 
 // Writing is an [endpoint.Write].
 type Writing struct {
-	Sink  Sink
-	Op    endpoint.Op
-	Each  bool
-	Token uuid.UUID
+	Sink     Sink
+	Op       endpoint.Op
+	Each     bool
+	Token    uuid.UUID
+	Receipts []endpoint.Receipt `json:",omitempty"`
 }
 
 // Written is an [endpoint.Result].
@@ -220,7 +221,7 @@ type FailedRow struct {
 	Failure
 }
 
-// Landing is what an [endpoint.Ledger] knows of a write.
+// Landing is what an [endpoint.Deduper] knows of a write.
 type Landing struct {
 	Landed bool
 	Failed []int

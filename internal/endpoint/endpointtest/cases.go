@@ -127,7 +127,7 @@ func appendOnce(s *subject) {
 	s.load(first, t, counts{Unchanged: 3})
 	s.expect(append(first, []string{"c", "next"}, []string{"b", "once"}))
 
-	if _, err := s.try(first, job.Transfer{Name: "another"}, engine.Options{}); !fault.Is(err, fault.Invalid) {
+	if _, err := s.try(Rows{header, {"d", "more"}}, job.Transfer{Name: "another", Timezone: "UTC"}, engine.Options{}); !fault.Is(err, fault.Invalid) {
 		s.Errorf("a load with no key and no mode into a table with other rows: %v; want it refused", err)
 	}
 }

@@ -9,26 +9,27 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format"
+	"github.com/sluice/sluice/internal/memo"
 )
-
-// quiet is how long a file must hold still before it counts as complete.
-const quiet = time.Second
 
 // A Part is one of the files that a path names.
 type Part struct {
 	// Name is what its rows give as their origin.
 	Name string
-	// Version changes when the content may have.
+	// Short is the end of Name, from the step with the first wildcard on. It does not depend on where the folder is.
+	Short string
+	// Version is its size and time, or its ETag.
 	Version string
 
 	store storage.Store // nil for standard input
 	entry storage.Entry
 	gzip  bool
+	// digests has those that have been made, by size.
+	digests *memo.Map[string]
 }
 
 // List returns the files that the path names, in the order of their names, with
@@ -62,9 +63,18 @@ func List(ctx context.Context, f File, settled bool) ([]Part, error) {
 	parts := make([]Part, len(entries))
 	for i, e := range entries {
 		_, gzip := f.formatAt(e.Path)
-		parts[i] = Part{Name: fillIn(name, e.Path), Version: e.Version, store: store, entry: e, gzip: gzip}
+		parts[i] = Part{Name: fillIn(name, e.Path), Version: e.Version, store: store, entry: e, gzip: gzip, digests: new(memo.Map[string])}
+		parts[i].Short = parts[i].Name[len(fixedStart(name)):]
 	}
 	return parts, nil
+}
+
+// fixedStart returns the folders that a name starts with, as far as they have no wildcard.
+func fixedStart(name string) string {
+	if i := strings.IndexAny(name, "*?["); i >= 0 {
+		name = name[:i]
+	}
+	return name[:strings.LastIndexByte(name, '/')+1]
 }
 
 func glob(ctx context.Context, store storage.Store, pattern string) ([]storage.Entry, error) {
@@ -73,30 +83,6 @@ func glob(ctx context.Context, store storage.Store, pattern string) ([]storage.E
 		return cmp.Or(compareNames(a.Path, b.Path), strings.Compare(a.Path, b.Path))
 	})
 	return entries, err
-}
-
-// settle returns the first files that a second look finds just as the first did.
-//
-// The second look matters even with no wait: a listing is no snapshot, and can
-// miss a chunk that is published during it yet see the next.
-func settle(ctx context.Context, store storage.Store, pattern string, first []storage.Entry) ([]storage.Entry, error) {
-	var wait time.Duration
-	versions := make(map[string]string, len(first))
-	for _, e := range first {
-		if versions[e.Path] = e.Version; chunkNumber(e.Path) == 0 && !e.Modified.IsZero() {
-			wait = max(wait, quiet-max(time.Since(e.Modified), 0))
-		}
-	}
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	second, err := glob(ctx, store, pattern)
-	if i := slices.IndexFunc(second, func(e storage.Entry) bool { return versions[e.Path] != e.Version || store.Busy(e) }); i >= 0 {
-		second = second[:i]
-	}
-	return second, err
 }
 
 // compareNames puts part-9 before part-10.

@@ -102,7 +102,7 @@ func TestAGrowingFileHoldsBackThoseAfterIt(t *testing.T) {
 		for _, name := range []string{"1.csv", "2.csv", "3.csv"} {
 			f.put(name, "id\n")
 		}
-		time.AfterFunc(quiet/2, func() { f.put("2.csv", "id\n1\n") })
+		time.AfterFunc(time.Second/2, func() { f.put("2.csv", "id\n1\n") })
 		if got := f.list("*.csv", true); !slices.Equal(got, []string{"1.csv"}) {
 			t.Errorf("while 2.csv grows: %v", got)
 		}

@@ -165,13 +165,13 @@ func (s *spoolSink) Commit(ctx context.Context) ([]string, error) {
 	return nil, s.ledger.save(ctx)
 }
 
-// Landed implements [endpoint.Ledger].
+// Landed implements [endpoint.Deduper].
 func (s *spoolSink) Landed(ctx context.Context, token uuid.UUID) (bool, []int, error) {
 	err := s.ledger.settle(ctx)
 	return slices.Contains(s.ledger.Sent, token), nil, err
 }
 
-// Forget implements [endpoint.Ledger].
+// Forget implements [endpoint.Deduper].
 func (s *spoolSink) Forget(ctx context.Context) error {
 	s.ledger.Sent = nil
 	return s.ledger.save(ctx)

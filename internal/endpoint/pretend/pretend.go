@@ -6,10 +6,12 @@ package pretend
 import (
 	"context"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/loads"
 )
 
 // A World is the tables of one dry run. The zero World is ready.
@@ -30,6 +32,7 @@ type table struct {
 	// remembers is set if the run may look at the table after it has written it.
 	remembers bool
 	loaded    bool
+	ledger    *loads.Overlay
 }
 
 // A view is the rows of a table at some point.
@@ -78,6 +81,12 @@ func (w *World) Destination(real endpoint.Destination) endpoint.Destination {
 	if wider := d.description.Schema != nil && len(t.schema) > len(d.description.Schema); wider {
 		d.description.Schema = t.schema
 	}
+	if ledger, ok := real.(endpoint.Ledger); ok {
+		if t.ledger == nil {
+			t.ledger = loads.NewOverlay(ledger)
+		}
+		return ledgered{searchable{d}, t.ledger}
+	}
 	if _, ok := real.(endpoint.Looker); ok {
 		return searchable{d}
 	}
@@ -121,7 +130,26 @@ func (s searchable) looker() endpoint.Looker {
 func (s searchable) Empty(ctx context.Context) (bool, error) { return s.looker().Empty(ctx) }
 
 func (s searchable) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+	if slices.Contains(want, endpoint.CreatedByUs) { // only the real rows have authors
+		return s.real.(endpoint.Looker).Look(ctx, by, keys, want)
+	}
 	return s.looker().Look(ctx, by, keys, want)
+}
+
+func (s searchable) Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batch, error] {
+	return s.view().Rows(ctx, columns)
+}
+
+func (s searchable) Cascade(ctx context.Context, by []string, keys *data.Batch, want map[string][]string) ([]endpoint.Dependents, error) {
+	if cascader, ok := s.real.(endpoint.Cascader); ok {
+		return cascader.Cascade(ctx, by, keys, want)
+	}
+	return nil, nil
+}
+
+type ledgered struct {
+	searchable
+	endpoint.Ledger
 }
 
 // nothing is a table that is missing, or has been emptied.

@@ -236,7 +236,7 @@ func (s *sink) update(r *endpoint.Result, i int, row, old []data.Value) error {
 	return nil
 }
 
-// Landed implements [endpoint.Ledger], for the writes that a real run left in doubt.
+// Landed implements [endpoint.Deduper], for the writes that a real run left in doubt.
 func (s *sink) Landed(ctx context.Context, token uuid.UUID) (bool, []int, error) {
 	if s.real.Describe().Schema == nil {
 		return false, nil, nil // asking a folder would publish what is pending
@@ -246,8 +246,8 @@ func (s *sink) Landed(ctx context.Context, token uuid.UUID) (bool, []int, error)
 		return false, nil, err
 	}
 	defer real.Close()
-	return real.(endpoint.Ledger).Landed(ctx, token)
+	return real.(endpoint.Deduper).Landed(ctx, token)
 }
 
-// Forget implements [endpoint.Ledger].
+// Forget implements [endpoint.Deduper].
 func (s *sink) Forget(context.Context) error { return nil }

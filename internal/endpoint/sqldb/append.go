@@ -7,23 +7,12 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// The ledger is a table beside the one appended to. It has a row for each write
-// of a load that is under way, committed together with the write's rows.
-const ledgerName = "sluice_ledger"
-
-var ledgerFields = data.Schema{
-	{Name: "owner", Type: data.Type{Kind: data.UUID}},
-	{Name: "token", Type: data.Type{Kind: data.UUID}},
-	{Name: "result", Type: data.Type{Kind: data.Text}},
-}
-
-// An entry is the result of a write, as the ledger keeps it.
+// An entry is the result of a write, as the ledger keeps it while its load is under way.
 type entry struct {
 	Created int
 	Failed  []refusal `json:",omitempty"`
@@ -34,23 +23,17 @@ type refusal struct {
 	Msg, Detail, Column string
 }
 
-// An appendSink adds rows that have no key. It implements [endpoint.Ledger].
+// An appendSink adds rows that have no key. It implements [endpoint.Deduper].
 type appendSink struct {
 	*loading
-	ledger *dialect.Table
+	ledger *ledger
 	owner  uuid.UUID
 }
 
 func newAppendSink(ctx context.Context, l *loading) (*appendSink, error) {
 	t := l.target
-	ledger, err := l.store.describe(ctx, dialect.JoinName(t.table.Schema, ledgerName))
-	if err == nil && ledger.Missing {
-		ledger, err = l.store.create(ctx, ledger, ledgerFields, []int{0, 1})
-	}
+	ledger, err := l.store.openLedger(ctx, t.table, true)
 	if err != nil {
-		return nil, err
-	}
-	if ledger.Columns, err = columnsOf(ledger, ledgerFields.Names()); err != nil {
 		return nil, err
 	}
 	l.route = l.store.newRoute(t.table, batchSizes(t.load, t.table.MaxRows), 1) // so that rows land in the order of the source
@@ -66,6 +49,9 @@ func (s *appendSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resu
 		if err := tx.Lock(ctx, s.lock(), true); err != nil {
 			return err
 		}
+		if err := tx.Lock(ctx, s.ledger.lock(), false); err != nil {
+			return err
+		}
 		var landed bool
 		var err error
 		if m.result, landed, err = s.recall(ctx, tx, w.Token); landed || err != nil {
@@ -75,12 +61,12 @@ func (s *appendSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resu
 		if err := m.add(ctx); err != nil {
 			return err
 		}
-		return s.record(ctx, tx, w.Token, m.result)
+		return s.record(ctx, tx, w, m.result)
 	})
 	return s.settle(w, m.result, err)
 }
 
-func (s *appendSink) record(ctx context.Context, tx dialect.Writer, token uuid.UUID, r endpoint.Result) error {
+func (s *appendSink) record(ctx context.Context, tx dialect.Writer, w endpoint.Write, r endpoint.Result) error {
 	e := entry{Created: r.Created}
 	for _, f := range r.Failed {
 		why := fault.As(f.Err)
@@ -90,38 +76,22 @@ func (s *appendSink) record(ctx context.Context, tx dialect.Writer, token uuid.U
 	if err != nil {
 		return err
 	}
-	return tx.Append(ctx, s.ledger, s.row(data.UUIDValue(s.owner), data.UUIDValue(token), data.Borrow(data.Text, result)))
-}
-
-// row returns values as the first columns of a row of the ledger.
-func (s *appendSink) row(values ...data.Value) dialect.Rows {
-	b := data.NewBatch(len(values))
-	b.Append(data.Origin{}, values)
-	return dialect.Rows{Columns: s.ledger.Columns[:len(values)], Cells: b.Cols, Pick: []int{0}}
+	receipts := s.ledger.owned(endpoint.Receipted(w, r.Failed))
+	return s.ledger.insert(ctx, tx, append(receipts, endpoint.Record{Book: s.owner, Name: w.Token, Value: string(result)}))
 }
 
 func (s *appendSink) recall(ctx context.Context, tx dialect.Writer, token uuid.UUID) (r endpoint.Result, landed bool, err error) {
-	key := s.row(data.UUIDValue(s.owner), data.UUIDValue(token))
-	f, err := newFinder(ctx, tx, s.store.db, s.ledger, key.Columns)
-	if err != nil {
-		return r, false, err
-	}
-	from, args, err := tx.Keys(ctx, key)
-	if err != nil {
-		return r, false, err
-	}
-	result := s.ledger.Columns[2:]
 	var stored []byte
-	err = tx.Query(ctx, dialect.Query{SQL: "SELECT " + selectList(f.db, result) + " FROM " + f.join(from), Args: args, Columns: result}, func(row []data.Value) bool {
-		stored = row[0].AppendText(nil)
-		return true
-	})
+	err = s.ledger.read(ctx, tx, func(_ uuid.UUID, value string) error {
+		stored = []byte(value)
+		return nil
+	}, s.owner, token)
 	if err != nil || stored == nil {
 		return r, false, err
 	}
 	var e entry
 	if err := json.Unmarshal(stored, &e); err != nil {
-		return r, false, fmt.Errorf("reading %s: %w", s.ledger.Name, err)
+		return r, false, fmt.Errorf("reading %s: %w", s.ledger.table.Name, err)
 	}
 	r.Created = e.Created
 	for _, f := range e.Failed {
@@ -143,9 +113,5 @@ func (s *appendSink) Landed(ctx context.Context, token uuid.UUID) (landed bool, 
 }
 
 func (s *appendSink) Forget(ctx context.Context) error {
-	db, owner := s.store.db, s.ledger.Columns[0]
-	return s.store.locked(ctx, s.lock(), func(tx dialect.Writer) error {
-		_, err := tx.Exec(ctx, "DELETE FROM "+s.ledger.SQL+" WHERE "+db.Quote(owner.Name)+" = "+db.Param(owner, 1), data.UUIDValue(s.owner))
-		return err
-	})
+	return s.store.locked(ctx, s.lock(), func(tx dialect.Writer) error { return s.ledger.remove(ctx, tx, s.owner) })
 }

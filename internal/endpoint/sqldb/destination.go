@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -19,6 +20,10 @@ type destination struct {
 
 	mu      sync.Mutex
 	current *dialect.Table
+
+	ledger atomic.Pointer[ledger] // nil until it is known to exist
+	// awaited is set once the writes of earlier runs have ended.
+	awaited atomic.Bool
 
 	finders sync.Map // of *finder, by the names of its columns
 	// descendants are the tables that its deletes reach, by name.

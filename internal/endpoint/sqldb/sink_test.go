@@ -146,7 +146,7 @@ func TestAnAppendThatIsSentAgainAddsNothing(t *testing.T) {
 		}
 		f.Want("SELECT count(*) FROM t", "2")
 
-		ledger := l.Sink.(endpoint.Ledger)
+		ledger := l.Sink.(endpoint.Deduper)
 		f.equal("landed", fmt.Sprint(ledger.Landed(f.Context(), w.Token)), "true [1] <nil>")
 		f.equal("never sent", fmt.Sprint(ledger.Landed(f.Context(), uuid.New())), "false [] <nil>")
 		f.must(ledger.Forget(f.Context()))

@@ -1,0 +1,114 @@
+package files
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/endpoint/files/storage"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
+)
+
+// QuietVariable names the environment variable that says how long a file must hold still before it counts as complete.
+const QuietVariable = "SLUICE_FILE_QUIET"
+
+// patience is how long a file that is being written is waited for, beyond that.
+const patience = 30 * time.Second
+
+func quiet() (time.Duration, error) {
+	text := os.Getenv(QuietVariable)
+	if text == "" {
+		return time.Second, nil
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, fault.Invalidf(fault.Pos{}, "%s takes a time such as 1s or 2m", QuietVariable)
+	}
+	return d, nil
+}
+
+// holdStill waits until the youngest of the files has had time to show that it is still being written.
+func holdStill(ctx context.Context, entries []storage.Entry) error {
+	period, err := quiet()
+	var wait time.Duration
+	for _, e := range entries {
+		if chunkNumber(e.Path) == 0 && !e.Modified.IsZero() {
+			wait = max(wait, period-max(time.Since(e.Modified), 0))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return pace.Sleep(ctx, wait)
+}
+
+// firstUnsettled returns which of the files is the first that is not as an earlier look found it, or is open for writing, or -1.
+func firstUnsettled(store storage.Store, earlier, now []storage.Entry) int {
+	versions := make(map[string]string, len(earlier))
+	for _, e := range earlier {
+		versions[e.Path] = e.Version
+	}
+	return slices.IndexFunc(now, func(e storage.Entry) bool { return versions[e.Path] != e.Version || store.Busy(e) })
+}
+
+// settle returns the first files that a second look finds just as the first did.
+//
+// The second look matters even with no wait: a listing is no snapshot, and can
+// miss a chunk that is published during it yet see the next.
+func settle(ctx context.Context, store storage.Store, pattern string, first []storage.Entry) ([]storage.Entry, error) {
+	if err := holdStill(ctx, first); err != nil {
+		return nil, err
+	}
+	second, err := glob(ctx, store, pattern)
+	if i := firstUnsettled(store, first, second); i >= 0 {
+		second = second[:i]
+	}
+	return second, err
+}
+
+// Await returns once none of the files that the path names is being written, and fails if that takes long.
+func Await(ctx context.Context, f File) error {
+	const poll = 100 * time.Millisecond
+	list := func() (entries []storage.Entry, parts []Part, err error) {
+		parts, err = List(ctx, f, false)
+		// A pipe is always being written, and a blob appears whole.
+		parts = slices.DeleteFunc(parts, func(p Part) bool { return p.store != storage.Disk || !p.isRegular() || p.IsChunk() })
+		for _, p := range parts {
+			entries = append(entries, p.entry)
+		}
+		return entries, parts, err
+	}
+	if f.Path == Stdio || storage.IsBlob(f.Path) {
+		return nil
+	}
+	earlier, _, err := list()
+	var deadline time.Time
+	for err == nil && earlier != nil {
+		if err := holdStill(ctx, earlier); err != nil {
+			return err
+		}
+		now, parts, err := list()
+		i := firstUnsettled(storage.Disk, earlier, now)
+		switch {
+		case err != nil || i < 0:
+			return err
+		case deadline.IsZero():
+			deadline = time.Now().Add(patience)
+			pace.Notice(ctx, "waiting for "+parts[i].Name+", which is still being written")
+		case time.Now().After(deadline):
+			return &fault.Error{Msg: parts[i].Name + " is still being written, so nothing of it was read", Fix: "run again once it is complete and closed"}
+		}
+		earlier = now
+		if err := pace.Sleep(ctx, poll); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (p Part) isRegular() bool {
+	info, err := os.Stat(p.entry.Path)
+	return err == nil && info.Mode().IsRegular()
+}

@@ -1,0 +1,69 @@
+package endpoint
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+)
+
+// A Ledger keeps records about a destination's rows. When it is the destination
+// itself, a backup holds the records together with the rows that they speak of.
+//
+// An Invalid error means that the user may not keep a ledger there.
+type Ledger interface {
+	// Records calls visit with each record of a book, once every write that
+	// was under way has ended. It may repeat a record, and creates nothing.
+	Records(ctx context.Context, book uuid.UUID, visit func(Record) error) error
+	// Amend makes all the changes or none.
+	Amend(ctx context.Context, a Amendment) error
+}
+
+// A Record is one entry of a book.
+type Record struct {
+	Book, Name uuid.UUID
+	Value      string
+}
+
+// An Amendment drops whole books, and then puts records in the place of those
+// with their names. A record with no Value is removed.
+type Amendment struct {
+	Drop []uuid.UUID
+	Put  []Record
+}
+
+// A Receipt asks an append to record, in the transaction of its rows, which of
+// them have landed. It covers the rows that follow those of the receipt before it.
+type Receipt struct {
+	Book uuid.UUID
+	// Keys has [KeySize] bytes for each row.
+	Keys []byte
+}
+
+// KeySize is the size of a key in a Receipt.
+const KeySize = 16
+
+// Receipted returns the records that a write's receipts ask for: in base64, the keys of the rows that did not fail.
+func Receipted(w Write, failed []Failure) (records []Record) {
+	refused := make(map[int]bool, len(failed))
+	for _, f := range failed {
+		refused[f.Row] = true
+	}
+	row := 0
+	for i, receipt := range w.Receipts {
+		landed := make([]byte, 0, len(receipt.Keys))
+		for key := range slices.Chunk(receipt.Keys, KeySize) {
+			if len(refused) == 0 || !refused[row] {
+				landed = append(landed, key...)
+			}
+			row++
+		}
+		if len(landed) > 0 {
+			name := uuid.NewSHA1(w.Token, strconv.AppendInt(nil, int64(i), 10))
+			records = append(records, Record{Book: receipt.Book, Name: name, Value: base64.StdEncoding.EncodeToString(landed)})
+		}
+	}
+	return records
+}

@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+)
+
+// Dataverse keeps no ledger. An appended row's id is derived from its load and
+// its content, so that the row itself shows, to any state, that it has landed.
+
+// derivedID returns the id of a load's row. The last six bytes, by which SQL
+// Server orders ids, are the same for the whole load, so its rows lie together.
+func derivedID(seed uuid.UUID, row data.Key) uuid.UUID {
+	id := uuid.NewSHA1(seed, binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, row.Hi), row.Lo))
+	copy(id[10:], seed[10:])
+	return id
+}
+
+var seedSpace = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-736565647331")
+
+// seeds returns what the ids of an arrival's rows may have been derived from.
+// The last is for an arrival that has not been added.
+func (in *intake) seeds(a *arrival) []uuid.UUID {
+	name := in.r.place().Table
+	if in.r.SharesSource {
+		name += fmt.Sprint(" ", in.book.Rules)
+	}
+	seed := func(source any) uuid.UUID { return uuid.NewSHA1(seedSpace, fmt.Appendf(nil, "%q %v", name, source)) }
+	if in.r.Once == nil {
+		return []uuid.UUID{seed(a.content)}
+	}
+	// The first file of a name goes by that alone, so that it is still known when it has grown.
+	version := seed([]any{a.file.Name, a.content})
+	if a.Current != nil {
+		return []uuid.UUID{version}
+	}
+	return []uuid.UUID{version, seed(a.file.Name)}
+}
+
+// probeRows is how many of an arrival's first rows are looked for.
+const probeRows = 48
+
+// A probe is the first rows of an arrival, less their fields that are not plain.
+type probe struct {
+	*arrival
+	keys []data.Key
+	rows *data.Batch
+}
+
+// seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
+func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *spool, hadOwn bool) error {
+	r := in.r
+	if r.Plan.ID == "" {
+		return nil
+	}
+	arrivals = slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load.Seed != uuid.Nil })
+	for _, a := range arrivals {
+		seeds := in.seeds(a)
+		a.load.Seed, a.changed = seeds[len(seeds)-1], append(a.changed, a.load)
+	}
+	if r.empty {
+		return nil
+	}
+	probes, err := in.probes(arrivals, rows)
+	for i := 0; i < len(probes) && err == nil; i++ {
+		err = in.probe(ctx, probes[i], hadOwn)
+	}
+	return err
+}
+
+func (in *intake) probes(arrivals []*arrival, rows *spool) (probes []*probe, _ error) {
+	plain, wanted := in.r.Plan.Plain(), map[int]*probe{}
+	for _, a := range arrivals {
+		p := &probe{arrival: a, rows: data.NewBatch(len(plain))}
+		for n := range min(a.passed, probeRows) {
+			wanted[a.first+n] = p
+		}
+		if a.passed > 0 {
+			probes = append(probes, p)
+		}
+	}
+	for row, err := range rows.rows(func(n int) bool { return wanted[n] != nil }) {
+		if err != nil {
+			return nil, err
+		}
+		p, values := wanted[row.number], make([]data.Value, len(plain))
+		for i, c := range plain {
+			values[i] = row.values[c]
+		}
+		p.keys = append(p.keys, row.key)
+		p.rows.Append(row.origin, values)
+		if delete(wanted, row.number); len(wanted) == 0 {
+			break
+		}
+	}
+	return probes, nil
+}
+
+func (in *intake) probe(ctx context.Context, p *probe, hadOwn bool) error {
+	r, l := in.r, p.load
+	columns := r.load.Schema.Project(r.Plan.Plain())
+	unfound := span(0, len(p.keys))
+	for _, seed := range in.seeds(p.arrival) {
+		ids := make([]uuid.UUID, len(p.keys))
+		for i, k := range p.keys {
+			ids[i] = derivedID(seed, k)
+		}
+		held, at, err := r.lookByID(ctx, ids, columns.Names())
+		if err != nil {
+			return err
+		}
+		if slices.Max(at) < 0 {
+			continue
+		}
+		if l.Again {
+			l.Seed = uuid.NewSHA1(seed, l.ID[:])
+			return nil
+		}
+		alike := slices.ContainsFunc(unfound, func(i int) bool { return at[i] >= 0 && sameCells(p.rows.Row(i, nil), held.Row(at[i], nil)) })
+		if !alike && !r.Resume {
+			return in.stop("%s has been appended to %s before, with other values", p.what(), r.place()).WithFix(resumeOrFull)
+		}
+		l.Seed, l.Found = seed, true
+		unfound = slices.DeleteFunc(unfound, func(i int) bool { return at[i] >= 0 })
+		break
+	}
+	trustsState := hadOwn && !r.rewound && !l.Found
+	if trustsState || l.Again || !p.isNew || r.Plan.Guarded && !hadOwn && !l.Found {
+		return nil
+	}
+	// Rows that came with another version of the source have other ids. Those that repeat a row which was found do not count.
+	unfound = slices.DeleteFunc(unfound, func(i int) bool { return l.Found && slices.Index(p.keys, p.keys[i]) != i })
+	there, err := in.holdsAny(ctx, columns, p.rows.Take(unfound))
+	if there {
+		return in.stop("%s holds rows like those of %s, which this user added under a state that is gone", r.place(), p.what()).
+			WithFix("set key (--key for copy); or run with --full to add every row again")
+	}
+	return err
+}
+
+func sameCells(row, held []data.Value) bool {
+	return slices.EqualFunc(row, held[:len(row)], data.Value.Equal)
+}
+
+// holdsAny reports whether the connection's user has created a row with the values of one of those.
+func (in *intake) holdsAny(ctx context.Context, columns data.Schema, rows *data.Batch) (bool, error) {
+	const longest = 400 // of a value that is searched for
+	var by []int
+	for c, f := range columns {
+		searchable := f.Kind != data.Bytes && f.Kind != data.Float && (f.Kind != data.Text || f.Choices == nil)
+		for i := range rows.Len() {
+			v := rows.Cols[c].At(i)
+			searchable = searchable && !v.Absent() && len(v.Raw()) <= longest
+		}
+		if searchable && len(by) < 3 {
+			by = append(by, c)
+		}
+	}
+	if by == nil || rows.Len() == 0 {
+		return false, nil
+	}
+	found, err := in.r.looker.Look(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
+	for i, k := range found.Keys {
+		if held := found.Rows.Row(i, nil); held[len(columns)].Bool() && sameCells(rows.Row(k, nil), held) {
+			return true, err
+		}
+	}
+	return false, err
+}

@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/mirror"
+)
+
+// A basis says which of a row's differences from the destination come from its source.
+type basis int
+
+const (
+	allOfThem basis = iota
+	noneOfThem
+	// byFields leaves it to the fields of the row's base.
+	byFields
+	// finishingOnly takes only the states and references.
+	finishingOnly
+	// unknown means that any of them may be a person's edit.
+	unknown
+)
+
+// basis goes by what is known of row i, which differs from the destination's.
+func (c *comparer) basis(i int) basis {
+	t, finishing := &c.tracks[i], c.w.load.Finishing
+	base := t.base
+	switch {
+	case c.w.appending() && finishing:
+		return finishingOnly
+	case c.w.appending() && !(t.created && t.uncertain):
+		return noneOfThem // a row that has landed is never sent again
+	case t.created:
+		return allOfThem
+	case base == nil && c.authors[i].lostToUs:
+		return unknown
+	case base == nil, base.ID != t.id && base.ID != uuid.Nil: // somebody else made the row
+		return allOfThem
+	case len(base.Fields) > 0:
+		return byFields
+	case finishing:
+		return finishingOnly
+	case t.updated:
+		return allOfThem
+	}
+
+	switch held := c.sum(c.old, nil); {
+	case held == base.Hash, base.Standing == mirror.Restored && (held == base.Was || c.authors[i].changedByUs):
+		return allOfThem
+	case base.Standing != mirror.Known:
+		return unknown
+	}
+	// Version 2 of the state has only the hash of the whole row.
+	if base.Fields = c.guessBase(&c.hasher, base.Hash, c.row, c.old); base.Fields != nil {
+		return byFields
+	}
+	for column, differs := range c.differs {
+		if differs && !c.old[column].Absent() {
+			return unknown
+		}
+	}
+	return allOfThem
+}
+
+const causeHeld = "the destination's row differs, and the state no longer shows whether the source or a person changed it"
+
+func (c *comparer) errHeld() error {
+	var names []string
+	for column, differs := range c.differs {
+		if differs {
+			names = append(names, c.w.load.Schema[column].Name)
+		}
+	}
+	return &fault.Error{
+		Class: fault.BadRow, Msg: causeHeld, Column: names[0], Detail: "held back: " + strings.Join(names, ", "),
+		Fix: "run with --full to write the source's values, or with --resume to keep the destination's",
+	}
+}
+
+// An author is what the destination says of who wrote a row.
+type author struct {
+	// lostToUs means that the connection's user created it, and that no transfer in this state did.
+	lostToUs    bool
+	changedByUs bool
+}
+
+// findAuthors asks who wrote the rows that differ and have no base to go by.
+// That tells a lost state from a first load into rows that others made.
+func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, error) {
+	if w.Plan.ID == "" || !w.Plan.ByField || w.Full || w.load.Finishing {
+		return nil, nil
+	}
+	c := w.newComparer(f)
+	var rows []int
+	ids := data.NewBatch(1)
+	for i, t := range f.tracks {
+		if f.at[i] < 0 || t.loaded && (t.base == nil || t.base.Standing != mirror.Restored) {
+			continue
+		}
+		c.move(i)
+		if c.findDifferences(c.row, c.old) {
+			rows = append(rows, i)
+			ids.Append(data.Origin{}, []data.Value{data.UUIDValue(c.id(i))})
+		}
+	}
+	if rows == nil {
+		return nil, nil
+	}
+	matches, err := w.looker.Look(ctx, []string{w.Plan.ID}, ids, []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
+	if err != nil {
+		return nil, err
+	}
+	authors := map[int]author{}
+	for row, k := range matches.Keys {
+		i := rows[k]
+		a := author{lostToUs: matches.Rows.Cols[0].At(row).Bool(), changedByUs: matches.Rows.Cols[1].At(row).Bool()}
+		if a.lostToUs {
+			written, err := w.writtenByNeighbours()
+			if err != nil {
+				return nil, err
+			}
+			// A row that is created together with its parent is in the parent's log alone.
+			a.lostToUs = !written[c.id(i)] && !slices.ContainsFunc(w.together, func(field int) bool { return written[f.rows.Cols[field].At(i).UUID()] })
+		}
+		authors[i] = a
+	}
+	return authors, nil
+}
+
+// learnFields records the fields of the unchanged rows whose entries have only the hash of the whole.
+func (r *run) learnFields(ctx context.Context, rows *spool, census *mirror.Result) error {
+	if census.Fieldless == 0 {
+		return nil
+	}
+	m := newMerger(r.Plan)
+	var page mirror.Page
+	for row, err := range r.recalled(rows, census, census.LacksFields) {
+		if err == nil && page.Full() {
+			_, err = r.log.Record(ctx, page)
+			page = mirror.Page{}
+		}
+		if err != nil {
+			return err
+		}
+		row.base.Fields = m.allFields(row.values)
+		page.Add(row.base)
+	}
+	_, err := r.log.Record(ctx, page)
+	return err
+}

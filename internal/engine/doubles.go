@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/inorder"
+	"github.com/sluice/sluice/internal/mirror"
+)
+
+// createdRows is the set of rows that the run has created, by their numbers.
+type createdRows []atomic.Uint64
+
+func (w *createdRows) begin(rows int) { *w = make(createdRows, (rows+63)/64) }
+
+func (w createdRows) add(n int) { w[n/64].Or(1 << (n % 64)) }
+
+func (w createdRows) has(n int) bool { return w[n/64].Load()>>(n%64)&1 == 1 }
+
+var errDoubled = &fault.Error{
+	Class: fault.BadRow, Msg: "the row was created twice, as somebody else created its key during this run",
+	Fix: "merge the two; runs that may overlap must share a state",
+}
+
+// findDoubles looks again for the keys that the run has created, where nothing
+// in the destination stops another machine from creating them too.
+func (r *run) findDoubles(ctx context.Context, rows *spool) error {
+	key := r.keyNames()
+	enforced := slices.ContainsFunc(r.Plan.Destination.Describe().Unique, func(columns []string) bool {
+		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
+	})
+	if r.Plan.ID == "" || !r.keyed() || r.Plan.IDIsKey || enforced || r.Progress.created.Load() == 0 {
+		return nil
+	}
+	created := func(context.Context) iter.Seq2[*parcel, error] {
+		return parcels(rows.rows(r.created.has), matchRows, func(*spooledRow) bool { return true })
+	}
+	search := func(ctx context.Context, p *parcel) (f found, err error) {
+		f.parcel = p
+		f.held, f.at, err = r.look(ctx, key, p.rows.Project(r.load.Key), nil)
+		return f, err
+	}
+	m := newMerger(r.Plan)
+	return inorder.Work(ctx, matchAhead, created, search, func(f found) error {
+		var page mirror.Page
+		for i, t := range f.tracks {
+			if f.at[i] != several {
+				continue
+			}
+			r.Progress.doubled.Add(1)
+			r.watermark.retry(t.mark)
+			// Each run now matches the key, and rejects it until it is one row again.
+			row := f.rows.Row(i, nil)
+			page.AddRow(&mirror.Entry{Key: t.key, Standing: mirror.Unfinished, Hash: t.hash, Fields: m.allFields(row)}, f.rows, i, r.load.Key)
+			if err := r.rejects.list(ctx, newReject(f.rows.Origins[i], keyText(row, r.load.Key), "", data.Value{}, errDoubled)); err != nil {
+				return err
+			}
+		}
+		_, err := r.log.Record(ctx, page)
+		return err
+	})
+}

@@ -1,0 +1,274 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/loads"
+	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// An intake keeps the record of the sources that an append adds, and of the files that are taken once.
+type intake struct {
+	r    *run
+	book *loads.Book
+	// records is where the book is kept. inState is set if the destination has no part in that.
+	records endpoint.Ledger
+	inState bool
+	// taking has the loads of this run, by the names that their rows give as their origin.
+	// A source that is not taken once is under the empty name.
+	taking map[string]*loads.Load
+	// found is set if the destination may hold rows of them that the log does not know.
+	found bool
+}
+
+func (r *run) openIntake(ctx context.Context) (_ *intake, err error) {
+	in := &intake{r: r, records: r.ledger, inState: r.ledger == nil, taking: map[string]*loads.Load{}}
+	switch {
+	case in.inState:
+		in.records = r.State
+	case !r.appending():
+		in.records = loads.Fallback{First: r.ledger, Second: r.State}
+	}
+	if r.probing {
+		in.records = loads.NewOverlay(in.records)
+	}
+	if in.book, err = loads.Open(ctx, in.records, loads.Reader{Author: authorOf(r.Plan.Job, r.State), Shard: r.load.Shard, Siblings: r.Siblings}); err != nil {
+		return nil, err
+	}
+	if err := in.upgrade(ctx); err != nil {
+		return nil, err
+	}
+	return in, in.voidIfEmptied(ctx)
+}
+
+func authorOf(t *job.Transfer, stream *state.Stream) loads.Author {
+	n := stream.Name()
+	return loads.Author{Stream: stream.ID(), Job: n.Job, Transfer: n.Transfer, Source: n.Source, Rules: xxh3.HashString(plan.Rules(t))}
+}
+
+// HasAppended reports whether a transfer has ever appended to its destination.
+func HasAppended(ctx context.Context, t *job.Transfer, to endpoint.Destination, stream *state.Stream) (bool, error) {
+	var h history
+	if err := stream.Fact(ctx, historyFact, &h); err != nil || h.Load != nil {
+		return true, err
+	}
+	records, ok := to.(endpoint.Ledger)
+	if !ok {
+		records = stream
+	}
+	book, err := loads.Open(ctx, records, loads.Reader{Author: authorOf(t, stream), Shard: stream.Shard()})
+	if fault.Is(err, fault.Invalid) {
+		return false, nil // an append needs the ledger
+	}
+	return book.HasOwn(), err
+}
+
+// listsRows reports whether the ledger has the keys of the rows that landed, in place of the log.
+func (in *intake) listsRows() bool { return in.r.ledger != nil && in.r.appending() }
+
+// voidIfEmptied forgets the loads of a table that has lost all their rows.
+func (in *intake) voidIfEmptied(ctx context.Context) error {
+	r := in.r
+	if !r.empty || r.load.Mode == endpoint.Replace {
+		return nil
+	}
+	// Files that were appended to a table may have been moved on from there, and must not come again.
+	mayBeDrained := r.Plan.ID == "" && r.Plan.Destination.Describe().Schema != nil
+	var lost []*loads.Load
+	for _, l := range in.book.All() {
+		if l.Append && l.File.Name != "" && mayBeDrained {
+			if l.Added && r.Once != nil && !r.Full {
+				r.Progress.Warn("the destination had been emptied; --full takes the earlier files again")
+			}
+			continue
+		}
+		hasRows, err := in.hasRows(ctx, l)
+		if err != nil {
+			return err
+		}
+		if hasRows {
+			lost = append(lost, l)
+		}
+	}
+	if lost == nil {
+		return nil
+	}
+	// Another shard may have added those rows since the table was found empty.
+	if empty, err := r.looker.Empty(ctx); err != nil || !empty {
+		return err
+	}
+	for _, l := range lost {
+		l.Stage = loads.Void
+	}
+	r.Progress.Warn(noteEmptied)
+	return in.book.Save(ctx, lost...)
+}
+
+func (in *intake) hasRows(ctx context.Context, l *loads.Load) (bool, error) {
+	if l.Added || in.inState {
+		return l.Added || in.r.emptied, nil
+	}
+	err := in.book.Landed(ctx, l, func(data.Key) error { return errEnough })
+	if errors.Is(err, errEnough) {
+		return true, nil
+	}
+	return false, err
+}
+
+// loadOf returns the load that the rows from a file belong to.
+func (in *intake) loadOf(origin string) *loads.Load {
+	if in.r.Once == nil {
+		origin = ""
+	}
+	return in.taking[origin]
+}
+
+// receipts asks the ledger to list the rows of a write under their loads.
+func (in *intake) receipts(p *parcel) (receipts []endpoint.Receipt) {
+	var last *loads.Load
+	for i, origin := range p.rows.Origins {
+		if i == 0 || origin.File != p.rows.Origins[i-1].File {
+			if l := in.loadOf(origin.File); l != last {
+				last, receipts = l, append(receipts, endpoint.Receipt{Book: l.ID})
+			}
+		}
+		receipt := &receipts[len(receipts)-1]
+		receipt.Keys = loads.AppendKey(receipt.Keys, p.tracks[i].key)
+	}
+	return receipts
+}
+
+// landed returns the rows that those loads have added, each with its load's tag for a hash.
+func (in *intake) landed(ctx context.Context, of []*loads.Load) (*mirror.Snapshot, error) {
+	r := in.r
+	r.closeSnapshot()
+	r.known = mirror.NewSnapshot(r.State.Dir(), false)
+	if in.listsRows() {
+		for _, l := range of {
+			e := mirror.Entry{Hash: l.Tag()}
+			err := in.book.Landed(ctx, l, func(k data.Key) error {
+				if e.Key = k; !r.load.Shard.Has(k) {
+					return nil
+				}
+				return r.known.Add(&e)
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		return r.known, nil
+	}
+	if len(of) == 0 {
+		return r.known, nil
+	}
+	wanted := tagsOf(of)
+	return r.known, r.log.Replay(ctx, func(_ int, e *mirror.Entry) error {
+		if !wanted[e.Hash] {
+			return nil
+		}
+		return r.known.Add(e)
+	})
+}
+
+func tagsOf(all []*loads.Load) map[uint64]bool {
+	tags := map[uint64]bool{}
+	for _, l := range all {
+		tags[l.Tag()] = true
+	}
+	return tags
+}
+
+func listed(all []*loads.Load) []*loads.Load {
+	return slices.DeleteFunc(slices.Clone(all), func(l *loads.Load) bool { return l.Forgotten })
+}
+
+// save stores the loads, and drops from the log the rows of any that are forgotten.
+func (in *intake) save(ctx context.Context, changed []*loads.Load) error {
+	err := in.book.Save(ctx, changed...)
+	if err != nil || in.r.log == nil || !in.r.appending() || !slices.ContainsFunc(changed, func(l *loads.Load) bool { return l.Forgotten }) {
+		return err
+	}
+	wanted := tagsOf(listed(in.book.All()))
+	return in.r.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool { return wanted[e.Hash] })
+}
+
+// finish records how far the loads have got, once every row has settled.
+func (in *intake) finish(ctx context.Context, s *scanned) error {
+	r := in.r
+	if deduper, ok := r.sink.(endpoint.Deduper); ok && r.appending() {
+		// A write that was sent again leaves the mark of its first attempt.
+		if err := r.settleTokens(ctx); err != nil {
+			return err
+		}
+		if err := deduper.Forget(ctx); err != nil {
+			return err
+		}
+	}
+	counts, rows := r.Progress.Counts(), map[string]int64{}
+	for _, t := range s.files {
+		rows[t.file] = t.content.Rows
+	}
+	var changed []*loads.Load
+	for origin, l := range in.taking {
+		stage, added := l.Stage, l.Added
+		l.Added = added || counts.Created+counts.Updated+counts.Unchanged > 0
+		switch {
+		case s.limited:
+		case r.rejects.inFile[origin], r.Once == nil && counts.Rejected > 0:
+			l.Stage = loads.HasRejects
+		default:
+			l.Stage, l.Clean = loads.Done, l.Clean || l.Shard.Whole()
+		}
+		if !s.limited && !l.Append {
+			l.File.Rows = l.File.Skip + rows[origin]
+		}
+		if l.Stage != stage || l.Added != added {
+			changed = append(changed, l)
+		}
+	}
+	if in.listsRows() {
+		changed = append(changed, in.forgetChunks(nil)...)
+	}
+	if r.Once != nil && len(r.rejects.inFile) > 0 {
+		r.Progress.note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
+	}
+	return in.save(ctx, changed)
+}
+
+// settleTokens settles the writes in doubt of an append whose rows have no ids, and are listed in the log.
+func (r *run) settleTokens(ctx context.Context) error {
+	if !r.appending() || r.Plan.ID != "" || r.probing {
+		return nil
+	}
+	return mirror.Open(r.State).Unsettled(ctx, func(mark mirror.Mark, entries []mirror.Entry) error {
+		if err := r.open(ctx); err != nil {
+			return err
+		}
+		landed, failed, err := r.sink.(endpoint.Deduper).Landed(ctx, entries[0].ID)
+		if err != nil {
+			return err
+		}
+		for _, i := range failed {
+			entries[i].Standing = mirror.Gone
+		}
+		var page mirror.Page
+		for _, e := range entries {
+			if landed && e.Standing != mirror.Gone {
+				e.Standing, e.ID = mirror.Known, uuid.Nil
+				page.Add(&e)
+			}
+		}
+		return mark.Settle(ctx, page)
+	})
+}

@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"runtime"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/inorder"
+	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/words"
+)
+
+// Surroundings are what a transfer must know of the others. The zero value is that of a transfer on its own.
+type Surroundings struct {
+	// Siblings name the job's other transfers.
+	Siblings []string
+	// SharesSource is set if one of them reads the same source into the same table.
+	SharesSource bool
+	// Preceded is set if one of them will write the table first.
+	Preceded bool
+	// Watched is set if another transfer's deletes may ask which rows this one has loaded.
+	Watched bool
+	// Neighbours returns the other transfers into the same database or environment, of any job.
+	Neighbours func(context.Context) ([]Neighbour, error)
+	// Machine, unless it is nil, is a ledger that all the states on this machine share.
+	Machine MachineLedger
+}
+
+// A MachineLedger is a ledger that belongs to one machine.
+type MachineLedger interface {
+	endpoint.Ledger
+	ID() uuid.UUID
+}
+
+// A Neighbour is another transfer into the same store.
+type Neighbour struct {
+	// Name is for people.
+	Name  string
+	Table string
+	// State is nil if it has never run.
+	State *state.Stream
+	// Open plans it. It is nil where its source does not show all the rows that it holds.
+	Open func(context.Context) (t Transfer, close func(), err error)
+	// SameSource is set if it reads what this transfer does.
+	SameSource bool
+}
+
+func (r *run) neighbours(ctx context.Context) ([]Neighbour, error) {
+	if r.Neighbours == nil {
+		return nil, nil
+	}
+	return r.Neighbours(ctx)
+}
+
+// splitsSource reports whether another transfer takes other rows of the same source into the same table.
+func (r *run) splitsSource(ctx context.Context) (bool, error) {
+	if !r.SharesSource || r.Plan.Job.Where.Text == "" {
+		return false, nil
+	}
+	all, err := r.neighbours(ctx)
+	return slices.ContainsFunc(all, func(n Neighbour) bool { return n.SameSource && n.Table == r.place().Table }), err
+}
+
+// neighboursRows returns the ids of the rows that the other transfers have written, and not just found.
+func (w *writer) neighboursRows(ctx context.Context) (map[uuid.UUID]bool, error) {
+	all, err := w.neighbours(ctx)
+	written := map[uuid.UUID]bool{}
+	for _, n := range all {
+		if err != nil || n.State == nil || n.Table != w.place().Table && w.together == nil {
+			continue
+		}
+		err = mirror.Open(n.State).Replay(ctx, func(_ int, e *mirror.Entry) error {
+			if e.Written() && e.ID != uuid.Nil {
+				written[e.ID] = true
+			}
+			return nil
+		})
+	}
+	return written, err
+}
+
+// A roster is the rows that a transfer's log holds, and what they are known by: their ids, or else their keys.
+type roster struct {
+	log  *mirror.Log
+	byID bool
+	// columns are those of the destination that a row is known by. It is nil if the rows cannot be known.
+	columns data.Schema
+	// updates is set if the transfer only changes rows that others have made.
+	updates bool
+	// own is set for the transfer that asks.
+	own bool
+}
+
+// openRoster reads how a transfer's rows are known. byID is set in a store whose rows have ids.
+func openRoster(ctx context.Context, stream *state.Stream, byID bool) (roster, error) {
+	var h history
+	err := stream.Fact(ctx, historyFact, &h)
+	return roster{log: mirror.Open(stream), byID: byID, columns: keyOfSignature(h.Key), updates: h.Updates}, err
+}
+
+func idAsKey(id uuid.UUID) data.Key { return data.Key{Hi: le.Uint64(id[:]), Lo: le.Uint64(id[8:])} }
+
+// find returns the last entries of those of the rows that the transfer holds.
+func (r roster) find(ctx context.Context, rows map[data.Key]bool) (map[data.Key]mirror.Entry, error) {
+	held := map[data.Key]mirror.Entry{}
+	if len(rows) == 0 {
+		return held, nil
+	}
+	known := map[data.Key]data.Key{} // from an entry's key, since a later entry may lack the id
+	return held, r.log.Replay(ctx, func(_ int, e *mirror.Entry) error {
+		if was, ok := known[e.Key]; ok {
+			delete(held, was)
+		}
+		k := e.Key
+		if r.byID {
+			k = idAsKey(e.ID)
+		}
+		if rows[k] && e.Standing != mirror.Gone {
+			held[k], known[e.Key] = e.Clone(), k
+		}
+		return nil
+	})
+}
+
+// keysIn reads a transfer's source, and returns those of the keys that it has. With filtered, a row that where leaves out does not count.
+func keysIn(ctx context.Context, t Transfer, keys map[data.Key]bool, filtered bool) (map[data.Key]bool, error) {
+	t.Plan, t.Deferred = t.Plan.Only(t.Plan.Load.Key, filtered), nil
+	m, present := newMapper(&t, data.Shard{}), map[data.Key]bool{}
+	read := func(ctx context.Context) iter.Seq2[*data.Batch, error] {
+		return t.Plan.Source.Read(ctx, endpoint.Scan{Columns: t.Plan.Columns})
+	}
+	search := func(ctx context.Context, b *data.Batch) (found []data.Key, err error) {
+		mapping, err := m.begin(ctx, b)
+		if err != nil {
+			return nil, err
+		}
+		err = mapping.each(ctx, func(o *outcome) {
+			if o.keyed && keys[o.key] && !(filtered && o.filtered) {
+				found = append(found, o.key)
+			}
+		})
+		return found, err
+	}
+	return present, inorder.Work(ctx, runtime.GOMAXPROCS(0), read, search, func(found []data.Key) error {
+		for _, k := range found {
+			present[k] = true
+		}
+		return nil
+	})
+}
+
+// handOver gives up the rows that another transfer into the table holds.
+func (d *deletion) handOver(ctx context.Context, n Neighbour) error {
+	holds, err := d.heldBy(ctx, n)
+	if fault.Is(err, fault.Invalid) {
+		d.suspect("the source of "+n.Name+", which may have them now, cannot be read", func(*candidate) bool { return true })
+		return nil
+	} else if err != nil || holds == nil {
+		return err
+	}
+	given := d.giveUp(mirror.GivenUp, holds)
+	if given > 0 {
+		d.r.Progress.note(fmt.Sprintf("%s that the source no longer has stayed, as %s has them", words.Plural(given, "row"), n.Name))
+	}
+	return nil
+}
+
+// heldBy returns what tells the candidates that a neighbour holds, or nil if it can hold none.
+func (d *deletion) heldBy(ctx context.Context, n Neighbour) (func(*candidate) bool, error) {
+	if n.Open != nil {
+		t, done, err := n.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+		if t.Plan == nil || len(t.Plan.Load.Key) == 0 || t.Plan.Load.Mode == endpoint.UpdateOnly {
+			return nil, nil
+		}
+		keys, set, err := d.keysUnder(ctx, t.Plan.Load.Schema.Project(t.Plan.Load.Key))
+		if err == nil {
+			set, err = keysIn(ctx, t, set, true)
+		}
+		return func(c *candidate) bool { return set[keys[c]] }, err
+	}
+	if n.State == nil {
+		return nil, nil
+	}
+	theirs, err := openRoster(ctx, n.State, d.r.Plan.ID != "")
+	if err != nil || theirs.updates || theirs.columns == nil {
+		return nil, err
+	}
+	keys, set := map[*candidate]data.Key{}, map[data.Key]bool{}
+	if theirs.byID {
+		for _, c := range d.candidates {
+			keys[c], set[idAsKey(c.id)] = idAsKey(c.id), true
+		}
+	} else if keys, set, err = d.keysUnder(ctx, theirs.columns); err != nil {
+		return nil, err
+	}
+	held, err := theirs.find(ctx, set)
+	return func(c *candidate) bool { _, ok := held[keys[c]]; return ok }, err
+}
+
+// keysUnder returns the keys that the candidates' rows have under other columns.
+func (d *deletion) keysUnder(ctx context.Context, columns data.Schema) (keys map[*candidate]data.Key, set map[data.Key]bool, err error) {
+	keys, set = map[*candidate]data.Key{}, map[data.Key]bool{}
+	keyer := data.NewKeyer(columns, span(0, len(columns)))
+	err = d.look(ctx, columns.Names(), func(c *candidate, held []data.Value) {
+		if held != nil {
+			keys[c] = keyer.Key(held)
+			set[keys[c]] = true
+		}
+	})
+	return keys, set, err
+}

@@ -1,0 +1,64 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// Check reads the sources of a run that will not be executed, and returns what would stop it before it writes.
+func (r *Run) Check(ctx context.Context) error {
+	return r.readState(ctx, func(store *state.Store) (err error) {
+		r.state = store
+		defer func() { r.state = nil }()
+		for _, t := range r.Transfers {
+			if t.stream, err = store.Peek(ctx, r.stateName(t)); err != nil {
+				return err
+			}
+		}
+		return r.preflight(ctx, true)
+	})
+}
+
+// preflight asks each transfer what would stop it, so that none is refused after another has written.
+func (r *Run) preflight(ctx context.Context, thorough bool) error {
+	var problems []error
+	for i, t := range r.Transfers {
+		if slices.ContainsFunc(r.Transfers, func(other *Transfer) bool { return other != t && r.feeds(other.Job, t.Job.From) }) {
+			continue // its source is yet to be written
+		}
+		err := r.preflightOne(ctx, t, r.Transfers[:i], thorough)
+		// Any other error may pass, or is the transfer's alone.
+		if fault.Is(err, fault.Invalid) || err != nil && thorough {
+			t.err, problems = err, append(problems, fmt.Errorf("%s: %w", t.Job.Name, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (r *Run) preflightOne(ctx context.Context, t *Transfer, earlier []*Transfer, thorough bool) error {
+	if t.Plan == nil {
+		return nil
+	}
+	// A transfer of its own, so that the plan which the run goes on with stays as it is.
+	trial := &Transfer{Job: t.Job, From: t.From, Plan: t.Plan, destination: t.destination, target: t.target, stream: t.stream}
+	trial.inputs.tables = t.inputs.tables
+	defer trial.inputs.close()
+	if t.Job.From.Once {
+		if err := r.chooseFiles(ctx, trial, true); err != nil || trial.Plan == nil {
+			return err
+		}
+	}
+	run := r.forEngine(trial)
+	run.Preceded = slices.ContainsFunc(earlier, func(other *Transfer) bool {
+		return other.Job.Mode != endpoint.UpdateOnly && t.Job.To.Table != "" && strings.EqualFold(r.job.Address(other.Job.Destination()), r.job.Address(t.Job.Destination()))
+	})
+	return engine.Preflight(t.Progress.Metered(ctx), run, thorough)
+}
