@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -21,21 +20,8 @@ type step struct {
 	bulk func(rows dialect.Rows) (int, error)
 	// counted steps must change every row, or else someone came between.
 	counted bool
-}
-
-// An outcome is what a step did.
-type outcome struct {
-	changed int // as the database counts them
-	failed  []endpoint.Failure
-}
-
-// passed returns the rows that did not fail.
-func (o outcome) passed(rows []int) []int {
-	failed := make([]int, len(o.failed))
-	for i, f := range o.failed {
-		failed[i] = f.Row
-	}
-	return without(rows, failed)
+	// singly has an Each write go row by row from the start, to learn which rows are not counted.
+	singly bool
 }
 
 // A writeTable is rows that have been staged.
@@ -87,13 +73,13 @@ func (m *merge) insert(ctx context.Context, all dialect.Rows) error {
 		if err != nil {
 			return err
 		}
-		m.result.Created += len(rows.Pick) - len(done.failed)
-		m.result.Failed = append(m.result.Failed, done.failed...)
+		m.result.Created += len(rows.Pick) - len(done.Failed)
+		m.result.Failed = append(m.result.Failed, done.Failed...)
 	}
 	return nil
 }
 
-func (m *merge) insertAlike(ctx context.Context, rows dialect.Rows) (outcome, error) {
+func (m *merge) insertAlike(ctx context.Context, rows dialect.Rows) (dialect.Outcome, error) {
 	s := m.stepOf(ctx, func(from string) string { return m.db.Insert(m.table, rows.Columns, from) })
 	// Where rows have no key to be found by, the statement's count is part of the evidence.
 	tallied := m.table.Meddles() && len(m.load.Key) == 0
@@ -106,17 +92,17 @@ func (m *merge) insertAlike(ctx context.Context, rows dialect.Rows) (outcome, er
 	}
 	if appends || m.write.Each || m.table.Meddles() {
 		if err := m.acquire(); err != nil {
-			return outcome{}, err
+			return dialect.Outcome{}, err
 		}
 	}
 	switch {
 	case m.write.Each && m.table.Skips && len(rows.Columns) > 0:
 		failed, err := m.tx.(dialect.Skipper).AppendEach(ctx, m.table, rows)
-		return outcome{failed: failed}, err
+		return dialect.Outcome{Failed: failed}, err
 	case tallied:
-		return m.checked(ctx, rows, m.tallyInserts(ctx, s))
+		return m.checked(ctx, rows, s, m.tallyInserts)
 	case m.table.Meddles():
-		return m.checked(ctx, rows, m.findInserts(ctx, s))
+		return m.checked(ctx, rows, s, m.findInserts)
 	}
 	return m.apply(ctx, rows, s)
 }
@@ -126,15 +112,15 @@ func (m *merge) update(ctx context.Context, u update, rows dialect.Rows, set []s
 	s := m.stepOf(ctx, func(from string) string {
 		return m.db.Update(m.table, strings.Join(set, ", "), from, m.pinned(len(u.rows.Columns)))
 	})
-	var done outcome
+	var done dialect.Outcome
 	if m.table.Meddles() {
-		done, err = m.checked(ctx, rows, m.findUpdates(ctx, s, u))
+		done, err = m.checked(ctx, rows, s, m.findUpdates(u))
 	} else {
 		s.counted = true
 		done, err = m.apply(ctx, rows, s)
 	}
-	m.result.Updated += len(rows.Pick) - len(done.failed)
-	m.result.Failed = append(m.result.Failed, done.failed...)
+	m.result.Updated += len(rows.Pick) - len(done.Failed)
+	m.result.Failed = append(m.result.Failed, done.Failed...)
 	return err
 }
 
@@ -143,48 +129,51 @@ func (m *merge) delete(ctx context.Context, rows dialect.Rows) error {
 	s := m.stepOf(ctx, func(from string) string { return m.db.Delete(m.table, from, m.pinned(len(m.load.Key))) })
 	s.counted = !m.table.Meddles() && !m.recursive // a cascade may get to a row first
 	done, err := m.apply(ctx, rows, s)
-	m.result.Failed = append(m.result.Failed, done.failed...)
+	m.result.Failed = append(m.result.Failed, done.Failed...)
 	if err != nil || !m.table.Meddles() {
 		return err
 	}
-	return m.refuseSurvivors(ctx, rows.Only(done.passed(rows.Pick)))
+	return m.refuseSurvivors(ctx, rows.Only(done.Passed(rows.Pick)))
 }
 
 // apply runs a step.
-func (m *merge) apply(ctx context.Context, rows dialect.Rows, s step) (done outcome, err error) {
+func (m *merge) apply(ctx context.Context, rows dialect.Rows, s step) (done dialect.Outcome, err error) {
 	if len(rows.Pick) == 0 {
 		return done, nil
 	}
 	if m.write.Each && !m.table.Fresh { // a new table has no constraints to refuse a row
-		done.changed, done.failed, err = m.isolate(ctx, rows, s)
+		done, err = m.isolate(ctx, rows, s)
 	} else {
-		done.changed, err = s.bulk(rows)
+		done.Changed, err = s.bulk(rows)
 	}
-	if err == nil && s.counted && done.changed != len(rows.Pick)-len(done.failed) {
+	if err == nil && s.counted && done.Changed != len(rows.Pick)-len(done.Failed) {
 		err = errRaced
 	}
 	return done, err
 }
 
 // isolate runs a step so that a refused row fails alone.
-func (m *merge) isolate(ctx context.Context, rows dialect.Rows, s step) (changed int, failed []endpoint.Failure, err error) {
+func (m *merge) isolate(ctx context.Context, rows dialect.Rows, s step) (all dialect.Outcome, err error) {
 	for {
-		failed = nil
-		hopeful := true
+		all.Failed = nil
+		hopeful := !s.singly
 		for chunk := range slices.Chunk(rows.Pick, max(chunkRows, m.table.BestRows)) {
-			n, refused, err := m.attempt(ctx, rows.Only(chunk), s, hopeful)
+			done, err := m.attempt(ctx, rows.Only(chunk), s, hopeful)
 			if err != nil {
-				return 0, nil, err
+				return dialect.Outcome{}, err
 			}
-			changed, failed, hopeful = changed+n, append(failed, refused...), len(refused) < 2
+			all.Changed += done.Changed
+			all.Failed = append(all.Failed, done.Failed...)
+			all.Uncounted = append(all.Uncounted, done.Uncounted...)
+			hopeful = !s.singly && len(done.Failed) < 2
 		}
 		// A row that came before the one it refers to gets another turn.
-		if !m.recursive || len(failed) == 0 || len(failed) == len(rows.Pick) {
-			return changed, failed, nil
+		if !m.recursive || len(all.Failed) == 0 || len(all.Failed) == len(rows.Pick) {
+			return all, nil
 		}
-		again := make([]int, len(failed))
-		for i, f := range failed {
-			again[len(failed)-1-i] = f.Row // backwards, which suits a chain
+		again := make([]int, len(all.Failed))
+		for i, f := range all.Failed {
+			again[len(again)-1-i] = f.Row // backwards, which suits a chain
 		}
 		rows = rows.Only(again)
 	}
@@ -192,18 +181,18 @@ func (m *merge) isolate(ctx context.Context, rows dialect.Rows, s step) (changed
 
 // attempt runs a step on all the rows at once, if there is hope of that, or
 // else row by row. The loop is the server's, so a bad row costs no round trip.
-func (m *merge) attempt(ctx context.Context, rows dialect.Rows, s step, hopeful bool) (changed int, failed []endpoint.Failure, err error) {
+func (m *merge) attempt(ctx context.Context, rows dialect.Rows, s step, hopeful bool) (done dialect.Outcome, err error) {
 	if hopeful {
 		err = m.tx.Try(ctx, func() (err error) {
-			changed, err = s.bulk(rows)
+			done.Changed, err = s.bulk(rows)
 			return err
 		})
 		if !fault.Is(err, fault.BadRow) || errors.Is(err, dialect.ErrRolledBack) {
-			return changed, nil, err
+			return done, err
 		}
 	}
 	if _, err := m.stage(ctx, rows); err != nil {
-		return 0, nil, err
+		return dialect.Outcome{}, err
 	}
 	return m.tx.Each(ctx, s.statement)
 }

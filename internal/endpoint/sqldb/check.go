@@ -22,7 +22,7 @@ var (
 )
 
 // A trial applies a step to some rows, and looks at what came of it.
-type trial func(rows dialect.Rows) (outcome, suspicion, error)
+type trial func(ctx context.Context, rows dialect.Rows, s step) (dialect.Outcome, suspicion, error)
 
 // A suspicion is rows among which some did not end up as sent, or all if it is certain.
 type suspicion struct {
@@ -32,8 +32,8 @@ type suspicion struct {
 }
 
 // checked runs a trial, and again without the rows that it blames.
-func (m *merge) checked(ctx context.Context, rows dialect.Rows, try trial) (outcome, error) {
-	var all outcome
+func (m *merge) checked(ctx context.Context, rows dialect.Rows, s step, try trial) (dialect.Outcome, error) {
+	var all dialect.Outcome
 	// Of a trigger that adds 1 to each key, a trial blames only the first row. Halving keeps that from taking n trials of n rows.
 	retried := false
 	for pending := [][]int{rows.Pick}; len(pending) > 0; {
@@ -42,12 +42,12 @@ func (m *merge) checked(ctx context.Context, rows dialect.Rows, try trial) (outc
 		if len(some) == 0 {
 			continue
 		}
-		done, suspects, err := m.tryOnce(ctx, rows.Only(some), try)
+		done, suspects, err := m.tryOnce(ctx, rows.Only(some), s, try)
 		if err != nil {
-			return outcome{}, err
+			return dialect.Outcome{}, err
 		}
 		if len(suspects.rows) == 0 {
-			all.failed = append(all.failed, done.failed...)
+			all.Failed = append(all.Failed, done.Failed...)
 			continue
 		}
 		rest := without(some, suspects.rows)
@@ -55,11 +55,13 @@ func (m *merge) checked(ctx context.Context, rows dialect.Rows, try trial) (outc
 		switch {
 		case suspects.certain:
 			for _, row := range suspects.rows {
-				all.failed = append(all.failed, endpoint.Failure{Row: row, Err: suspects.why})
+				all.Failed = append(all.Failed, endpoint.Failure{Row: row, Err: suspects.why})
 			}
 			if retried {
 				next = halves(rest)
 			}
+		case !s.singly:
+			s.singly, next = true, [][]int{some}
 		case len(rest) > 0:
 			next = append(next, suspects.rows)
 		default:
@@ -73,9 +75,9 @@ func (m *merge) checked(ctx context.Context, rows dialect.Rows, try trial) (outc
 func halves(rows []int) [][]int { return [][]int{rows[:len(rows)/2], rows[len(rows)/2:]} }
 
 // tryOnce undoes a trial that has suspects. Unless it is an Each write, the whole write then fails.
-func (m *merge) tryOnce(ctx context.Context, rows dialect.Rows, try trial) (done outcome, suspects suspicion, err error) {
+func (m *merge) tryOnce(ctx context.Context, rows dialect.Rows, s step, try trial) (done dialect.Outcome, suspects suspicion, err error) {
 	attempt := func() (err error) {
-		done, suspects, err = try(rows)
+		done, suspects, err = try(ctx, rows, s)
 		if err == nil && len(suspects.rows) > 0 {
 			return suspects.why
 		}
@@ -135,53 +137,58 @@ func astray(found map[finding][]int, why error) suspicion {
 }
 
 // findInserts looks for each new row by its key. A trigger may have routed it to a partition, and counted nothing.
-func (m *merge) findInserts(ctx context.Context, s step) trial {
-	return func(rows dialect.Rows) (outcome, suspicion, error) {
-		done, err := m.apply(ctx, rows, s)
-		if err != nil {
-			return done, suspicion{}, err
-		}
-		found, err := m.findKeys(ctx, rows.Only(done.passed(rows.Pick)))
-		return done, astray(found, errNotAdded), err
+func (m *merge) findInserts(ctx context.Context, rows dialect.Rows, s step) (dialect.Outcome, suspicion, error) {
+	done, err := m.apply(ctx, rows, s)
+	if err != nil {
+		return done, suspicion{}, err
 	}
+	found, err := m.findKeys(ctx, rows.Only(done.Passed(rows.Pick)))
+	return done, astray(found, errNotAdded), err
 }
 
 // findUpdates takes a row that still differs for dropped, unless the database
 // counted it: a trigger may well set a value of its own, such as a time.
-func (m *merge) findUpdates(ctx context.Context, s step, u update) trial {
-	return func(rows dialect.Rows) (outcome, suspicion, error) {
+func (m *merge) findUpdates(u update) trial {
+	return func(ctx context.Context, rows dialect.Rows, s step) (dialect.Outcome, suspicion, error) {
 		done, err := m.apply(ctx, rows, s)
 		if err != nil {
 			return done, suspicion{}, err
 		}
-		if m.table.InsteadOfUpdate {
-			done.changed = 0
-		}
-		u.rows.Pick = done.passed(rows.Pick)
+		u.rows.Pick = done.Passed(rows.Pick)
 		found, err := m.find(ctx, u)
 		suspects := astray(found, errNotChanged)
-		if len(suspects.rows) == 0 && done.changed < len(u.rows.Pick) {
-			suspects = suspicion{found[different], done.changed == 0, errNotChanged}
+		switch {
+		case len(suspects.rows) > 0:
+		case done.Changed == 0 || m.table.InsteadOfUpdate:
+			suspects = suspicion{found[different], true, errNotChanged}
+		case done.Changed+len(done.Uncounted) >= len(u.rows.Pick):
+			suspects = suspicion{without(done.Uncounted, found[same]), true, errNotChanged}
+		default:
+			suspects = suspicion{found[different], false, errNotChanged}
+		}
+		if len(suspects.rows) == 0 { // so the trial stands
+			m.overruled += len(found[different])
 		}
 		return done, suspects, err
 	}
 }
 
 // tallyInserts counts the new rows, which have no key to be found by.
-func (m *merge) tallyInserts(ctx context.Context, s step) trial {
-	return func(rows dialect.Rows) (done outcome, suspects suspicion, err error) {
-		added, err := m.tally(ctx, len(rows.Pick), func() (counted int, err error) {
-			done, err = m.apply(ctx, rows, s)
-			return done.changed, err
-		})
-		switch passed := done.passed(rows.Pick); {
-		case added <= 0:
-			suspects = suspicion{passed, true, errNotAdded}
-		case added < len(passed):
-			suspects = suspicion{rows.Pick, false, errNotAdded}
-		}
-		return done, suspects, err
+func (m *merge) tallyInserts(ctx context.Context, rows dialect.Rows, s step) (done dialect.Outcome, suspects suspicion, err error) {
+	added, err := m.tally(ctx, len(rows.Pick), func() (counted int, err error) {
+		done, err = m.apply(ctx, rows, s)
+		return done.Changed, err
+	})
+	switch passed := done.Passed(rows.Pick); {
+	case added >= len(passed):
+	case added <= 0:
+		suspects = suspicion{passed, true, errNotAdded}
+	case done.Uncounted != nil: // dropped, or routed to an heir
+		suspects = suspicion{done.Uncounted, false, errNotAdded}
+	default:
+		suspects = suspicion{rows.Pick, false, errNotAdded}
 	}
+	return done, suspects, err
 }
 
 // tally returns how many rows an insert of that many left in the table.

@@ -100,6 +100,23 @@ func TestAnUpdateOrADeleteThatATriggerDropsIsRefused(t *testing.T) {
 	})
 }
 
+func TestAnUpdateThatIsAnsweredWithTheOldRowIsRefused(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.DB.Run("CREATE TABLE t (k int PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 0), (2, 0)")
+	f.DB.Run(pgTrigger("BEFORE UPDATE", "IF old.k = 2 THEN RETURN old; END IF; RETURN new")...)
+	f.equal("merge", f.load(kv, "1|1", "2|1"), "updated 1, failed [1"+notChanged+"]")
+}
+
+func TestAValueThatATriggerSetsIsReported(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.DB.Run("CREATE TABLE t (k int PRIMARY KEY, v text)")
+	f.DB.Run(pgTrigger("BEFORE INSERT OR UPDATE", "new.v = upper(new.v); RETURN new")...)
+	f.equal("first load", f.load(kv, "1|a", "2|B"), "created 2")
+	l := f.start(kv)
+	f.equal("rerun", l.send(endpoint.Merge, "1|a", "2|C"), "updated 2")
+	f.equal("notes", l.commit(), "a trigger of t put other values than were sent in 1 updated row")
+}
+
 func TestRowSecurityLosesAndDoublesNothing(t *testing.T) {
 	f := newFixture(t, postgres)
 	f.DB.Run("CREATE TABLE t (k int, v int)", "INSERT INTO t VALUES (1, 0), (2, 0)", "ALTER TABLE t ENABLE ROW LEVEL SECURITY",
@@ -136,6 +153,26 @@ func TestRowsThatAreRoutedToAnHeirAreWritten(t *testing.T) {
 			f.equal("rows", f.read("heir"), "1|1 2|5 3|3 4|4")
 			f.equal("the key, which the heir does not have", fmt.Sprint(f.destination("t").Describe().Unique), "[]")
 		})
+	}
+}
+
+func TestARowThatIsDroppedAmongRoutedOnesIsRefused(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.DB.Run("CREATE TABLE t (k int, v int)", "CREATE TABLE heir () INHERITS (t)")
+	f.DB.Run(pgTrigger("BEFORE INSERT", "IF new.v = 0 THEN RETURN new; END IF; INSERT INTO heir SELECT new.* WHERE new.v <> 13; RETURN NULL")...)
+	f.equal("append", f.load(keyless, "1|0", "2|1", "3|13", "4|1", "5|0"), "created 4, failed [2"+notAdded+"]")
+	f.equal("rows", f.read("t"), "1|0 2|1 4|1 5|0")
+}
+
+func TestManyDroppedRowsCostNoRoundTripEach(t *testing.T) {
+	f := newFixture(t, postgres)
+	f.DB.Run("CREATE TABLE t (k int, v int)")
+	f.DB.Run(pgTrigger("BEFORE INSERT", "IF new.k % 2 = 0 THEN RETURN NULL; END IF; RETURN new")...)
+	calls := f.store.LoadLikeSQLServer()
+	got, _, _ := strings.Cut(f.load(keyless, numbered(1000, "%d|0")...), ";")
+	f.equal("append", got, "created 500, failed [0"+notAdded)
+	if len(*calls) > 20 {
+		f.Errorf("it took %d copies and locks", len(*calls))
 	}
 }
 

@@ -61,6 +61,10 @@ func (r recorder) Stage(ctx context.Context, rows dialect.Rows) (string, error) 
 	return r.Writer.Stage(ctx, rows)
 }
 
+func (r recorder) Tally(ctx context.Context, t *dialect.Table, insert func() (int, error)) (int, error) {
+	return r.Writer.(dialect.Tallier).Tally(ctx, t, insert)
+}
+
 func (r recorder) Append(ctx context.Context, t *dialect.Table, rows dialect.Rows) error {
 	*r.calls = append(*r.calls, "append")
 	return r.Writer.Append(ctx, t, rows)

@@ -19,6 +19,8 @@ type merge struct {
 	lock   func() error
 	staged writeTable
 	result endpoint.Result
+	// overruled counts the updated rows in which a trigger put a value of its own.
+	overruled int
 }
 
 // A finding is what the table holds under a row's key.
@@ -92,7 +94,7 @@ func (m *merge) screen(ctx context.Context, rows dialect.Rows) (dialect.Rows, er
 	}
 	failed, err := m.tx.Screen(ctx, rows)
 	m.result.Failed = append(m.result.Failed, failed...)
-	return rows.Only(outcome{failed: failed}.passed(rows.Pick)), err
+	return rows.Only(dialect.Outcome{Failed: failed}.Passed(rows.Pick)), err
 }
 
 // sort accounts for the rows that need no write, and returns the others.

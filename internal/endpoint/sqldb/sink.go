@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/words"
 )
 
 const (
@@ -106,10 +107,10 @@ func (s *Store) newRoute(t *dialect.Table, sizes pace.Sizes, width int) endpoint
 
 // loading is what every sink has.
 type loading struct {
-	store   *Store
-	target  *target
-	route   endpoint.Route
-	changed atomic.Int64
+	store              *Store
+	target             *target
+	route              endpoint.Route
+	changed, overruled atomic.Int64
 }
 
 func (l *loading) Route(endpoint.Op) endpoint.Route { return l.route }
@@ -136,6 +137,9 @@ func (l *loading) settle(w endpoint.Write, r endpoint.Result, err error) (endpoi
 func (l *loading) Commit(ctx context.Context) ([]string, error) {
 	t, changed := l.target, l.changed.Load()
 	var notes []string
+	if n := l.overruled.Load(); n > 0 {
+		notes = append(notes, "a trigger of "+t.table.Name+" put other values than were sent in "+words.Plural(n, "updated row"))
+	}
 	for _, c := range t.columns {
 		if c.Identity && changed > 0 {
 			if err := l.store.locked(ctx, t.table.SQL, func(tx dialect.Writer) error { return tx.Reseed(ctx, t.table, c) }); err != nil {
@@ -205,5 +209,8 @@ func (s *mergeSink) write(ctx context.Context, w endpoint.Write, how func(*merge
 		}
 		return how(m, ctx)
 	})
+	if err == nil {
+		s.overruled.Add(int64(m.overruled))
+	}
 	return m.result, err
 }

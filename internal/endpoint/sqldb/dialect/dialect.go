@@ -7,6 +7,7 @@ package dialect
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -159,7 +160,7 @@ type Writer interface {
 	Append(ctx context.Context, t *Table, rows Rows) error
 	// Each runs a statement for every row of the write table in turn, undoing
 	// it for the rows that are refused. from holds the one row.
-	Each(ctx context.Context, statement func(from string) string) (changed int, failed []endpoint.Failure, err error)
+	Each(ctx context.Context, statement func(from string) string) (Outcome, error)
 
 	// Screen returns the rows with a value that its column's Cast refuses.
 	Screen(ctx context.Context, rows Rows) ([]endpoint.Failure, error)
@@ -170,6 +171,24 @@ type Writer interface {
 	Reseed(ctx context.Context, t *Table, c Column) error
 	// Maintain refreshes statistics and describes the indexes, outside any transaction.
 	Maintain(ctx context.Context, t *Table, repair bool) (notes []string, err error)
+}
+
+// An Outcome is what a statement did to the rows of a write table.
+type Outcome struct {
+	// Changed is the database's count.
+	Changed int
+	Failed  []endpoint.Failure
+	// Uncounted are rows that ran by themselves and added nothing to that count. A dialect need not list them.
+	Uncounted []int
+}
+
+// Passed returns those of the rows that did not fail.
+func (o Outcome) Passed(rows []int) []int {
+	failed := make(map[int]bool, len(o.Failed))
+	for _, f := range o.Failed {
+		failed[f.Row] = true
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return failed[row] })
 }
 
 // A Skipper is a Writer whose bulk path can step over a row that is refused.

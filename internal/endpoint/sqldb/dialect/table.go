@@ -39,8 +39,8 @@ type Table struct {
 	Guarded bool
 	// Triggers is set if code of the user's runs, or may rewrite the statement, on a write.
 	Triggers bool
-	// InsteadOfInsert and InsteadOfUpdate are set if such code runs in place of the
-	// statement, and the database counts the rows as written whatever it did.
+	// InsteadOfInsert and InsteadOfUpdate are set if such code may do nothing in
+	// place of the statement, and the database still count the row as written.
 	InsteadOfInsert, InsteadOfUpdate bool
 	// Inherited is set if it shows the rows of other tables, which its indexes do not cover.
 	Inherited bool

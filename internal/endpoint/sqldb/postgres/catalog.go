@@ -22,6 +22,12 @@ func family(oid string) string {
 	return `WITH RECURSIVE members (oid) AS (SELECT ` + oid + ` UNION SELECT inhrelid FROM pg_inherits JOIN members ON inhparent = members.oid) TABLE members`
 }
 
+// keepsOldRow is true if a trigger of c may answer an update with the old row, which counts as written.
+// Only its source can tell that from one that tidies a value. The bits are those of a
+// row (1), before (2) and an update (16); a trigger for deletes (8) returns OLD in any case.
+var keepsOldRow = `EXISTS (SELECT FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid
+	WHERE g.tgrelid IN (` + family("c.oid") + `) AND g.tgenabled <> 'D' AND g.tgtype & 27 = 19 AND p.prosrc ~* '\mreturn\s+old\s*;')`
+
 func (c *conn) Tables(ctx context.Context) ([]string, error) {
 	return dialect.JoinNames(dialect.Strings(ctx, c, 2,
 		`SELECT `+shortName+` FROM `+relations+` WHERE n.nspname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2`))
@@ -30,12 +36,12 @@ func (c *conn) Tables(ctx context.Context) ([]string, error) {
 // Describe prefers the name as it is spelled, and otherwise ignores letter case.
 func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error) {
 	schema, local := dialect.SplitName(name)
-	found, err := dialect.Strings(ctx, c, 11, `
+	found, err := dialect.Strings(ctx, c, 12, `
 		SELECT `+shortName+`, n.nspname, c.oid, c.relkind, obj_description(c.oid, 'pg_class'),
 			(c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE NOT g.tgisinternal AND g.tgenabled <> 'D'
 				AND g.tgrelid IN (`+family("c.oid")+`)))::int,
 			(c.relhasrules OR c.relrowsecurity)::int, c.relispartition::int, row_security_active(c.oid)::int,
-			(c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))::int
+			(c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid))::int, (`+keepsOldRow+`)::int
 		FROM `+relations+`
 		WHERE lower(c.relname::text) = lower($2 COLLATE "C")
 			AND CASE WHEN $1 = '' THEN n.nspname = ANY (current_schemas(true)) ELSE lower(n.nspname::text) = lower($1 COLLATE "C") END
@@ -50,6 +56,7 @@ func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error
 	t, oid, kind := dialect.NewTable(row[2], row[1], row[0] == "", dialect.Quote), row[3], row[4]
 	t.View, t.Stamp, t.Triggers, t.Indirect = kind == "v" || kind == "m", row[5], row[6] == "1", row[7] == "1"
 	t.Partition, t.Guarded, t.Inherited = row[8] == "1", row[9] == "1", row[10] == "1"
+	t.InsteadOfUpdate = row[11] == "1"
 	// A row moves when anyone updates it, which only the count of an update would show.
 	if (kind == "r" || kind == "p") && !t.Triggers {
 		t.Address = describeOther("ctid", typeInfo{name: "tid"})

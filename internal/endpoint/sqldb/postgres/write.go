@@ -130,7 +130,7 @@ func (c *conn) Append(ctx context.Context, t *dialect.Table, rows dialect.Rows) 
 }
 
 // eachLoop reports a refused row in a notice that copies its error, with the
-// row's number as the hint, and at last the number of rows changed.
+// row's number as the hint. Others name a row that changed nothing, and at last the number changed.
 const eachLoop = `#variable_conflict use_column
 DECLARE
 	sluice_row record; sluice_count int; sluice_changed int := 0; sluice_detail text; sluice_column text; sluice_rule text;
@@ -140,6 +140,7 @@ BEGIN
 			%s;
 			GET DIAGNOSTICS sluice_count = ROW_COUNT;
 			sluice_changed := sluice_changed + sluice_count;
+			IF sluice_count = 0 THEN RAISE INFO USING DATATYPE = 'sluice_uncounted', HINT = sluice_row.n; END IF;
 		EXCEPTION
 			WHEN transaction_rollback OR insufficient_resources OR object_not_in_prerequisite_state THEN RAISE;
 			WHEN OTHERS THEN
@@ -151,36 +152,38 @@ BEGIN
 	RAISE INFO USING DATATYPE = 'sluice_changed', HINT = sluice_changed;
 END`
 
-func (c *conn) Each(ctx context.Context, statement func(from string) string) (changed int, failed []endpoint.Failure, err error) {
+func (c *conn) Each(ctx context.Context, statement func(from string) string) (done dialect.Outcome, err error) {
 	row := dialect.List(c.columns, func(i int, _ dialect.Column) string { return "sluice_row." + dialect.Slot(i) })
 	var notices []*pgconn.Notice
 	c.notices = &notices
 	err = c.run(ctx, checkAtOnce+"DO "+dialect.Literal(fmt.Sprintf(eachLoop, c.staged, statement("(SELECT "+row+")"))))
 	if c.notices = nil; err != nil {
-		return 0, nil, err
+		return dialect.Outcome{}, err
 	}
 	for _, n := range notices {
 		switch n.DataTypeName {
 		case "sluice_changed":
-			changed = dialect.Number(n.Hint)
+			done.Changed = dialect.Number(n.Hint)
+		case "sluice_uncounted":
+			done.Uncounted = append(done.Uncounted, dialect.Number(n.Hint))
 		case "sluice_refused":
 			e := classifyServer((*pgconn.PgError)(n))
 			if n.Code == notAllowed { // the statement itself was allowed, or no row would be tried alone
 				e = dialect.Refused(dialect.Forbidden, "", n.Message)
 			}
 			if e.Class != fault.BadRow {
-				return 0, nil, e
+				return dialect.Outcome{}, e
 			}
-			failed = append(failed, endpoint.Failure{Row: dialect.Number(n.Hint), Err: e})
+			done.Failed = append(done.Failed, endpoint.Failure{Row: dialect.Number(n.Hint), Err: e})
 		}
 	}
-	return changed, failed, nil
+	return done, nil
 }
 
 func (c *conn) Screen(ctx context.Context, rows dialect.Rows) ([]endpoint.Failure, error) {
 	return dialect.Screen(ctx, c, rows, hasCast, func(column dialect.Column, _ string) ([]endpoint.Failure, error) {
-		_, failed, err := c.Each(ctx, func(from string) string { return "PERFORM " + column.Staged(0) + " FROM " + from + " w" })
-		return failed, err
+		done, err := c.Each(ctx, func(from string) string { return "PERFORM " + column.Staged(0) + " FROM " + from + " w" })
+		return done.Failed, err
 	})
 }
 

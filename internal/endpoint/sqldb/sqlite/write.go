@@ -153,10 +153,10 @@ func (c *conn) Try(ctx context.Context, f func() error) error {
 		"SAVEPOINT attempt", "RELEASE attempt", "ROLLBACK TO attempt; RELEASE attempt")
 }
 
-func (c *conn) Each(ctx context.Context, statement func(from string) string) (changed int, failed []endpoint.Failure, err error) {
+func (c *conn) Each(ctx context.Context, statement func(from string) string) (done dialect.Outcome, err error) {
 	numbers, err := dialect.Words(ctx, c, "SELECT n FROM "+writeTable+" ORDER BY rowid")
 	if err != nil {
-		return 0, nil, err
+		return dialect.Outcome{}, err
 	}
 	err = c.prepared(ctx, statement("(SELECT * FROM "+writeTable+" WHERE rowid = ?1)"), nil, func(stmt *sqlite3.Stmt) error {
 		for i, n := range numbers {
@@ -164,17 +164,19 @@ func (c *conn) Each(ctx context.Context, statement func(from string) string) (ch
 				return err
 			}
 			switch err := c.Try(ctx, func() error { return c.run(ctx, stmt.Exec) }); {
+			case err == nil && c.db.Changes() == 0:
+				done.Uncounted = append(done.Uncounted, dialect.Number(n))
 			case err == nil:
-				changed += int(c.db.Changes())
+				done.Changed += int(c.db.Changes())
 			case fault.Is(err, fault.BadRow) && !errors.Is(err, dialect.ErrRolledBack):
-				failed = append(failed, endpoint.Failure{Row: dialect.Number(n), Err: err})
+				done.Failed = append(done.Failed, endpoint.Failure{Row: dialect.Number(n), Err: err})
 			default:
 				return err
 			}
 		}
 		return nil
 	})
-	return changed, failed, err
+	return done, err
 }
 
 // Screen finds nothing, since no column has a Cast.

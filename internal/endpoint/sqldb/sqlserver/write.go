@@ -198,20 +198,21 @@ SELECT -1, @changed, N'' UNION ALL SELECT n, number, message FROM @refused ORDER
 
 const oneRow = "(SELECT * FROM " + writeTable + " WHERE n = @n)"
 
-func (c *conn) Each(ctx context.Context, statement func(from string) string) (changed int, failed []endpoint.Failure, err error) {
+func (c *conn) Each(ctx context.Context, statement func(from string) string) (done dialect.Outcome, err error) {
 	rows, err := c.report(ctx, fmt.Sprintf(eachLoop, statement(oneRow)))
 	if err != nil {
-		return 0, nil, err
+		return dialect.Outcome{}, err
 	}
 	for _, row := range rows[1:] {
 		message, _ := row[2].(string)
 		e := classifyServer(mssql.Error{Number: int32(integer(row[1])), Message: message}, true)
 		if e.Class != fault.BadRow {
-			return 0, nil, e
+			return dialect.Outcome{}, e
 		}
-		failed = append(failed, endpoint.Failure{Row: integer(row[0]), Err: e})
+		done.Failed = append(done.Failed, endpoint.Failure{Row: integer(row[0]), Err: e})
 	}
-	return integer(rows[0][1]), failed, nil
+	done.Changed = integer(rows[0][1])
+	return done, nil
 }
 
 // Screen asks by TRY_CAST, since a cast that fails ends the transaction.
