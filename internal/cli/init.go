@@ -47,6 +47,7 @@ func (a *app) initCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&o.Tables, "table", nil, "where rows go, as `SOURCE=TABLE`, or TABLE for one source (default: by name)")
 	cmd.Flags().StringSliceVar(&o.FromTables, "from-table", nil, "the source's `TABLES` to take (default: all)")
 	fileFlags(cmd.Flags(), &o.FileOptions)
+	cmd.Flags().Lookup("nulls").Usage = "`WORDS` that mean null in the source file"
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write the draft to `FILE`, with paths relative to it (default: standard output)")
 	return cmd
 }

@@ -179,15 +179,17 @@ func (t *tally) add(r Sampled) {
 	}
 }
 
-// lacks reports whether a row leaves empty a column that every record fills.
-func (t *tally) lacks(r Sampled) bool {
+// lacking counts the columns that every record fills, and the row does not.
+func (t *tally) lacking(r Sampled) (n int) {
 	for c, s := range t.columns {
 		if s.filled == t.rows && r.Cells[c] == "" {
-			return true
+			n++
 		}
 	}
-	return false
+	return n
 }
+
+func (t *tally) lacks(r Sampled) bool { return t.lacking(r) > 0 }
 
 // isTotal asks for more than a label, since Total is also a firm, and for more
 // than a sum, since 3 follows 1 and 2.
@@ -211,7 +213,11 @@ func (t *tally) isTotal(r Sampled, l *Layout) bool {
 	label := labelWords(r)
 	if label == nil {
 		hasID := isNumber(r.cell(t.last.firstFilled()))
-		return matches > 0 && matches == numbers && isAmounts(r) && (apart && addends > 1 || t.lacks(r) && !hasID && addends > 2)
+		// The fewer the addends, the more else must speak for it.
+		return matches > 0 && matches == numbers && isAmounts(r) && (apart && addends > 1 || !hasID && t.lacks(r) && addends > 1 && addends+t.lacking(r) > 3)
+	}
+	if first := r.Cells[r.firstFilled()]; r.Filled() == 1 && t.lacks(r) && strings.ContainsAny(first, ":0123456789") {
+		return true // as in Total: 3 rows
 	}
 	hasAmounts := numbers > 0 || slices.ContainsFunc(t.columns, func(s sums) bool { return s.addends > 0 })
 	outOfPlace := t.lacks(r) || columnShape(l.records[:min(len(l.records), t.rows)], r.firstFilled()) != word

@@ -164,7 +164,7 @@ func (l *Layout) continues() bool {
 	if row.cell(first) == "" && allFill(below, first) {
 		return units+unnamed > 0 || others > 0 && texts == 0 && len(below) > 1
 	}
-	return others == 0 && (units > 1 || units == 1 && len(below) > 1)
+	return units > 1 || units == 1 && len(below) > 1
 }
 
 func allFill(rows []Sampled, column int) bool {
@@ -195,8 +195,10 @@ func (l *Layout) index() {
 	l.named = map[string]bool{}
 	for _, name := range l.header.Cells {
 		if name != "" {
-			l.named[name] = true
-			l.lengths[name[0]] |= 1 << (len(name) % 64)
+			l.named[strings.ToLower(name)] = true
+			for _, spelled := range []string{name, strings.ToLower(name), strings.ToUpper(name)} {
+				l.lengths[spelled[0]] |= 1 << (len(spelled) % 64)
+			}
 		}
 	}
 	for _, c := range []byte(ruleMarks + "(\ufeff") {
@@ -217,7 +219,7 @@ func (l *Layout) Suspects(first string) bool {
 
 func (l *Layout) suspects(first string) bool {
 	first = unmarked(strings.TrimSpace(first))
-	return l.named[first] || strings.Trim(first, ruleMarks) == "" || first[0] == '('
+	return l.named[strings.ToLower(first)] || strings.Trim(first, ruleMarks) == "" || first[0] == '('
 }
 
 // unmarked returns a name without the byte order mark that joining two files leaves in front of it.
@@ -233,23 +235,26 @@ var rowCount = regexp.MustCompile(`^\(\d+ rows?(\(s\))?( affected)?\)$`)
 // NoRecord returns what a row below the header is, or "" if it is a record.
 func (f File) NoRecord(l *Layout, r Sampled) (what string, err error) {
 	var cells []string
-	inPlace := true
+	inPlace, exact := true, true
 	for c, cell := range r.Cells {
 		if cell != "" {
-			cells = append(cells, unmarked(cell))
-			inPlace = inPlace && unmarked(cell) == l.header.cell(c)
+			cells = append(cells, strings.ToLower(unmarked(cell)))
+			inPlace = inPlace && strings.EqualFold(unmarked(cell), l.header.cell(c))
+			exact = exact && unmarked(cell) == l.header.cell(c)
 		}
 	}
-	allNames := len(cells) == len(l.named) && !slices.ContainsFunc(cells, func(cell string) bool { return !l.named[cell] })
+	allNames := len(cells) == l.header.Filled() && !slices.ContainsFunc(cells, func(cell string) bool { return !l.named[cell] })
+	// Under the names a and b, the values A and B or b and a are no surprise.
+	telling := len(strings.Join(cells, "")) > 2*len(cells)
 	switch {
 	case cells == nil:
 	case len(cells) == 1 && r.Cells[0] != "" && rowCount.MatchString(cells[0]):
 		return "a count of the rows", nil
 	case l.isRule(r, cells):
 		return "a line of dashes", nil
-	case allNames && inPlace && len(cells) > 1:
+	case allNames && inPlace && len(cells) > 1 && (exact || telling):
 		return "a repeat of the header", nil
-	case allNames && len(cells) > 2 && len(slices.Compact(slices.Sorted(slices.Values(cells)))) == len(cells):
+	case allNames && telling && len(cells) > 2 && len(slices.Compact(slices.Sorted(slices.Values(cells)))) == len(cells):
 		return "", f.Errorf(r.Line, "the header comes again here, with its columns in other places").WithFix("split the file at this line")
 	}
 	return "", nil

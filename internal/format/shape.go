@@ -16,6 +16,7 @@ const (
 	word    shape = "word"
 	number  shape = "number"
 	address shape = "e-mail address"
+	truth   shape = "true or false"
 	longID  shape = "long id"
 )
 
@@ -41,6 +42,8 @@ func shapeOf(cell string) shape {
 		return number
 	case slices.ContainsFunc(nullWords, func(w string) bool { return strings.EqualFold(w, cell) }):
 		return noShape
+	case strings.EqualFold(cell, "true"), strings.EqualFold(cell, "false"):
+		return truth
 	case at > 0 && strings.Contains(cell[at:], ".") && !strings.Contains(cell, " "):
 		return address
 	case 4*digits < len(cell):

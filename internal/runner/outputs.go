@@ -87,6 +87,9 @@ func UseOf(j *job.Job, path string) string {
 			return "looked up through connection " + c.Name
 		}
 	}
+	if f := (files.File{Path: path}); f.KeepsSheets() && files.CheckOverwrite(context.Background(), f) != nil {
+		return "a workbook whose sheets would be lost"
+	}
 	return ""
 }
 

@@ -64,6 +64,7 @@ var cases = []formattest.Case{
 	{Name: "a quote left open in the header", In: "a,\"b\n1,2\n", Err: "in:1: a quote opens"},
 	{Name: "stray quotes that join rows", In: "sku\tname\tqty\nA1\t\"Deluxe\t5\nA2\t3/4\"\t7\n", Err: "in:2: a quote here runs on to line 3"},
 	{Name: "the same between commas", In: "sku,name\nA1,\"Deluxe\nA2,hose\nA3,3/4\"\n", Err: "set quote: none"},
+	{Name: "and among words", In: "a|b\nx|\"y\n\nz|w\"\n", Err: "set quote: none"},
 	{Name: "quotes as text", In: "a,b\n1,\"x\n2,y\"\n", Options: options{Quote: format.NoQuote}, Want: "a|b / 2: 1|\"x / 3: 2|y\""},
 	{Name: "or as quotes", In: "a,b\n1,\"x\n2,y\"\n", Options: options{Quote: `"`}, Want: "a|b / 2: 1|x\n2,y"},
 	{Name: "single quotes", In: "a,b\n'x,''y',\"\n", Options: options{Quote: "'"}, Want: "a|b / 2: x,'y|\""},

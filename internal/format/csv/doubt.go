@@ -13,7 +13,7 @@ func joinsRows(raw []byte, delimiter string, width int) bool {
 	if width < 2 || bytes.Count(raw, []byte(`"`)) != 2 {
 		return false
 	}
-	lines := bytes.Split(bytes.TrimRight(raw, "\r\n"), []byte("\n"))
+	lines := bytes.FieldsFunc(raw, func(c rune) bool { return c == '\n' || c == '\r' })
 	numbers := make([]int, width)
 	for _, line := range lines {
 		cells := bytes.Split(line, []byte(delimiter))
@@ -31,7 +31,7 @@ func joinsRows(raw []byte, delimiter string, width int) bool {
 	for _, n := range numbers {
 		aligned = aligned || n == len(lines)
 	}
-	return len(lines) > 1 && (delimiter == "\t" || aligned || len(lines) > 2 && width > 2)
+	return len(lines) > 1 && (delimiter != "," || aligned || len(lines) > 2 && width > 2)
 }
 
 // tailBytes is enough for the last rows of any file that has a footer.

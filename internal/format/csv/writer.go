@@ -68,7 +68,7 @@ func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
 			}
 		case e.needsQuotes(v.Raw()):
 			b = appendQuoted(b, v.Raw())
-			spansLines = spansLines || strings.Contains(v.Raw(), "\n")
+			spansLines = spansLines || (strings.Contains(v.Raw(), "\n") || strings.Contains(v.Raw(), "\r"))
 		default:
 			b = append(b, v.Raw()...)
 		}
