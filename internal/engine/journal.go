@@ -33,11 +33,11 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 		row = d.parcel.rows.Row(i, row)
 		e := journal.Entry{Kind: journalKinds[d.op], ID: t.id, Key: t.key, KeyValues: encodeKey(row, key)}
 		if d.op == endpoint.Update {
-			old = slices.Grow(old[:0], len(row)+1)[:len(row)+1]
+			old = slices.Grow(old[:0], len(row)+2)[:len(row)+2]
 			if _, err := data.DecodeRow(old, t.before); err != nil {
 				return nil, err
 			}
-			e.Before = old[len(row)].Raw()
+			e.Before, e.Foreign = old[len(row)].Raw(), old[len(row)+1].Bool()
 		}
 		if d.op != endpoint.Delete {
 			sent = w.Rows.Row(i, sent)
@@ -86,7 +86,8 @@ func (pages journalled) withdraw(ctx context.Context) (err error) {
 	return err
 }
 
-// remember keeps for the journal what the changes to row i replace, and then the row's version.
+// remember keeps for the journal what the changes to row i replace, the row's version,
+// and whether somebody else has changed a row that we created.
 func (c *comparer) remember(i int) {
 	t := &c.tracks[i]
 	t.before = nil
@@ -96,5 +97,7 @@ func (c *comparer) remember(i int) {
 		}
 		t.before = data.AppendValue(t.before, old)
 	}
-	t.before = data.AppendValue(t.before, c.held.Cols[len(c.old)+1].At(c.at[i]))
+	afterID := func(n int) data.Value { return c.held.Cols[len(c.old)+n].At(c.at[i]) }
+	version, createdByUs, changedByUs := afterID(1), afterID(2).Bool(), afterID(3).Bool()
+	t.before = data.AppendValue(data.AppendValue(t.before, version), data.BoolValue(createdByUs && !changedByUs))
 }

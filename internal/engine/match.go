@@ -26,7 +26,7 @@ const (
 // found is what the destination holds for the rows of a parcel.
 type found struct {
 	*parcel
-	// held has the load's columns and then, if rows have one, the id and, for the journal, the version.
+	// held has the load's columns and then, if rows have one, the id and, for the journal, the version and authors.
 	held *data.Batch
 	// at is each row's index in held, or none or several.
 	at []int
@@ -47,7 +47,7 @@ func (r *run) look(ctx context.Context, by []string, keys *data.Batch, want []st
 	}
 	if r.Plan.ID != "" {
 		if want = append(slices.Clip(want), r.Plan.ID); r.Journal != nil {
-			want = append(want, endpoint.Version)
+			want = append(want, endpoint.Version, endpoint.CreatedByUs, endpoint.ChangedByUs)
 		}
 	}
 	matches, err := r.looker.Look(ctx, by, keys, want)

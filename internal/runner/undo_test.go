@@ -260,7 +260,7 @@ func TestUndoOfAKilledRunLeavesWhatAPersonEdited(t *testing.T) {
 }
 
 func TestUndoLeavesARowThatWasEditedWhileTheRunLasted(t *testing.T) {
-	for name, status := range map[string]string{"after its last write": "Active"} {
+	for name, status := range map[string]string{"after its last write": "Active", "between its two writes": "Inactive"} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, simulator.Config{}, func(w *world) {
 				w.transfer = byEmail
@@ -293,5 +293,18 @@ func TestAnotherUserCanUndoARun(t *testing.T) {
 			return next.RoundTrip(r)
 		})
 		w.undo(apply, "people 1/1/0/0")
+	})
+}
+
+func TestResumingAKilledRunDoesNotHideAnEditFromItsUndo(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.transfer = byEmail
+		w.write("emailaddress1,lastname", "a@x,Old", "b@x,Old")
+		w.killOnceWritten()
+		w.editAs("person", "b@x")
+		w.write("emailaddress1,lastname", "a@x,A", "b@x,B")
+		w.finish(plain)
+		w.undo(apply, "people 1/0/1/0") // the second run has resumed the first
+		w.expect("b@x/Typed by a person", "contact", "emailaddress1", "jobtitle")
 	})
 }
