@@ -16,7 +16,7 @@ var spelledOut = []string{
 
 // neutral are the settings that have no bearing on which rows are read, or on what they become.
 var neutral = []string{
-	"from.once", "to", "mirror", "deletes", "max_deletes", "cascade", "stale_lookups", "key_case", "maintain", "shards", "batch_size", "parallel",
+	"from.once", "to", "mirror", "deletes", "max_deletes", "cascade", "stale_lookups", "key_case", "maintain", "new_columns", "shards", "batch_size", "parallel",
 }
 
 // Mapping describes everything that decides which rows are read and what they

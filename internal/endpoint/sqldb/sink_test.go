@@ -72,8 +72,9 @@ func TestANewTableAppearsWholeWithItsKey(t *testing.T) {
 	})
 }
 
+// SQL Server commits the table as a load opens, so there the first always makes it.
 func TestTwoProcessesCreateTheSameTable(t *testing.T) {
-	on(t, writable, func(f *fixture) {
+	on(t, []string{sqlite, postgres}, func(f *fixture) {
 		first, second := f.start(kv), f.another().start(kv)
 		third, thirdLoad := f.another().plan(job{columns: "k v", key: "k", shard: data.Shard{Index: 1, Count: 2}})
 		unlike := f.another().start(job{columns: "k v:date", key: "k"})
