@@ -308,3 +308,28 @@ func TestResumingAKilledRunDoesNotHideAnEditFromItsUndo(t *testing.T) {
 		w.expect("b@x/Typed by a person", "contact", "emailaddress1", "jobtitle")
 	})
 }
+
+func TestARunAfterAnUndoSendsOnlyWhatWasUndone(t *testing.T) {
+	for name, editsFirst := range map[string]bool{"an edit before the run": true, "an edit after the undo": false} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, simulator.Config{}, func(w *world) {
+				w.transfer = byEmail
+				w.write("emailaddress1,lastname,jobtitle", "a@x,Old,Cook")
+				w.run(counts{Created: 1})
+				if editsFirst {
+					w.editAs("person", "a@x")
+				}
+				w.write("emailaddress1,lastname,jobtitle", "a@x,New,Cook")
+				w.run(counts{Updated: 1})
+				w.undo(apply, "people 0/1/0/0")
+				if !editsFirst {
+					w.editAs("person", "a@x")
+				}
+				w.expect("Old/Typed by a person", "contact", "lastname", "jobtitle")
+				w.run(counts{Updated: 1})
+				w.expect("New/Typed by a person", "contact", "lastname", "jobtitle")
+				w.run(counts{Unchanged: 1})
+			})
+		})
+	}
+}

@@ -8,11 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/journal"
-	"github.com/sluice/sluice/internal/mirror"
 )
 
 // Apply carries out what was decided: it restores rows, and then deletes
@@ -32,44 +30,6 @@ func (u *Undo) Apply(ctx context.Context) error {
 		err = u.delete(ctx, t, rows)
 	}
 	return err
-}
-
-// resetState withdraws what the mirror knows of the rows that are taken back.
-// Until that is done a created row keeps its id, so that a run in between doubles none.
-func (u *Undo) resetState(ctx context.Context, done bool) error {
-	now := time.Now().UnixMilli()
-	for _, t := range u.transfers {
-		if !t.touched {
-			continue
-		}
-		links, wholly := map[data.Key]*row{}, done
-		for _, r := range t.rows {
-			if wholly = wholly && r.left == ""; t.table.ID == "" {
-				links[r.first().Entry.Key] = r
-			}
-		}
-		err := mirror.Open(t.Stream).Rewrite(ctx, func(_ int, e *mirror.Entry) bool {
-			r := cmp.Or(links[e.Key], u.rows[rowID{table: t.table.Place.Table, id: e.ID}])
-			switch {
-			case r == nil, r.left != "", r.first().Kind == journal.Delete, e.Standing.InDoubt() && e.Until > now:
-			case r.created() && done:
-				return false
-			case e.Standing == mirror.Gone:
-			case r.created() && t.table.ID != "":
-				e.Standing = mirror.Creating
-			default:
-				e.Standing = mirror.Stale
-			}
-			return true
-		})
-		if err == nil {
-			err = engine.Rewind(ctx, t.Stream, u.run, t.key != nil, wholly)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // reversal writes to a transfer's key, and to those other columns.
