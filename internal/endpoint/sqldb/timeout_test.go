@@ -157,3 +157,21 @@ func TestAReaderThatTakesItsTimeIsLeftAloneAndCostsNoProbe(t *testing.T) {
 		}
 	})
 }
+
+func TestALockIsGivenUpByAServerThatHasNoConnectionToSpare(t *testing.T) {
+	impatient(t, []string{postgres}, func(f *fixture) {
+		f.asUser("GRANT ALL ON t TO %s", "ALTER ROLE %s CONNECTION LIMIT 1")
+		src := f.source("t", "")
+		f.Hold("BEGIN; LOCK t")
+		for _, call := range []func(context.Context) error{reading(src), func(ctx context.Context) error {
+			_, err := f.store.Source(ctx, "", "SELECT * FROM t")
+			return err
+		}} {
+			notices, err := f.noticed(call)
+			f.fails(err, fault.Fatal, "is held by another session")
+			if !strings.Contains(notices, "does not say whether it is working or waits for a lock") {
+				f.Errorf("the notices are %q", notices)
+			}
+		}
+	})
+}

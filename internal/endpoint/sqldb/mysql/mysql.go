@@ -102,7 +102,7 @@ func connect(ctx context.Context, config *mysql.Config, server *stall.Server) (*
 	if err != nil {
 		return nil, err
 	}
-	for _, setting := range settings {
+	for _, setting := range append(settings, fmt.Sprint("SET lock_wait_timeout = ", dialect.LockWait(server)/1000+1)) {
 		if _, err := c.Conn.(driver.ExecerContext).ExecContext(ctx, setting, nil); err != nil {
 			c.Close()
 			return nil, c.Fault(ctx, err)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
@@ -207,8 +209,8 @@ func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Colum
 
 // Columns describes the query inside another, where only a read can stand.
 func (c *conn) Columns(ctx context.Context, query string) ([]dialect.Column, error) {
-	described, err := c.pg.Prepare(ctx, "", "SELECT * FROM (\n"+query+"\n) t", nil)
-	if err = c.classify(ctx, err); fault.Is(err, fault.Invalid) || fault.Is(err, fault.BadRow) {
+	described, err := c.prepare(ctx, "SELECT * FROM (\n"+query+"\n) t")
+	if fault.Is(err, fault.Invalid) || fault.Is(err, fault.BadRow) {
 		return nil, dialect.Mistake("PostgreSQL cannot run the query as a SELECT", fault.As(err).Detail)
 	} else if err != nil || len(described.Fields) == 0 {
 		return nil, err
@@ -226,4 +228,14 @@ func (c *conn) Columns(ctx context.Context, query string) ([]dialect.Column, err
 		}
 	}
 	return columns, err
+}
+
+// prepare takes a transaction for the sake of its settings, since it too waits for locks.
+func (c *conn) prepare(ctx context.Context, query string) (*pgconn.StatementDescription, error) {
+	defer c.Rollback(ctx)
+	if err := c.run(ctx, "BEGIN; "+c.pin); err != nil {
+		return nil, err
+	}
+	described, err := c.pg.Prepare(ctx, "", query, nil)
+	return described, c.classify(ctx, err)
 }

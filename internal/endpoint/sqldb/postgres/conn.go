@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"strconv"
@@ -59,6 +60,8 @@ func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 type conn struct {
 	pg    *pgconn.PgConn
 	watch *stall.Watch
+	// pin is pinSettings for this database.
+	pin string
 	// notices, unless nil, collects what the server says during a statement.
 	notices *[]*pgconn.Notice
 	// The write table that was filled last.
@@ -78,7 +81,7 @@ func connect(ctx context.Context, config *pgconn.Config, server *stall.Server) (
 	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return nil, classify(ctx, err)
 	}
-	c.watch = stall.OfPostgres(c.pg)
+	c.watch, c.pin = stall.OfPostgres(c.pg), fmt.Sprintf(pinSettings, dialect.LockWait(server))
 	return c, nil
 }
 
@@ -92,7 +95,7 @@ func (c *conn) classify(ctx context.Context, err error) error {
 	if stalled := c.watch.Err(); stalled != nil {
 		return stalled
 	}
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == lockNotAvailable && e.Routine == "ProcessInterrupts" && c.pg.TxStatus() != 'I' {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == lockNotAvailable && e.Routine == "ProcessInterrupts" {
 		return c.watch.Server().Expired(stall.Report{State: stall.Locked})
 	}
 	return classify(ctx, err)
@@ -126,7 +129,7 @@ func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Val
 	var batch pgconn.Batch
 	alone := c.pg.TxStatus() == 'I' // and so in one transaction with the rest of its batch
 	if alone {
-		batch.ExecParams(pinSpellings, nil, nil, nil, nil)
+		batch.ExecParams(c.pin, nil, nil, nil, nil)
 	}
 	batch.ExecParams(q.SQL, parameters(q.Args), nil, nil, formats)
 	results := c.pg.ExecBatch(ctx, &batch)
@@ -142,10 +145,10 @@ func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Val
 	return c.classify(ctx, results.Close())
 }
 
-// pinSpellings fixes, until the transaction ends, the settings by which the server
-// spells a value or reads one. A session's setting would not follow it through a
-// pooler. The order of day and month stays, since the user's queries may rely on it.
-const pinSpellings = `SELECT set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true),
+// pinSettings fixes, until the transaction ends, the longest wait for a lock and the settings
+// by which the server spells a value or reads one. A session's setting would not follow it
+// through a pooler. The order of day and month stays, since the user's queries may rely on it.
+const pinSettings = `SELECT set_config('lock_timeout', '%d', true), set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true),
 	set_config('extra_float_digits', '3', true), set_config('bytea_output', 'hex', true), set_config('array_nulls', 'on', true),
 	set_config('xmloption', 'content', true), set_config('quote_all_identifiers', 'off', true)`
 

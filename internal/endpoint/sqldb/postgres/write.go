@@ -59,9 +59,8 @@ func insert(t *dialect.Table, columns []dialect.Column, from string) string {
 // lock, and for the memory to join a batch or sort a new index. Pages cost
 // little, since an update finds them where the comparison left them.
 func (c *conn) Begin(ctx context.Context) error {
-	return c.run(ctx, fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL random_page_cost = 1; SET LOCAL work_mem = '64MB';
-		SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = 0;
-		SET LOCAL lock_timeout = %d; %s`, dialect.LockWait(c.watch.Server()), pinSpellings))
+	return c.run(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL random_page_cost = 1; SET LOCAL work_mem = '64MB';
+		SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = 0; `+c.pin)
 }
 
 func (c *conn) Lock(ctx context.Context, name string, exclusive bool) error {
