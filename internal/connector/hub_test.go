@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/connector/wire"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/testserver"
 )
 
@@ -99,7 +100,7 @@ func TestAConnectorIsTurnedOutWithItsToken(t *testing.T) {
 	s := newSite(t)
 	store := s.serve(testserver.SQLite(t), "tables: t")
 	j := s.reading("plant/erp")
-	j.Hub.Connectors[0].Token = "rotated"
+	j.Hub.Connectors[0].Tokens = []job.Secret{"rotated"}
 	if err := s.hubs.Admit(j); err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ package connector
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -17,12 +18,22 @@ import (
 // Hubs are the addresses that a process listens on for connectors. Jobs that
 // name the same address share it. It is safe for concurrent use.
 type Hubs struct {
+	log *slog.Logger
+	// lasting hubs take guests. The others are guests where a lasting one has the address.
+	lasting bool
+
 	mu        sync.Mutex
 	byAddress map[string]*hub
 }
 
-// NewHubs returns Hubs that listen nowhere yet.
-func NewHubs() *Hubs { return &Hubs{byAddress: map[string]*hub{}} }
+// NewHubs returns the Hubs of one command, which listen nowhere yet.
+func NewHubs() *Hubs { return &Hubs{log: slog.New(slog.DiscardHandler), byAddress: map[string]*hub{}} }
+
+// NewLastingHubs returns those of a server. They log the connectors that come and go,
+// and let the commands on this machine reach them.
+func NewLastingHubs(log *slog.Logger) *Hubs {
+	return &Hubs{log: log, lasting: true, byAddress: map[string]*hub{}}
+}
 
 // Admit listens for the job's connectors. It takes the place of any earlier
 // version of the job, so a connector whose token has gone is turned out.
@@ -52,7 +63,8 @@ func (h *Hubs) admit(j *job.Job) error {
 	own := h.byAddress[j.Hub.Listen]
 	if own == nil {
 		var err error
-		if own, err = listen(j.Hub, wanted); err != nil {
+		own, err = h.open(j.Hub, wanted)
+		if err != nil {
 			return err
 		}
 		h.byAddress[j.Hub.Listen] = own
@@ -63,6 +75,26 @@ func (h *Hubs) admit(j *job.Job) error {
 	}
 	own.admit(j.File, j.Hub.Connectors)
 	return nil
+}
+
+// open takes an address or, for a command, finds the server that has it.
+func (h *Hubs) open(settings *job.Hub, c certificate) (*hub, error) {
+	own := newHub(settings.Listen, c, h.log)
+	var err error
+	if h.lasting {
+		own.door, err = openDoor(own)
+	}
+	if err == nil {
+		err = own.listen(settings)
+	}
+	if fault.Is(err, fault.Busy) && !h.lasting {
+		own.host = findHost(settings, c)
+	}
+	if err != nil && own.host == nil {
+		own.close()
+		return nil, err
+	}
+	return own, nil
 }
 
 // link returns the link to one of a job's connectors, and listens for it if nothing does yet.
@@ -76,7 +108,7 @@ func (h *Hubs) link(j *job.Job, name string) (*link, error) {
 		}
 	}
 	if own := h.byAddress[j.Hub.Listen]; own != nil {
-		if l := own.find(name, string(j.Hub.Token(name))); l != nil {
+		if l := own.find(name, j.Hub.Tokens(name)...); l != nil {
 			return l, nil
 		}
 	}

@@ -2,8 +2,10 @@ package connector
 
 import (
 	"context"
-	"crypto/sha256"
+	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,12 +18,13 @@ import (
 // A link is a connector that a hub admits, over any number of sessions.
 type link struct {
 	name, address string
-	digest        [sha256.Size]byte // of its token
+	log           *slog.Logger
 	// impostor is set if its name has come with a wrong token since it was last there.
 	impostor atomic.Bool
 
 	mu      sync.Mutex
 	session *wire.Session // nil while it is away
+	token   digest        // that the session came with
 	since   time.Time
 	// refusal is why it cannot be used, however long one waits.
 	refusal string
@@ -29,8 +32,8 @@ type link struct {
 	changed chan struct{} // closed and replaced when any of these changes
 }
 
-func newLink(name, address string, digest [sha256.Size]byte) *link {
-	return &link{name: name, address: address, digest: digest, since: time.Now(), changed: make(chan struct{})}
+func newLink(name, address string, log *slog.Logger) *link {
+	return &link{name: name, address: address, log: log.With("connector", name), since: time.Now(), changed: make(chan struct{})}
 }
 
 func (l *link) change(f func()) {
@@ -66,16 +69,22 @@ func (l *link) taken() bool {
 }
 
 // hold makes s the link's session, and returns when it has ended.
-func (l *link) hold(s *wire.Session) {
+func (l *link) hold(s *wire.Session, token digest, from string) {
+	var held bool
 	l.change(func() {
-		if l.revoked || l.session != nil && !l.session.Ended() {
-			s.End(nil)
-			return
+		held = !l.revoked && (l.session == nil || l.session.Ended())
+		if held {
+			l.session, l.token, l.since, l.refusal = s, token, time.Now(), ""
+			l.impostor.Store(false)
 		}
-		l.session, l.since, l.refusal = s, time.Now(), ""
-		l.impostor.Store(false)
 	})
-	_ = s.Wait() // the calls that it broke say why
+	if !held {
+		s.End(nil)
+		return
+	}
+	l.log.Info("connector connected", "from", from)
+	why := s.Wait()
+	l.log.Warn("connector disconnected", "from", from, "why", why.Error())
 	l.change(func() {
 		if l.session == s {
 			l.session, l.since = nil, time.Now()
@@ -85,10 +94,16 @@ func (l *link) hold(s *wire.Session) {
 
 func (l *link) refuse(why string) { l.change(func() { l.refusal = why }) }
 
-func (l *link) revoke() {
+var errTurnedOut = errors.New("the hub admits it no more")
+
+// allow ends a session that came with none of the tokens. With no token at all, the link has ended for good.
+func (l *link) allow(tokens []digest) {
 	l.change(func() {
-		if l.revoked, l.refusal = true, "the hub admits it no more"; l.session != nil {
-			l.session.End(nil)
+		if len(tokens) == 0 {
+			l.revoked, l.refusal = true, errTurnedOut.Error()
+		}
+		if l.session != nil && !slices.Contains(tokens, l.token) {
+			l.session.End(errTurnedOut)
 		}
 	})
 }

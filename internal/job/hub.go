@@ -22,11 +22,11 @@ type Hub struct {
 	Wait       time.Duration `job:"wait"`
 }
 
-// An Admission names a connector, and the token that it proves itself with.
+// An Admission names a connector, and the tokens that it may prove itself with. It has two while one replaces the other.
 type Admission struct {
 	Located
-	Name  string `job:",name"`
-	Token Secret `job:",short"`
+	Name   string   `job:",name"`
+	Tokens []Secret `job:",short"`
 }
 
 // defaultWait is twice the longest that a connector pauses between attempts.
@@ -41,15 +41,15 @@ func (h *Hub) Equal(other *Hub) bool {
 		return h == other
 	}
 	return h.Listen == other.Listen && h.Cert == other.Cert && h.Key == other.Key &&
-		slices.EqualFunc(h.Connectors, other.Connectors, func(a, b Admission) bool { return a.Name == b.Name && a.Token == b.Token })
+		slices.EqualFunc(h.Connectors, other.Connectors, func(a, b Admission) bool { return a.Name == b.Name && slices.Equal(a.Tokens, b.Tokens) })
 }
 
-// Token returns the token of the named connector, or "".
-func (h *Hub) Token(name string) Secret {
+// Tokens returns those of the named connector.
+func (h *Hub) Tokens(name string) []Secret {
 	if i := slices.IndexFunc(h.Connectors, func(a Admission) bool { return a.Name == name }); i >= 0 {
-		return h.Connectors[i].Token
+		return h.Connectors[i].Tokens
 	}
-	return ""
+	return nil
 }
 
 // IsRemote reports whether the connection leads through a connector.
@@ -84,11 +84,11 @@ func (c *checker) hub(h *Hub) {
 		c.missing(h.Pos, "the hub has no connectors").WithFix(`list each with its token, as in connectors: {plant: "${PLANT_TOKEN}"}`)
 	}
 	for _, a := range h.Connectors {
-		c.credentials(a.Pos, a.Name, a.Pos, a.Token)
+		c.credentials(a.Pos, a.Name, a.Pos, a.Tokens...)
 	}
 }
 
-func (c *checker) credentials(nameAt fault.Pos, name string, tokenAt fault.Pos, token Secret) {
+func (c *checker) credentials(nameAt fault.Pos, name string, tokenAt fault.Pos, tokens ...Secret) {
 	switch {
 	case name == "":
 		c.missing(nameAt, "the connector has no name")
@@ -96,9 +96,9 @@ func (c *checker) credentials(nameAt fault.Pos, name string, tokenAt fault.Pos, 
 		c.fail(nameAt, "a connector's name takes only ASCII letters, digits, dots, dashes and underscores")
 	}
 	switch {
-	case token == "":
+	case len(tokens) == 0 || slices.Contains(tokens, ""):
 		c.missing(tokenAt, "the connector has no token").WithFix("make one with: openssl rand -hex 32")
-	case !tokenPattern.MatchString(string(token)):
+	case slices.ContainsFunc(tokens, func(t Secret) bool { return !tokenPattern.MatchString(string(t)) }):
 		c.fail(tokenAt, "a token takes only printable ASCII, with no space at either end")
 	}
 }

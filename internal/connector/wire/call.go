@@ -66,8 +66,13 @@ func (p Procedure[Q, R]) Call(ctx context.Context, s *Session, to Target, reques
 	if err := send(stream, encoded); err != nil {
 		return lost(err)
 	}
+	var stalled func() // nil unless the connector has said that it waits
 	for {
 		f, err := readFrame(stream)
+		if stalled != nil && f.Notice == "" {
+			stalled()
+			stalled = nil
+		}
 		if err != nil {
 			return lost(err)
 		}
@@ -76,6 +81,9 @@ func (p Procedure[Q, R]) Call(ctx context.Context, s *Session, to Target, reques
 		}
 		if f.Notice != "" {
 			pace.Notice(ctx, f.Notice)
+			if stalled == nil {
+				stalled = pace.Stalling(ctx, "no answer through the connector, which is "+f.Notice, pace.Silence-pace.LongWait)
+			}
 			continue
 		}
 		reply, rows, err := open[R](f)
