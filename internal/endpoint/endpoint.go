@@ -134,6 +134,8 @@ type Description struct {
 	ID string
 	// Identity names the column that a reference to one of its rows holds, if there is one.
 	Identity string
+	// Title names the column that people know a row by, if the destination says.
+	Title string
 	// Primary is the table's primary key, if it has one. Unique has each set of
 	// columns that no two rows can share, the primary key among them.
 	Primary []string

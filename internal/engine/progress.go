@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/pace"
@@ -137,6 +138,8 @@ type Status struct {
 	pace.Status
 	// Sending counts its own requests in flight. The pacer's are those of every transfer.
 	Sending int64
+	// LastWrite is how long its last write took.
+	LastWrite time.Duration
 }
 
 // Status returns what the transfer is doing.
@@ -144,6 +147,7 @@ func (p *Progress) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := Status{Counts: p.Counts(), Phase: p.phase, ToWrite: p.toWrite, Sending: p.meter.InFlight.Load()}
+	s.LastWrite = time.Duration(p.meter.LastWrite.Load())
 	if p.pacer != nil {
 		s.Status = p.pacer.Status()
 	}

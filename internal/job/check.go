@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -224,6 +225,9 @@ func (c *checker) keyed(t *Transfer) {
 	if t.StaleLookups && t.From.Watermark == "" {
 		c.missing(t.At("stale_lookups"), "stale_lookups needs a watermark")
 	}
+	if t.From.Retention > 0 {
+		c.retention(t)
+	}
 	if t.From.Once && (t.Deletes || t.From.Watermark != "") {
 		c.fail(t.From.At("once"), "once reads only the new files, so it cannot go with deletes or a watermark")
 	}
@@ -283,3 +287,18 @@ func (t *Transfer) Conversion() convert.Options {
 	}
 	return o
 }
+
+// retention makes sure that no chunk is removed which the job has yet to read.
+func (c *checker) retention(t *Transfer) {
+	at := t.From.At("retention")
+	if !t.From.Once {
+		c.fail(at, "retention removes the chunks that have been taken, so it needs once").WithFix("set once: true")
+	}
+	for _, other := range c.job.Transfers {
+		if other.Name != t.Name && other.From.File != "" && folderOf(other.From.File) == folderOf(t.From.File) {
+			c.fail(at, "retention could remove chunks that %s has yet to read", other.Name).WithFix("give each transfer its own folder of chunks")
+		}
+	}
+}
+
+func folderOf(file string) string { return path.Dir(WithoutQuery(file)) }

@@ -32,6 +32,8 @@ type Job struct {
 	Schedule string        `job:"schedule"`
 	Overdue  time.Duration `job:"overdue"`
 	Webhook  Secret        `job:"webhook"`
+	// WebhookSecret signs the alerts.
+	WebhookSecret Secret `job:"webhook_secret"`
 }
 
 // A Connection is a database, an environment, or a file or folder to look values up in.
@@ -129,6 +131,8 @@ type From struct {
 	Filter    string `job:"filter"`
 	Watermark string `job:"watermark"`
 	Once      bool   `job:"once"`
+	// Retention, unless it is 0, is how long a chunk stays in its folder once it has been taken.
+	Retention time.Duration `job:"retention"`
 
 	// For EDIFACT.
 	Schema       string `job:"schema"`

@@ -42,6 +42,9 @@ func (c *checker) serving() {
 	if u, err := url.Parse(string(j.Webhook)); j.Webhook != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "") {
 		c.fail(j.At("webhook"), "the webhook is not an https:// or http:// URL")
 	}
+	if j.WebhookSecret != "" && j.Webhook == "" {
+		c.fail(j.At("webhook_secret"), "webhook_secret signs what is posted to the webhook, and the job has none").Fix = "set webhook"
+	}
 	for _, t := range j.Transfers {
 		switch oneFile := t.To.File != "" && !strings.HasSuffix(t.To.File, "/"); {
 		case t.Shards > MaxShards:

@@ -74,6 +74,12 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 	}
 	var s setbacks
 	began, told := time.Now(), false
+	var recovered func() // nil until it has failed
+	defer func() {
+		if recovered != nil {
+			recovered()
+		}
+	}()
 	for {
 		held, err := l.acquire(ctx)
 		if err != nil {
@@ -84,6 +90,9 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 		err = attempt(held.user)
 		if meter.InFlight.Add(-1); err == nil {
 			l.release(&held, l, rows, nil, 0)
+			if rows > 0 {
+				meter.LastWrite.Store(int64(time.Since(began)))
+			}
 			return nil
 		}
 		failure := fault.As(err)
@@ -97,6 +106,9 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 		}
 		if final := s.verdict(err, rows, l.Pacer); final != nil {
 			return final
+		}
+		if recovered == nil && failure.Class != fault.Throttled {
+			recovered = Stalling(ctx, "retrying: "+fault.Brief(err), hiccup)
 		}
 		if l.punctual && !told && failure.Class != fault.Throttled && time.Since(began) >= NoticeDelay(l.patience) {
 			Notice(ctx, GivingUp(cmp.Or(failure.Msg, "the request failed"), l.patience))
@@ -143,6 +155,8 @@ func (s *setbacks) verdict(err error, rows int, p *Pacer) error {
 // A Meter counts the requests made under a context.
 type Meter struct {
 	Requests, Throttled, InFlight atomic.Int64
+	// LastWrite is the [time.Duration] that the last write to succeed took, with its waits.
+	LastWrite atomic.Int64
 }
 
 type meterKey struct{}

@@ -29,7 +29,11 @@ func NoticeDelay(timeout time.Duration) time.Duration { return min(LongWait, tim
 // Waiting gives notice of such a wait, unless done is called soon.
 func Waiting(ctx context.Context, what string, timeout time.Duration) (done func()) {
 	timer := time.AfterFunc(NoticeDelay(timeout), func() { Notice(ctx, GivingUp(what, timeout)) })
-	return func() { timer.Stop() }
+	over := Stalling(ctx, what, SilenceOf(timeout))
+	return func() {
+		timer.Stop()
+		over()
+	}
 }
 
 // GivingUp spells the notice of a wait.

@@ -8,12 +8,28 @@ import (
 )
 
 // Grouped spells a count with commas between its thousands.
-func Grouped(n int64) string {
-	s := strconv.FormatInt(n, 10)
+func Grouped(n int64) string { return grouped(strconv.FormatInt(n, 10)) }
+
+func grouped(s string) string {
 	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
 		s = s[:i] + "," + s[i:]
 	}
 	return s
+}
+
+// Amount spells a decimal number with commas between its thousands, and with no lone digit after its point.
+func Amount(number string) string {
+	whole, fraction, hasPoint := strings.Cut(number, ".")
+	if strings.Trim(whole+fraction, "-0123456789") != "" {
+		return number
+	}
+	if !hasPoint {
+		return grouped(whole)
+	}
+	if len(fraction) == 1 {
+		fraction += "0"
+	}
+	return grouped(whole) + "." + fraction
 }
 
 // Plural spells a count of things.

@@ -259,6 +259,8 @@ func (c *Client) roundTrip(ctx context.Context, token string, r request) (reply,
 		req.Header.Set(name, values[0])
 	}
 
+	answered := pace.Stalling(ctx, pace.NoAnswer(req.URL.Host), pace.SilenceOf(c.timeout))
+	defer answered()
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return reply{}, c.lost(ctx, err)

@@ -17,6 +17,7 @@ type entity struct {
 	LogicalName           string
 	EntitySetName         string
 	PrimaryIdAttribute    string
+	PrimaryNameAttribute  string
 	TableType             string
 	ChangeTrackingEnabled bool
 	// alternateKeys has the columns of each key that is in force.
@@ -144,7 +145,7 @@ func (d definition) unwrap() entity {
 
 func (c *Client) readEntity(ctx context.Context, name string) (entity, error) {
 	var answer definition
-	query := definitionPath(strings.ToLower(name)) + "?$select=LogicalName,EntitySetName,PrimaryIdAttribute,TableType,ChangeTrackingEnabled"
+	query := definitionPath(strings.ToLower(name)) + "?$select=LogicalName,EntitySetName,PrimaryIdAttribute,PrimaryNameAttribute,TableType,ChangeTrackingEnabled"
 	err := c.read(ctx, query+"&$expand=Keys($select=KeyAttributes,EntityKeyIndexStatus)", nil, &answer)
 	if declined(err) && refused(err).status != http.StatusNotFound {
 		err = c.read(ctx, query, nil, &answer)

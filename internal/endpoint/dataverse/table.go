@@ -150,7 +150,7 @@ func (t *table) Describe() endpoint.Description {
 		Place:  endpoint.Place{Store: t.name, Table: t.LogicalName},
 		Schema: t.schema,
 		Modes:  []endpoint.Mode{endpoint.Upsert, endpoint.InsertOnly, endpoint.UpdateOnly, endpoint.Append},
-		ID:     t.PrimaryIdAttribute, Identity: t.PrimaryIdAttribute,
+		ID:     t.PrimaryIdAttribute, Identity: t.PrimaryIdAttribute, Title: t.PrimaryNameAttribute,
 		Primary: primary, Unique: append([][]string{primary}, t.alternateKeys...),
 	}
 }

@@ -105,6 +105,8 @@ func (s *socket) sitOut(ended int64, since time.Time) error {
 	delay := pace.NoticeDelay(server.Timeout)
 	var last Report
 	notices := &reminder{watch: s.watch}
+	over := s.watch.stalling(last, since)
+	defer func() { over() }()
 	for s.life.Err() == nil && s.quiet(ended) {
 		slow := time.AfterFunc(delay, func() { notices.tell(Report{State: Silent}) })
 		r, answered := s.watch.ask(s.life, min(probeWait, max(time.Until(since.Add(server.Timeout)), delay)))
@@ -126,6 +128,10 @@ func (s *socket) sitOut(ended int64, since time.Time) error {
 		}
 		if r.State != Working {
 			notices.tell(r)
+		}
+		if r != last || r.State == Working || r.State == Unknown {
+			over()
+			over = s.watch.stalling(r, since)
 		}
 		last = r
 		_ = pace.Sleep(s.life, min(delay, time.Until(since.Add(server.Timeout)))) // the loop looks at life

@@ -154,6 +154,18 @@ func (w *Watch) notice(text string) {
 	pace.Notice(user, text)
 }
 
+// stalling tells of a session that has got nowhere since then.
+func (w *Watch) stalling(r Report, since time.Time) (over func()) {
+	w.mu.Lock()
+	user := w.user
+	w.mu.Unlock()
+	reason := pace.NoAnswer(w.server.Name)
+	if r.State == Locked {
+		reason += ": " + w.server.cause(r)
+	}
+	return pace.Stalling(user, reason, pace.SilenceOf(w.server.Timeout)-time.Since(since))
+}
+
 // ask returns what the session is doing, and whether the server answered at all.
 func (w *Watch) ask(ctx context.Context, within time.Duration) (r Report, answered bool) {
 	w.mu.Lock()

@@ -16,6 +16,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/secure"
 )
 
@@ -80,7 +81,16 @@ func openContainer(location string) (Store, string, error) {
 // clientOptions has the client repeat a request after a passing fault, which is safe for all that are sent here.
 var clientOptions = azcore.ClientOptions{
 	Retry:     policy.RetryOptions{MaxRetries: 4, RetryDelay: 300 * time.Millisecond, TryTimeout: 5 * time.Minute},
-	Transport: &http.Client{Transport: verbatim(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	Transport: &http.Client{Transport: watched{verbatim()}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+}
+
+// watched tells of a service that does not answer.
+type watched struct{ http.RoundTripper }
+
+func (w watched) RoundTrip(r *http.Request) (*http.Response, error) {
+	answered := pace.Stalling(r.Context(), pace.NoAnswer(r.URL.Host), pace.Silence)
+	defer answered()
+	return w.RoundTripper.RoundTrip(r)
 }
 
 // verbatim leaves a blob's bytes as they are stored. Go's default would unzip

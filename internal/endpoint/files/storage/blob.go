@@ -49,6 +49,14 @@ func (*blobs) Busy(Entry) bool { return false }
 // Sweep leaves drafts to Azure, which drops them.
 func (*blobs) Sweep(string, string) error { return nil }
 
+func (b *blobs) Remove(ctx context.Context, path string) error {
+	_, err := b.client.NewBlobClient(path).Delete(ctx, nil)
+	if bloberror.HasCode(err, bloberror.BlobNotFound) {
+		return nil
+	}
+	return b.explain("delete", path, err)
+}
+
 // explain restates an error without the request's address, which may hold a signature.
 func (b *blobs) explain(verb, path string, err error) error {
 	if err == nil {

@@ -222,3 +222,11 @@ func (disk) Sweep(folder, tag string) error {
 	}
 	return err
 }
+
+func (disk) Remove(_ context.Context, path string) error {
+	err := os.Remove(filepath.FromSlash(path))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
+}

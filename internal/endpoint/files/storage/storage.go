@@ -33,6 +33,8 @@ type Store interface {
 	// Publish gives a finished draft its path. Unless replace is set, it
 	// returns [ErrPublished] and does nothing if it has been called before.
 	Publish(ctx context.Context, path, receipt string, replace bool) error
+	// Remove removes a file, unless it is gone already.
+	Remove(ctx context.Context, path string) error
 	// Sweep removes the drafts with that tag from a folder.
 	Sweep(folder, tag string) error
 }
