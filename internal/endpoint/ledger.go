@@ -67,3 +67,19 @@ func Receipted(w Write, failed []Failure) (records []Record) {
 	}
 	return records
 }
+
+// A Register is a Destination with no ledger that can still remember which sources it has been given.
+type Register interface {
+	// Given returns what SetGiven last said of a source.
+	Given(ctx context.Context, source uuid.UUID) (Portion, error)
+	SetGiven(ctx context.Context, source uuid.UUID, p Portion) error
+}
+
+// A Portion is how much of a source a destination has been given.
+type Portion string
+
+// The portions, as they are stored. The zero Portion is none.
+const (
+	Some Portion = "some"
+	All  Portion = "all"
+)

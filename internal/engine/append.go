@@ -38,18 +38,24 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *spool, cens
 	r, hadOwn := in.r, in.book.HasOwn()
 	arrivals := in.arrivals(s)
 	var undecided []*arrival
-	var compared []*loads.Load
 	for _, a := range arrivals {
 		repeated, err := in.recognise(a, hadOwn)
 		if repeated || err != nil {
 			return nil, err
 		}
 		if a.load == nil || in.joinsLate(a) {
-			undecided, compared = append(undecided, a), append(compared, in.comparedWith(a)...)
+			undecided = append(undecided, a)
 		}
 	}
+	undecided, err := in.beginAdded(ctx, undecided, rows)
+	if err != nil {
+		return nil, err
+	}
+	var compared []*loads.Load
+	for _, a := range undecided {
+		compared = append(compared, in.comparedWith(a)...)
+	}
 	var result *mirror.Result
-	var err error
 	if compared != nil {
 		if result, err = in.join(ctx, census, compared); err != nil {
 			return nil, err
@@ -59,6 +65,9 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *spool, cens
 		if err := in.decide(a, result); err != nil {
 			return nil, err
 		}
+	}
+	if repeated, err := in.askRegister(ctx, arrivals); repeated || err != nil {
+		return nil, err
 	}
 	if err := in.seedIDs(ctx, arrivals, rows, hadOwn); err != nil {
 		return nil, err
@@ -77,6 +86,9 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *spool, cens
 		changed, landed = append(changed, in.supersede(a)...), append(landed, in.skipped(a)...)
 	}
 	if err := in.save(ctx, append(changed, in.forgetChunks(in.taking)...)); err != nil {
+		return nil, err
+	}
+	if err := in.tellRegister(ctx, changed); err != nil {
 		return nil, err
 	}
 	// The first join serves if it matched no row, and has no ids in doubt to lend them.

@@ -54,6 +54,36 @@ type probe struct {
 	rows *data.Batch
 }
 
+func (p *probe) ids(seed uuid.UUID) []uuid.UUID {
+	ids := make([]uuid.UUID, len(p.keys))
+	for i, k := range p.keys {
+		ids[i] = derivedID(seed, k)
+	}
+	return ids
+}
+
+// beginAdded begins a load for each arrival that a later state has added as one, and returns the others.
+func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *spool) ([]*arrival, error) {
+	if in.r.Plan.ID == "" || in.r.empty {
+		return arrivals, nil
+	}
+	probes, err := in.probes(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load != nil }), rows)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range probes {
+		seed := in.seeds(p.arrival)[0]
+		_, at, err := in.r.lookByID(ctx, p.ids(seed), nil)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Max(at) >= 0 && seed != p.Current.Seed {
+			in.begin(p.arrival)
+		}
+	}
+	return slices.DeleteFunc(arrivals, func(a *arrival) bool { return a.isNew }), nil
+}
+
 // seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
 func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *spool, hadOwn bool) error {
 	r := in.r
@@ -108,11 +138,7 @@ func (in *intake) probe(ctx context.Context, p *probe, hadOwn bool) error {
 	columns := r.load.Schema.Project(r.Plan.Plain())
 	unfound := span(0, len(p.keys))
 	for _, seed := range in.seeds(p.arrival) {
-		ids := make([]uuid.UUID, len(p.keys))
-		for i, k := range p.keys {
-			ids[i] = derivedID(seed, k)
-		}
-		held, at, err := r.lookByID(ctx, ids, columns.Names())
+		held, at, err := r.lookByID(ctx, p.ids(seed), columns.Names())
 		if err != nil {
 			return err
 		}

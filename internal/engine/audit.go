@@ -164,15 +164,19 @@ func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, e
 	} else if err != nil {
 		return false, err
 	}
-	// A SQL table is not edited by hand wholesale, so there most rows differing gives away a swap.
-	comparable := !r.Plan.Matches && !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
+	// A SQL table is not edited by hand wholesale, so where no ledger tells, most rows differing gives away a swap.
+	comparable := !r.Plan.Matches && !r.generation.isKept() && !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
 	wrong := 0
 	for _, f := range findings[:len(s.Random)] {
 		if f == missing || comparable && f != intact {
 			wrong++
 		}
 	}
-	all := 2*wrong > len(s.Random)
+	all, err := r.wentBack(ctx)
+	if err != nil {
+		return false, err
+	}
+	all = all || 2*wrong > len(s.Random)
 
 	// A restore undoes the latest writes, without a gap.
 	undone := map[data.Key]bool{}
@@ -207,6 +211,9 @@ func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, e
 	default:
 		err = r.distrust(ctx, mirror.Stale, nil)
 	}
+	if err == nil && r.Plan.ID != "" {
+		err = r.State.SetFact(ctx, r.versionsFact(), nil)
+	}
 	return true, err
 }
 
@@ -236,21 +243,24 @@ func (r *run) inspect(ctx context.Context, entries []mirror.Entry) ([]finding, e
 	}
 
 	findings := make([]finding, len(entries))
-	h := newHasher(r.Plan)
+	h, m := newHasher(r.Plan), newMerger(r.Plan)
 	for i, e := range entries {
-		switch at[i] {
-		case none:
+		if at[i] == none {
 			findings[i] = missing
-		case several:
-			findings[i] = edited
-		default:
-			switch h.sum(held.Row(at[i], nil)[:len(r.load.Schema)], nil) {
-			case e.Hash:
-			case e.Was:
-				findings[i] = reverted
-			default:
-				findings[i] = edited
-			}
+			continue
+		}
+		findings[i] = edited
+		if at[i] == several {
+			continue
+		}
+		row := held.Row(at[i], nil)[:len(r.load.Schema)]
+		switch hash := h.sum(row, nil); {
+		case hash == e.Hash:
+			findings[i] = intact
+		case hash == e.Was:
+			findings[i] = reverted
+		case len(e.Fields) > 0 && m.agrees(e.Fields, row): // the mapping may have changed since
+			findings[i] = intact
 		}
 	}
 	return findings, nil

@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
@@ -98,21 +97,20 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 	}
 	c := w.newComparer(f)
 	var rows []int
-	ids := data.NewBatch(1)
+	var ids []uuid.UUID
 	for i, t := range f.tracks {
 		if f.at[i] < 0 || t.loaded && (t.base == nil || t.base.Standing != mirror.Restored) {
 			continue
 		}
 		c.move(i)
 		if c.findDifferences(c.row, c.old) {
-			rows = append(rows, i)
-			ids.Append(data.Origin{}, []data.Value{data.UUIDValue(c.id(i))})
+			rows, ids = append(rows, i), append(ids, c.id(i))
 		}
 	}
 	if rows == nil {
 		return nil, nil
 	}
-	matches, err := w.looker.Look(ctx, []string{w.Plan.ID}, ids, []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
+	matches, err := w.looker.Look(ctx, []string{w.Plan.ID}, idBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
 	if err != nil {
 		return nil, err
 	}

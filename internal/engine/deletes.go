@@ -81,7 +81,8 @@ func (r *run) findDeletes(ctx context.Context, s *scanned, census *mirror.Result
 	limit := d.overLimit(s, census)
 	if limit != nil {
 		d.suspect(limit.Msg, func(*candidate) bool { return true })
-	} else if err := suspicion.mark(ctx, census, refused); err != nil {
+	}
+	if err := suspicion.mark(ctx, census, refused); err != nil {
 		return nil, err
 	}
 	if limit == nil || r.AllowDeletes {

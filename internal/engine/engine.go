@@ -119,6 +119,7 @@ type run struct {
 	generation *generation // nil unless the run skips rows by memory
 	intake     *intake     // nil unless it appends, or takes files once
 	created    createdRows
+	updates    lastUpdates
 
 	// empty is set if the destination held no row as the run began, and emptied if it should have.
 	empty, emptied bool
@@ -290,6 +291,9 @@ func (r *run) choose(ctx context.Context, s *scanned, rows *spool, census *mirro
 		if err := r.intake.beginFiles(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.adoptFileMark(ctx, rows); err != nil {
+		return nil, err
 	}
 	return census.Resolve(ctx, r.known, r.Plan.Mirror, rows.waiting)
 }

@@ -81,6 +81,8 @@ func (r *run) openGeneration(ctx context.Context) (agrees bool, err error) {
 	return agrees, err
 }
 
+func (g *generation) isKept() bool { return g != nil && g.kept }
+
 func (g *generation) book() uuid.UUID {
 	if g.local {
 		return g.name // the machine's ledger serves every table

@@ -243,7 +243,10 @@ func (in *intake) finish(ctx context.Context, s *scanned) error {
 	if r.Once != nil && len(r.rejects.inFile) > 0 {
 		r.Progress.note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
 	}
-	return in.save(ctx, changed)
+	if err := in.save(ctx, changed); err != nil {
+		return err
+	}
+	return in.tellRegister(ctx, changed)
 }
 
 // settleTokens settles the writes in doubt of an append whose rows have no ids, and are listed in the log.

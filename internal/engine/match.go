@@ -64,11 +64,15 @@ func (r *run) look(ctx context.Context, by []string, keys *data.Batch, want []st
 func (r *run) keyNames() []string { return r.load.Schema.Project(r.load.Key).Names() }
 
 func (r *run) lookByID(ctx context.Context, ids []uuid.UUID, want []string) (*data.Batch, []int, error) {
+	return r.look(ctx, []string{r.Plan.ID}, idBatch(ids), want)
+}
+
+func idBatch(ids []uuid.UUID) *data.Batch {
 	keys := data.NewBatch(1)
 	for _, id := range ids {
 		keys.Append(data.Origin{}, []data.Value{data.UUIDValue(id)})
 	}
-	return r.look(ctx, []string{r.Plan.ID}, keys, want)
+	return keys
 }
 
 // parcels gathers the rows that take accepts into sets to be matched. take may change a row's track.

@@ -111,6 +111,17 @@ func (m *merger) cells(out, row, old []data.Value, withheld []int) []data.Value 
 	return out
 }
 
+// agrees reports whether a row of the destination holds all that its base says, apart from its key.
+func (m *merger) agrees(base mirror.Fields, held []data.Value) bool {
+	for c, v := range held {
+		compared := m.fields.Covers(base, c) && !m.plan.Fields[c].Info.Volatile && !slices.Contains(m.plan.Load.Key, c)
+		if compared && !m.fields.Has(base, c, v) {
+			return false
+		}
+	}
+	return true
+}
+
 // allFields returns the hashes of a row that has been written whole. They last until the next call.
 func (m *merger) allFields(row []data.Value) mirror.Fields {
 	m.hashes = m.hashes[:0]

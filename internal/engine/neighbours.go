@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"runtime"
 	"slices"
@@ -11,11 +10,9 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/state"
-	"github.com/sluice/sluice/internal/words"
 )
 
 // Surroundings are what a transfer must know of the others. The zero value is that of a transfer on its own.
@@ -155,69 +152,4 @@ func keysIn(ctx context.Context, t Transfer, keys map[data.Key]bool, filtered bo
 		}
 		return nil
 	})
-}
-
-// handOver gives up the rows that another transfer into the table holds.
-func (d *deletion) handOver(ctx context.Context, n Neighbour) error {
-	holds, err := d.heldBy(ctx, n)
-	if fault.Is(err, fault.Invalid) {
-		d.suspect("the source of "+n.Name+", which may have them now, cannot be read", func(*candidate) bool { return true })
-		return nil
-	} else if err != nil || holds == nil {
-		return err
-	}
-	given := d.giveUp(mirror.GivenUp, holds)
-	if given > 0 {
-		d.r.Progress.note(fmt.Sprintf("%s that the source no longer has stayed, as %s has them", words.Plural(given, "row"), n.Name))
-	}
-	return nil
-}
-
-// heldBy returns what tells the candidates that a neighbour holds, or nil if it can hold none.
-func (d *deletion) heldBy(ctx context.Context, n Neighbour) (func(*candidate) bool, error) {
-	if n.Open != nil {
-		t, done, err := n.Open(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer done()
-		if t.Plan == nil || len(t.Plan.Load.Key) == 0 || t.Plan.Load.Mode == endpoint.UpdateOnly {
-			return nil, nil
-		}
-		keys, set, err := d.keysUnder(ctx, t.Plan.Load.Schema.Project(t.Plan.Load.Key))
-		if err == nil {
-			set, err = keysIn(ctx, t, set, true)
-		}
-		return func(c *candidate) bool { return set[keys[c]] }, err
-	}
-	if n.State == nil {
-		return nil, nil
-	}
-	theirs, err := openRoster(ctx, n.State, d.r.Plan.ID != "")
-	if err != nil || theirs.updates || theirs.columns == nil {
-		return nil, err
-	}
-	keys, set := map[*candidate]data.Key{}, map[data.Key]bool{}
-	if theirs.byID {
-		for _, c := range d.candidates {
-			keys[c], set[idAsKey(c.id)] = idAsKey(c.id), true
-		}
-	} else if keys, set, err = d.keysUnder(ctx, theirs.columns); err != nil {
-		return nil, err
-	}
-	held, err := theirs.find(ctx, set)
-	return func(c *candidate) bool { _, ok := held[keys[c]]; return ok }, err
-}
-
-// keysUnder returns the keys that the candidates' rows have under other columns.
-func (d *deletion) keysUnder(ctx context.Context, columns data.Schema) (keys map[*candidate]data.Key, set map[data.Key]bool, err error) {
-	keys, set = map[*candidate]data.Key{}, map[data.Key]bool{}
-	keyer := data.NewKeyer(columns, span(0, len(columns)))
-	err = d.look(ctx, columns.Names(), func(c *candidate, held []data.Value) {
-		if held != nil {
-			keys[c] = keyer.Key(held)
-			set[keys[c]] = true
-		}
-	})
-	return keys, set, err
 }

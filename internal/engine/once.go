@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/loads"
 )
@@ -116,6 +117,9 @@ func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ 
 		if counts && l.File.Digest == f.Digest && l.Stage != loads.Started && (in.book.IsOwn(l) || l.By.Rules == in.book.Rules) {
 			return l, nil
 		}
+	}
+	if given, err := in.given(ctx, f.File, loads.Content{}); err != nil || given == endpoint.All {
+		return &loads.Load{Stage: loads.Done}, err
 	}
 	if last == nil || last.File.Digest == "" || last.File.Size >= f.Size {
 		return nil, nil

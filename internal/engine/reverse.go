@@ -39,7 +39,7 @@ type Change struct {
 func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context.Context) iter.Seq2[Change, error]) (map[int]data.Reject, error) {
 	sending, abandon := withGrace(ctx)
 	defer abandon()
-	p := &plan.Transfer{Job: &job.Transfer{}, Destination: v.Destination, Load: v.Load, ID: v.Destination.Describe().ID, Matches: true, Watermark: -1}
+	p := &plan.Transfer{Job: &job.Transfer{}, Destination: v.Destination, Load: v.Load, ID: v.Destination.Describe().ID, Matches: true, Watermark: -1, FileMark: -1}
 	r := &run{Transfer: Transfer{Plan: p, State: v.State, Progress: v.Progress}, load: v.Load, log: mirror.Open(v.State), sending: sending}
 	r.looker = v.Destination.(endpoint.Looker)
 	refused := map[int]data.Reject{}

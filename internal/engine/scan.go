@@ -235,7 +235,7 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 				c.descents = append(c.descents, descent{passed, origin, o.key, parent})
 			}
 			passed++
-			hash := spool.add(origin, o.key, r.watermark.of(b, o.index), waiting, o.row)
+			hash := spool.add(origin, o.key, r.markOf(b, o.index), waiting, o.row)
 			c.facts = append(c.facts, mirror.Row{Key: o.key, Hash: hash, Spelling: o.spelling, Rank: o.rank})
 			return
 		default:

@@ -160,7 +160,9 @@ func (s *suspicion) suspectInherited(ctx context.Context) error {
 func (s *suspicion) askSource(ctx context.Context) error {
 	keys := map[data.Key]bool{}
 	for _, c := range s.candidates {
-		keys[c.key] = true
+		if c.suspect == "" {
+			keys[c.key] = true
+		}
 	}
 	if len(keys) == 0 {
 		return nil

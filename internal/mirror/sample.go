@@ -79,8 +79,8 @@ func (r *ring) bucket(k data.Key) *uint8 { return &r.held[k.Hi%uint64(len(r.held
 func (r *ring) add(e *Entry) {
 	i := r.added % SampleSize
 	r.drop(i)
-	values := append(r.entries[i].Values[:0], e.Values...)
-	r.entries[i] = Entry{Key: e.Key, Hash: e.Hash, Was: e.Was, ID: e.ID, Values: values}
+	values, fields := append(r.entries[i].Values[:0], e.Values...), append(r.entries[i].Fields[:0], e.Fields...)
+	r.entries[i] = Entry{Key: e.Key, Hash: e.Hash, Was: e.Was, ID: e.ID, Values: values, Fields: fields}
 	r.live[i] = true
 	*r.bucket(e.Key)++
 	r.added++

@@ -58,6 +58,8 @@ type Transfer struct {
 	Guarded bool
 	// Watermark is the index in Columns of the watermark, or -1.
 	Watermark int
+	// FileMark is that of a file's watermark, or -1. Only a mark that version 2 of the state holds needs it.
+	FileMark int
 	// Tracked means that the source keeps a record of its changes. Watermark is then its rows' id.
 	Tracked bool
 	// Notes are what a user should know before the run.
@@ -113,7 +115,7 @@ type planner struct {
 // New plans a transfer. Its error joins every problem that it found.
 func New(t *job.Transfer, ends Ends) (*Transfer, error) {
 	p := &planner{Ends: ends, table: ends.Destination.Describe(), Transfer: &Transfer{
-		Job: t, Source: ends.Source, Destination: ends.Destination, Options: t.Conversion(), Watermark: -1,
+		Job: t, Source: ends.Source, Destination: ends.Destination, Options: t.Conversion(), Watermark: -1, FileMark: -1,
 		Load: endpoint.Load{Newest: -1, BatchSize: t.BatchSize, Repair: t.Maintain == "repair", SkipUpkeep: t.Maintain == "off"},
 	}}
 	p.ID, p.Matches, p.Transfer.Dir = p.table.ID, p.table.ID != "" || p.table.Key != nil, ends.Dir
@@ -301,6 +303,8 @@ func (p *planner) chooseColumns() {
 	}
 	if p.Job.From.File == "" {
 		p.Watermark = read(column)
+	} else {
+		p.FileMark = read(column)
 	}
 }
 

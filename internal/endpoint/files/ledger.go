@@ -77,19 +77,28 @@ func (l *ledger) save(ctx context.Context) error {
 	if l.Number == 0 {
 		return nil
 	}
-	draft, err := l.store.Create(ctx, l.path, l.tag)
+	encoded, err := json.Marshal(l.entries)
+	if err != nil {
+		return err
+	}
+	return replace(ctx, l.store, l.path, l.tag, encoded)
+}
+
+// replace gives a small file its content in one step.
+func replace(ctx context.Context, store storage.Store, path, tag string, content []byte) error {
+	draft, err := store.Create(ctx, path, tag)
 	if err != nil {
 		return err
 	}
 	defer draft.Discard()
-	if err := json.MarshalWrite(draft, l.entries); err != nil {
+	if _, err := draft.Write(content); err != nil {
 		return err
 	}
 	receipt, err := draft.Finish()
 	if err != nil {
 		return err
 	}
-	return l.store.Publish(ctx, l.path, receipt, true)
+	return store.Publish(ctx, path, receipt, true)
 }
 
 // add lists a finished draft, and publishes it.

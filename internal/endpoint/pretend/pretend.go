@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/loads"
@@ -130,7 +132,7 @@ func (s searchable) looker() endpoint.Looker {
 func (s searchable) Empty(ctx context.Context) (bool, error) { return s.looker().Empty(ctx) }
 
 func (s searchable) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
-	if slices.Contains(want, endpoint.CreatedByUs) { // only the real rows have authors
+	if slices.Contains(want, endpoint.CreatedByUs) || slices.Contains(want, endpoint.Version) { // only the real rows have authors and versions
 		return s.real.(endpoint.Looker).Look(ctx, by, keys, want)
 	}
 	return s.looker().Look(ctx, by, keys, want)
@@ -146,6 +148,15 @@ func (s searchable) Cascade(ctx context.Context, by []string, keys *data.Batch, 
 	}
 	return nil, nil
 }
+
+func (s searchable) Given(ctx context.Context, source uuid.UUID) (endpoint.Portion, error) {
+	if register, ok := s.real.(endpoint.Register); ok {
+		return register.Given(ctx, source)
+	}
+	return "", nil
+}
+
+func (searchable) SetGiven(context.Context, uuid.UUID, endpoint.Portion) error { return nil }
 
 type ledgered struct {
 	searchable
