@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -262,9 +263,13 @@ type backups struct {
 	state, crm string
 	database   bool
 	notes      [2]map[string]bool
+	// replacedAs is the job's identity when its state was first lost since the backup, if it has been.
+	replacedAs string
 	// tainted is set once the state has forgotten anything since the database's backup.
 	tainted bool
 }
+
+func (o *operator) identity() string { return fmt.Sprint(o.dir, o.file, o.name, o.renames) }
 
 func (o *operator) copyOf(dir string) string {
 	copied := filepath.Join(o.t.TempDir(), "copy")
@@ -288,7 +293,7 @@ func (o *operator) forget(to int) {
 
 func (o *operator) backUpState() {
 	if _, err := os.Stat(o.path(".sluice")); err == nil {
-		o.backups.state = o.copyOf(o.path(".sluice"))
+		o.backups.state, o.backups.replacedAs = o.copyOf(o.path(".sluice")), ""
 	}
 }
 
@@ -296,6 +301,10 @@ func (o *operator) restoreState() {
 	if o.backups.state != "" {
 		o.replaceDir(o.path(".sluice"), o.backups.state)
 		o.unfinishedBatch = true
+		// Nothing on the machine links this state to one that took its place under other names.
+		if o.backups.replacedAs != "" && o.backups.replacedAs != o.identity() {
+			o.in[crm].loosen()
+		}
 		o.forget(database)
 		o.forget(crm)
 	}
@@ -303,6 +312,7 @@ func (o *operator) restoreState() {
 
 func (o *operator) loseState() {
 	o.must(os.RemoveAll(o.path(".sluice")))
+	o.unfinishedBatch, o.backups.replacedAs = true, cmp.Or(o.backups.replacedAs, o.identity())
 	o.forget(database)
 	o.forget(crm)
 }

@@ -88,7 +88,9 @@ func (r *run) withdraw(ctx context.Context, before history) (changed bool, err e
 		r.Progress.Warn(noteEmptied)
 	}
 	r.watermark.generation = h.Generation
-	agrees, err := r.openGeneration(ctx)
+	r.generations = r.newGenerations()
+	agrees, err := r.generations.agree(ctx)
+	r.rewound = !agrees && r.ledger == nil
 	switch remembers := r.known.Len() > 0 || r.watermark.holds(h.Generation); {
 	case err != nil:
 		return false, err
@@ -108,7 +110,7 @@ func (r *run) withdraw(ctx context.Context, before history) (changed bool, err e
 		err = r.checkLastRows(ctx)
 	}
 	if err == nil && !agrees {
-		err = r.generation.accept(ctx)
+		err = r.generations.each(ctx, (*generation).accept)
 	}
 	return changed, err
 }
@@ -165,21 +167,27 @@ func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, e
 		return false, err
 	}
 	// A SQL table is not edited by hand wholesale, so where no ledger tells, most rows differing gives away a swap.
-	comparable := !r.Plan.Matches && !r.generation.isKept() && !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
+	comparable := !r.Plan.Matches && !r.generations.inDestination() && !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
 	wrong := 0
 	for _, f := range findings[:len(s.Random)] {
 		if f == missing || comparable && f != intact {
 			wrong++
 		}
 	}
-	all, err := r.wentBack(ctx)
+	all, lost, err := r.askWitnesses(ctx)
 	if err != nil {
 		return false, err
 	}
-	all = all || 2*wrong > len(s.Random)
+	all = all || 2*wrong > len(s.Random) || len(lost) == keptWitnesses
 
 	// A restore undoes the latest writes, without a gap.
 	undone := map[data.Key]bool{}
+	for _, key := range lost {
+		undone[key] = true
+	}
+	if len(lost) < 2 {
+		clear(undone)
+	}
 	findings = findings[len(s.Random):]
 	for _, latest := range [][]mirror.Entry{s.Latest, s.LatestChanges} {
 		n := 0
@@ -212,7 +220,7 @@ func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, e
 		err = r.distrust(ctx, mirror.Stale, nil)
 	}
 	if err == nil && r.Plan.ID != "" {
-		err = r.State.SetFact(ctx, r.versionsFact(), nil)
+		err = r.State.SetFact(ctx, r.witnessesFact(), r.witnesses.seen)
 	}
 	return true, err
 }

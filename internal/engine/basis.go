@@ -114,21 +114,36 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 	if err != nil {
 		return nil, err
 	}
+	shared, err := w.sharedRows()
+	if err != nil {
+		return nil, err
+	}
 	authors := map[int]author{}
 	for row, k := range matches.Keys {
 		i := rows[k]
-		a := author{lostToUs: matches.Rows.Cols[0].At(row).Bool(), changedByUs: matches.Rows.Cols[1].At(row).Bool()}
-		if a.lostToUs {
-			written, err := w.writtenByNeighbours()
-			if err != nil {
-				return nil, err
-			}
-			// A row that is created together with its parent is in the parent's log alone.
-			a.lostToUs = !written[c.id(i)] && !slices.ContainsFunc(w.together, func(field int) bool { return written[f.rows.Cols[field].At(i).UUID()] })
+		c.move(i)
+		known := shared[c.id(i)]
+		// A row that is created together with its parent is in the parent's log alone.
+		known.written = known.written || slices.ContainsFunc(w.together, func(field int) bool { return shared[c.row[field].UUID()].written })
+		lost := matches.Rows.Cols[0].At(row).Bool() && !known.written
+		// A row that has come over from another transfer goes on from that one's base.
+		if t := &f.tracks[i]; t.base == nil && known.fields != nil && (!lost || c.covers(known.fields)) {
+			t.base = &mirror.Entry{Standing: mirror.Unfinished, Fields: known.fields}
 		}
-		authors[i] = a
+		authors[i] = author{lostToUs: lost, changedByUs: matches.Rows.Cols[1].At(row).Bool()}
 	}
 	return authors, nil
+}
+
+// covers reports whether a base speaks of every column in which the current rows differ.
+func (c *comparer) covers(base mirror.Fields) bool {
+	c.findDifferences(c.row, c.old)
+	for column, differs := range c.differs {
+		if differs && !c.fields.Covers(base, column) {
+			return false
+		}
+	}
+	return true
 }
 
 // learnFields records the fields of the unchanged rows whose entries have only the hash of the whole.

@@ -57,6 +57,9 @@ func (c *comparer) outranked() bool {
 func (c *comparer) compare(i int) (changes []data.Value, held error) {
 	t := &c.tracks[i]
 	t.id = c.id(i)
+	if c.w.Journal != nil && c.w.Plan.ID != "" {
+		c.w.witnesses.see(witness{ID: t.id, Key: t.key}, c.held.Cols[len(c.old)+1].At(c.at[i]))
+	}
 	withheld := c.w.withheld(c.row, t)
 	if !c.findDifferences(c.row, c.old) {
 		return nil, nil

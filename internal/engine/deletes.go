@@ -26,6 +26,8 @@ type deletion struct {
 	// rows are those to delete, and forgotten is what the mirror learns of those that need no delete.
 	rows      []*candidate
 	forgotten mirror.Page
+	// leaving has the keys of them all.
+	leaving map[data.Key]bool
 	// dependents are the rows of other transfers that go with them.
 	dependents []dependents
 	// absent counts the loaded rows that turned out not to be there.
@@ -38,6 +40,7 @@ type candidate struct {
 	id  uuid.UUID
 	// values are its key's columns, encoded.
 	values []byte
+	fields mirror.Fields
 	// suspect is why it may not really be gone from the source, or why it must stay all the same.
 	suspect string
 }
@@ -56,7 +59,7 @@ func (e HeldError) Unwrap() error { return e.Err }
 
 // findDeletes decides which rows to delete. It adds to refused a row of the source that may have been cut short.
 func (r *run) findDeletes(ctx context.Context, s *scanned, census *mirror.Result, refused map[int]error) (*deletion, error) {
-	d := &deletion{r: r}
+	d := &deletion{r: r, leaving: map[data.Key]bool{}}
 	if !r.Plan.Job.Deletes {
 		return d, nil
 	}
@@ -108,7 +111,8 @@ func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirro
 		if !census.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
 			return nil
 		}
-		d.candidates = append(d.candidates, &candidate{key: e.Key, id: e.ID, values: slices.Clone(e.Values)})
+		d.leaving[e.Key] = true
+		d.candidates = append(d.candidates, &candidate{key: e.Key, id: e.ID, values: slices.Clone(e.Values), fields: slices.Clone(e.Fields)})
 		_, err := data.DecodeRow(key, e.Values)
 		return err
 	})
@@ -304,6 +308,7 @@ func (r *run) delete(ctx context.Context, d *deletion) error {
 	if r.log == nil {
 		return nil
 	}
+	r.witnesses.dismiss(d.leaving)
 	if _, err := r.log.Record(ctx, d.forgotten); err != nil || len(d.rows) == 0 {
 		return err
 	}

@@ -120,7 +120,7 @@ func (w *writer) settled(t *track) {
 		w.created.add(t.number)
 	case t.updated:
 		w.Progress.updated.Add(1)
-		w.updates.add(t.id)
+		w.witnesses.update(witness{ID: t.id, Key: t.key})
 	default:
 		w.Progress.unchanged.Add(1)
 	}

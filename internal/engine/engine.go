@@ -115,11 +115,11 @@ type run struct {
 	// ledger is the destination's own, or nil.
 	ledger endpoint.Ledger
 	// known is the log as the audit left it.
-	known      *mirror.Snapshot
-	generation *generation // nil unless the run skips rows by memory
-	intake     *intake     // nil unless it appends, or takes files once
-	created    createdRows
-	updates    lastUpdates
+	known       *mirror.Snapshot
+	generations generations
+	intake      *intake // nil unless it appends, or takes files once
+	created     createdRows
+	witnesses   witnesses
 
 	// empty is set if the destination held no row as the run began, and emptied if it should have.
 	empty, emptied bool
@@ -128,6 +128,8 @@ type run struct {
 	watermark watermark
 	debts     debts
 	nests     []*nest
+	// writing is set once the generations have been told that the run writes.
+	writing bool
 	// committed is set once the first pass has been published.
 	committed bool
 	// verifying is set if nothing is to be written, and the scan must say all that it saw.
@@ -260,6 +262,9 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 	if err := r.findDoubles(ctx, rows); err != nil {
 		return nil, err
 	}
+	if err := r.rememberWitnesses(ctx); err != nil {
+		return nil, err
+	}
 	return s, r.rememberLastRows(ctx, rows, result)
 }
 
@@ -345,7 +350,7 @@ func (r *run) finish(ctx context.Context, s *scanned) error {
 	if err := r.rejects.flush(ctx); err != nil {
 		return err
 	}
-	err := r.closeGeneration(ctx)
+	err := r.endWriting(ctx)
 	if err == nil && r.intake != nil {
 		err = r.intake.finish(ctx, s)
 	}

@@ -30,8 +30,6 @@ type generation struct {
 	found map[uuid.UUID]string
 	// kept reports whether the ledger has ever taken a token of this state's.
 	kept bool
-	// open is set once the run has begun to write.
-	open bool
 }
 
 // A stamp is the token that the state expects under one name.
@@ -49,39 +47,67 @@ const stampsFact = "generations"
 
 var generationsBook = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-67656e657231")
 
-// openGeneration reports whether the state is of the ledger's generation, as far as can be told.
-func (r *run) openGeneration(ctx context.Context) (agrees bool, err error) {
-	g, n := &generation{stream: r.State, ledger: r.ledger, found: map[uuid.UUID]string{}}, r.State.Name()
+// generations are those that a run keeps. It has none unless it skips rows by memory.
+type generations []*generation
+
+func (r *run) newGenerations() generations {
+	n := r.State.Name()
+	named := func(ledger endpoint.Ledger, space uuid.UUID, local bool, parts ...any) *generation {
+		name := uuid.NewSHA1(space, fmt.Appendf(nil, "%q %s", parts, r.load.Shard))
+		return &generation{stream: r.State, ledger: ledger, name: name, local: local, found: map[uuid.UUID]string{}}
+	}
 	switch {
 	case r.Plan.ID != "" && r.Plan.Mirror && r.Machine != nil:
-		g.ledger, g.local, g.name = r.Machine, true, uuid.NewSHA1(r.Machine.ID(), r.load.Owner[:])
+		// One follows the state when it is copied, and one shows that another state has been in its place.
+		return generations{
+			named(r.Machine, r.Machine.ID(), true, r.State.ID()),
+			named(r.Machine, r.Machine.ID(), true, r.State.Location(), n.Job, n.Transfer, n.Place),
+		}
 	case r.ledger != nil && r.keyed() && (r.Plan.Mirror || r.Plan.Watermark >= 0):
 		// A new state of the same transfer takes the same name, and so voids the old one.
-		g.name = uuid.NewSHA1(generationsBook, fmt.Appendf(nil, "%q %q %q %s", n.Job, n.Transfer, n.Source, r.load.Shard))
-	default:
-		return true, nil
+		return generations{named(r.ledger, generationsBook, false, n.Job, n.Transfer, n.Source)}
 	}
-	err = g.ledger.Records(ctx, g.book(), func(record endpoint.Record) error {
-		g.found[record.Name] = record.Value
-		return nil
-	})
-	if fault.Is(err, fault.Invalid) {
-		return true, nil
-	}
-	var all stamps
-	if err == nil {
-		err = r.State.Fact(ctx, stampsFact, &all)
-	}
-	r.generation, g.kept = g, !g.local && len(all) > 0
-	agrees = !slices.ContainsFunc(g.bearing(all), func(name uuid.UUID) bool {
-		found, s := g.found[name], all[name]
-		return found != s.Token && (found != s.Next || found == "") && (found != "" || !g.local)
-	})
-	r.rewound = g.local && !agrees
-	return agrees, err
+	return nil
 }
 
-func (g *generation) isKept() bool { return g != nil && g.kept }
+// agree reports whether the state is of the ledger's generation, as far as can be told.
+func (all generations) agree(ctx context.Context) (bool, error) {
+	agree := true
+	for _, g := range all {
+		err := g.ledger.Records(ctx, g.book(), func(record endpoint.Record) error {
+			g.found[record.Name] = record.Value
+			return nil
+		})
+		if fault.Is(err, fault.Invalid) {
+			continue
+		}
+		var stored stamps
+		if err == nil {
+			err = g.stream.Fact(ctx, stampsFact, &stored)
+		}
+		if err != nil {
+			return false, err
+		}
+		g.kept = !g.local && len(stored) > 0
+		agree = agree && !slices.ContainsFunc(g.bearing(stored), func(name uuid.UUID) bool {
+			found, s := g.found[name], stored[name]
+			return found != s.Token && (found != s.Next || found == "") && (found != "" || !g.local)
+		})
+	}
+	return agree, nil
+}
+
+func (all generations) each(ctx context.Context, do func(*generation, context.Context) error) error {
+	for _, g := range all {
+		if err := do(g, ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inDestination reports whether the destination's own ledger has ever taken a token.
+func (all generations) inDestination() bool { return len(all) > 0 && all[0].kept }
 
 func (g *generation) book() uuid.UUID {
 	if g.local {
@@ -147,7 +173,7 @@ func (g *generation) advance(ctx context.Context) error {
 	}
 	err := g.ledger.Amend(ctx, endpoint.Amendment{Put: []endpoint.Record{{Book: g.book(), Name: g.name, Value: next}}})
 	if fault.Is(err, fault.Invalid) {
-		return g.stream.SetFact(ctx, stampsFact, stamps{}) // the samples must do
+		return g.forget(ctx) // the samples must do
 	} else if err != nil {
 		return err
 	}
@@ -155,25 +181,30 @@ func (g *generation) advance(ctx context.Context) error {
 	return g.accept(ctx)
 }
 
-// beginWriting is called before the first write that the mirror will record.
-func (r *run) beginWriting(ctx context.Context) error {
-	if r.generation == nil || r.generation.open || r.log == nil {
-		return nil
-	}
-	r.generation.open = true
-	return r.generation.advance(ctx)
+func (g *generation) forget(ctx context.Context) error {
+	var all stamps
+	return g.stream.Change(ctx, stampsFact, &all, func() (state.Forget, error) {
+		delete(all, g.name)
+		return state.Nothing, nil
+	})
 }
 
-// closeGeneration is called after the last write, so that a backup from the middle of the run does not pass for its end.
-func (r *run) closeGeneration(ctx context.Context) error {
-	g, c := r.generation, r.Progress.Counts()
-	if g == nil || g.local {
+// beginWriting is called before the first write that the mirror will record.
+func (r *run) beginWriting(ctx context.Context) error {
+	if r.log == nil {
 		return nil
 	}
-	// Rows that a killed run wrote are unchanged now, and the mark is about to pass them.
-	resumed := r.watermark.active && c.Unchanged > 0 && r.watermark.stored.Attempt != r.State.Attempt()-1
-	if !g.open && !resumed && c.Created+c.Updated == 0 {
+	r.writing = true
+	return r.generations.each(ctx, (*generation).advance)
+}
+
+// endWriting is called after the last write, so that a backup from the middle of the run does not pass for its end.
+func (r *run) endWriting(ctx context.Context) error {
+	c, last := r.Progress.Counts(), r.watermark.stored.Attempt
+	// The mark is about to pass rows that a killed run, or another state, may have written.
+	adopts := r.watermark.active && c.Unchanged > 0 && (last == 0 || last != r.State.Attempt()-1)
+	if r.ledger == nil || !r.writing && !adopts && c.Created+c.Updated == 0 {
 		return nil
 	}
-	return g.advance(ctx)
+	return r.generations.each(ctx, (*generation).advance)
 }

@@ -82,7 +82,11 @@ func (d *deletion) bequeath(ctx context.Context, heir *state.Stream, keys map[da
 	var page mirror.Page
 	for _, c := range d.candidates {
 		if _, known := held[c.key]; keys[c.key] && !known {
-			page.Add(&mirror.Entry{Key: c.key, Standing: mirror.Stale, ID: c.id, Values: c.values})
+			e := mirror.Entry{Key: c.key, Standing: mirror.Unfinished, ID: c.id, Values: c.values, Fields: c.fields}
+			if c.fields == nil && d.r.Plan.ID != "" {
+				e.Standing = mirror.Unsure
+			}
+			page.Add(&e)
 		}
 	}
 	return theirs.log.Insert(ctx, page)

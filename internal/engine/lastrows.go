@@ -26,11 +26,8 @@ func (r *run) keepsLastRows() bool {
 }
 
 func (r *run) rememberLastRows(ctx context.Context, rows *spool, census *mirror.Result) error {
-	if c := r.Progress.Counts(); c.Created+c.Updated == 0 {
+	if c := r.Progress.Counts(); !r.keepsLastRows() || c.Created+c.Updated == 0 {
 		return nil
-	}
-	if !r.keepsLastRows() {
-		return r.rememberVersions(ctx)
 	}
 	first := rows.count
 	for n := 0; first > 0 && n < keptRows; first-- {
@@ -74,7 +71,7 @@ func (r *run) checkLastRows(ctx context.Context) error {
 		return err
 	}
 	// A ledger shows the restore of a database. What is left to find is that of the table alone.
-	hasLedger := r.generation.isKept() || r.intake != nil && !r.intake.inState
+	hasLedger := r.generations.inDestination() || r.intake != nil && !r.intake.inState
 	comparable := !hasLedger && slices.Equal(last.Columns, r.load.Schema.Names())
 	undone := 0
 	for undone < len(findings) && (findings[undone] == missing || comparable && findings[undone] != intact) {

@@ -66,22 +66,38 @@ func (r *run) splitsSource(ctx context.Context) (bool, error) {
 	return slices.ContainsFunc(all, func(n Neighbour) bool { return n.SameSource && n.Table == r.place().Table }), err
 }
 
-// neighboursRows returns the ids of the rows that the other transfers have written, and not just found.
-func (w *writer) neighboursRows(ctx context.Context) (map[uuid.UUID]bool, error) {
+// A sharedRow is what the other transfers know of a row.
+type sharedRow struct {
+	// written is set if one of them has written it, and not just found it.
+	written bool
+	// fields are those that one has given it, if that maps some of the same.
+	fields mirror.Fields
+}
+
+// neighboursRows returns, by id, the rows that the other transfers have loaded.
+func (w *writer) neighboursRows(ctx context.Context) (map[uuid.UUID]sharedRow, error) {
 	all, err := w.neighbours(ctx)
-	written := map[uuid.UUID]bool{}
+	rows, hasher := map[uuid.UUID]sharedRow{}, mirror.NewFieldHasher(w.load.Schema)
+	values := slices.DeleteFunc(span(0, len(w.load.Schema)), func(c int) bool { return slices.Contains(w.load.Key, c) })
 	for _, n := range all {
 		if err != nil || n.State == nil || n.Table != w.place().Table && w.together == nil {
 			continue
 		}
 		err = mirror.Open(n.State).Replay(ctx, func(_ int, e *mirror.Entry) error {
-			if e.Written() && e.ID != uuid.Nil {
-				written[e.ID] = true
+			row := rows[e.ID]
+			row.written = row.written || e.Written()
+			if e.Standing != mirror.Gone {
+				row.fields = nil
 			}
+			if slices.ContainsFunc(values, func(c int) bool { return hasher.Covers(e.Fields, c) }) {
+				row.fields = slices.Clone(e.Fields)
+			}
+			rows[e.ID] = row
 			return nil
 		})
 	}
-	return written, err
+	delete(rows, uuid.Nil)
+	return rows, err
 }
 
 // A roster is the rows that a transfer's log holds, and what they are known by: their ids, or else their keys.

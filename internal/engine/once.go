@@ -76,7 +76,8 @@ func Untaken(ctx context.Context, t Transfer, probing bool) (untaken []File, err
 		case taken != nil:
 			f.Skip = taken.File.Skip
 			again = r.keyed() && taken.Revision > 0 && f.Skip == 0
-		case (f.Grown || f.Torn) && last.Stage == loads.Done:
+		// The tail of a file that was cut and is whole again has come before, and later files have had the last word.
+		case (f.Grown || f.Torn) && last.Stage == loads.Done && last.File.Size >= f.Longest:
 			f.Skip = last.File.Rows
 			if f.Torn {
 				f.Skip = max(f.Skip-1, 0)
@@ -96,7 +97,10 @@ func Untaken(ctx context.Context, t Transfer, probing bool) (untaken []File, err
 func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ *loads.Load, err error) {
 	last := line.Current
 	if last != nil {
-		f.Label = last.File.Label
+		f.Label, f.Longest = last.File.Label, last.File.Longest
+		if last.File.Size > f.Size {
+			f.Longest = max(f.Longest, last.File.Size)
+		}
 	}
 	switch {
 	case last != nil && last.File.Stamp == f.Stamp && last.File.Digest != "":

@@ -24,8 +24,8 @@ type writer struct {
 	ids     ids
 	// last are the columns that may have to be set last, and together those that name a parent created with the row.
 	last, together []int
-	// writtenByNeighbours returns the ids of the rows that the state's other transfers have written.
-	writtenByNeighbours func() (map[uuid.UUID]bool, error)
+	// sharedRows returns the rows that the state's other transfers have loaded.
+	sharedRows func() (map[uuid.UUID]sharedRow, error)
 }
 
 func (r *run) newWriter(ctx context.Context, rows int) *writer {
@@ -40,7 +40,7 @@ func (r *run) newWriter(ctx context.Context, rows int) *writer {
 			w.together = append(w.together, i)
 		}
 	}
-	w.writtenByNeighbours = sync.OnceValues(func() (map[uuid.UUID]bool, error) { return w.neighboursRows(ctx) })
+	w.sharedRows = sync.OnceValues(func() (map[uuid.UUID]sharedRow, error) { return w.neighboursRows(ctx) })
 	route := r.sink.Route(endpoint.Delete)
 	r.Progress.update(func() { r.Progress.pacer = cmp.Or(route.Bulk, route.Each).Pacer })
 	return w

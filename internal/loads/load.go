@@ -88,6 +88,8 @@ type File struct {
 	Label  string `json:",omitempty"`
 	Digest string `json:",omitempty"`
 	Size   int64
+	// Longest is the greatest size that an earlier version had.
+	Longest int64 `json:",omitempty"`
 	// Stamp changes when the content may have. While it does not, the digest need not be made again.
 	Stamp string `json:",omitempty"`
 	// Rows counts its rows, of which the first Skip came with a shorter version.

@@ -178,7 +178,7 @@ func (r *Result) judge(s *slot, trust bool, revisited map[int]bool) error {
 		kind = lacksFields
 	case unchanged && !revisited[row]:
 		return nil
-	case s.standing() == Stale, s.standing().InDoubt() && fieldless:
+	case s.standing() == Stale, fieldless && (s.standing().InDoubt() || s.standing() == Unfinished):
 		kind = bare
 	}
 	r.hasBase.set(row, kind)

@@ -145,6 +145,9 @@ func (st *Stream) Restart(ctx context.Context) error {
 // Shard returns the shard that is owned.
 func (st *Stream) Shard() data.Shard { return st.shard }
 
+// Location says where the state is.
+func (st *Stream) Location() string { return st.store.name }
+
 // Attempt returns a number that rises with each claim.
 func (st *Stream) Attempt() int64 { return st.attempt }
 

@@ -83,7 +83,10 @@ func Await(ctx context.Context, f File) error {
 	if f.Path == Stdio || storage.IsBlob(f.Path) {
 		return nil
 	}
-	earlier, _, err := list()
+	earlier, parts, err := list()
+	if !slices.ContainsFunc(parts, func(p Part) bool { return !p.looksFinished(ctx, f) }) {
+		return err
+	}
 	var deadline time.Time
 	for err == nil && earlier != nil {
 		if err := holdStill(ctx, earlier); err != nil {
@@ -106,6 +109,21 @@ func Await(ctx context.Context, f File) error {
 		}
 	}
 	return err
+}
+
+// looksFinished reports whether a file need not be watched, unless the user asks for that:
+// it is closed, ends its last line, and was written in one go. One that is large shows a writer by changing while it is read.
+func (p Part) looksFinished(ctx context.Context, f File) bool {
+	const oneGo, large = 20 * time.Millisecond, 4 << 20
+	closed, took := storage.Closed(p.entry)
+	if !closed || took > oneGo && p.Size() < large || p.Size() == 0 || os.Getenv(QuietVariable) != "" {
+		return false
+	}
+	if !p.HasLines(f) {
+		return true
+	}
+	ended, _ := p.Breaks(ctx, p.Size()) // an error means that it has changed
+	return ended
 }
 
 func (p Part) isRegular() bool {
