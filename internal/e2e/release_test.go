@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluice/sluice/internal/testserver"
 )
 
 // TestStateOfEachReleaseStillOpens uses each kind of thing that a release has stored.
@@ -45,6 +47,40 @@ func TestStateOfEachReleaseStillOpens(t *testing.T) {
 			}
 			if want := "people read 2, created 1, deleted 1; firms read 1, created 1, deleted 0; vessels read 2, created 1, deleted 0"; strings.Join(got, "; ") != want {
 				t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), want)
+			}
+		})
+	}
+}
+
+// TestALoadThatAReleaseLeftUnfinishedIsFinished starts from dumps of a database and its state, taken after a kill.
+func TestALoadThatAReleaseLeftUnfinishedIsFinished(t *testing.T) {
+	t.Parallel()
+	for kind, missing := range map[string]int64{"sqlite": 50 + 54, "postgres": 59 + 58} {
+		t.Run(kind, func(t *testing.T) {
+			w := newWorkspace(t)
+			taken := time.Unix(1_796_083_200, 0)
+			err := cmp.Or(os.CopyFS(w.dir, os.DirFS("testdata/killed/0.1.0")), os.Mkdir(w.path(".sluice"), 0o777),
+				os.Chtimes(w.path("in/1.csv"), taken, taken), os.Chtimes(w.path("in/2.csv"), taken, taken))
+			if err != nil {
+				t.Fatal(err)
+			}
+			app, state := testserver.Connect(t, "sqlite:"+w.path("app.db")), (*testserver.DB)(nil)
+			if kind == "postgres" {
+				state = testserver.Postgres(t)
+				w.env = []string{"SLUICE_STATE=" + state.URL}
+			} else {
+				state = testserver.Connect(t, "sqlite:"+w.path(".sluice/state.db"))
+			}
+			app.Run(w.read(kind + "-app.sql"))
+			state.Run(strings.ReplaceAll(w.read(kind+"-state.sql"), "$WORK", w.dir))
+
+			for _, want := range []int64{missing, 0} {
+				if total := w.run(0, "run", "job.yaml", "--json").summary().Total(); total.Created != want || total.Updated != 0 {
+					t.Errorf("%+v, want %d created and nothing updated", total, want)
+				}
+			}
+			for _, table := range []string{"mirrored", "marked", "appended", "taken"} {
+				app.Want("SELECT count(*), count(DISTINCT id) FROM "+table, "60|60")
 			}
 		})
 	}

@@ -129,7 +129,7 @@ func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) 
 	r, current, once := in.r, a.Current, in.r.Once != nil
 	same := func(l *loads.Load) bool {
 		// Version 2 of the state did not keep the content of a file.
-		return l.Source == a.content && l.Append || once && l.Source.Rows == 0 && l.File.Digest == a.file.Digest
+		return l.Source == a.content && l.Append || once && l.Source.Rows == 0 && (l.File.Digest == a.file.Digest || in.isOldVersion(l, &a.file))
 	}
 	if r.Full {
 		if current != nil && same(current) && current.Again && !current.Joined {

@@ -172,7 +172,7 @@ func (in *intake) probe(ctx context.Context, p *probe, hadOwn bool) error {
 }
 
 func sameCells(row, held []data.Value) bool {
-	return slices.EqualFunc(row, held[:len(row)], data.Value.Equal)
+	return slices.EqualFunc(row, held[:len(row)], func(v, held data.Value) bool { return v.Kind() == data.Unset || v.Equal(held) })
 }
 
 // holdsAny reports whether the connection's user has created a row with the values of one of those.

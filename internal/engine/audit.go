@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -291,14 +292,14 @@ func (r *run) distrust(ctx context.Context, to mirror.Standing, keys map[data.Ke
 	})
 }
 
-// demote takes away an entry's fields and, unless it is in doubt or gone, its standing.
+// demote takes away an entry's fields and standing. A write that may still land stays in doubt.
 func demote(e *mirror.Entry, to mirror.Standing) {
-	if e.Standing.InDoubt() && to != mirror.Stale {
-		return
-	}
-	e.Fields = nil
-	if !e.Standing.InDoubt() && e.Standing != mirror.Gone && e.Standing != mirror.Stale {
-		e.Standing = to
+	switch pending := e.Standing.InDoubt() && (to == mirror.Stale || e.Until > time.Now().UnixMilli()); {
+	case pending && to != mirror.Stale, e.Standing == mirror.Gone, e.Standing == mirror.Stale && to != mirror.Unsure:
+	case pending:
+		e.Fields = nil
+	default:
+		e.Standing, e.Fields = to, nil
 	}
 }
 

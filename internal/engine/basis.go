@@ -123,6 +123,9 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 		i := rows[k]
 		c.move(i)
 		known := shared[c.id(i)]
+		if w.rewound {
+			known = sharedRow{} // the neighbours are as far behind
+		}
 		// A row that is created together with its parent is in the parent's log alone.
 		known.written = known.written || slices.ContainsFunc(w.together, func(field int) bool { return shared[c.row[field].UUID()].written })
 		lost := matches.Rows.Cols[0].At(row).Bool() && !known.written

@@ -87,7 +87,7 @@ func (s *suspicion) suspectCuts(ctx context.Context, census *mirror.Result, refu
 		if torn {
 			d.Reason, whole = end.Name+" ends within a line, and may have been cut short", true
 		}
-		pick := func(c *candidate) bool { return (whole || inTail(c)) && (torn || !confirmed(c)) }
+		pick := func(c *candidate) bool { return (whole || inTail(c)) && (torn || c.cut || !confirmed(c)) }
 		cutRow := torn && !s.r.AllowDeletes && s.isCutRow(s.scan.files[i], census, lost != nil)
 		if !cutRow && !slices.ContainsFunc(s.candidates, pick) {
 			continue

@@ -43,6 +43,8 @@ type candidate struct {
 	fields mirror.Fields
 	// suspect is why it may not really be gone from the source, or why it must stay all the same.
 	suspect string
+	// cut is set if one of the reasons is that a file may have been cut.
+	cut bool
 }
 
 func (c *candidate) row(columns int) []data.Value {

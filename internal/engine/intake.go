@@ -34,11 +34,12 @@ type intake struct {
 
 func (r *run) openIntake(ctx context.Context) (_ *intake, err error) {
 	in := &intake{r: r, records: r.ledger, inState: r.ledger == nil, taking: map[string]*loads.Load{}}
+	fallback := &loads.Fallback{First: r.ledger, Second: r.State}
 	switch {
 	case in.inState:
 		in.records = r.State
 	case !r.appending():
-		in.records = loads.Fallback{First: r.ledger, Second: r.State}
+		in.records = fallback
 	}
 	if r.probing {
 		in.records = loads.NewOverlay(in.records)
@@ -46,6 +47,7 @@ func (r *run) openIntake(ctx context.Context) (_ *intake, err error) {
 	if in.book, err = loads.Open(ctx, in.records, loads.Reader{Author: authorOf(r.Plan.Job, r.State), Shard: r.load.Shard, Siblings: r.Siblings}); err != nil {
 		return nil, err
 	}
+	in.inState = in.inState || fallback.InSecond
 	if err := in.upgrade(ctx); err != nil {
 		return nil, err
 	}

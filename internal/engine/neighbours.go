@@ -85,7 +85,7 @@ func (w *writer) neighboursRows(ctx context.Context) (map[uuid.UUID]sharedRow, e
 		}
 		err = mirror.Open(n.State).Replay(ctx, func(_ int, e *mirror.Entry) error {
 			row := rows[e.ID]
-			row.written = row.written || e.Written()
+			row.written = (row.written || e.Written()) && e.Standing != mirror.Unsure && e.Standing != mirror.Restored
 			if e.Standing != mirror.Gone {
 				row.fields = nil
 			}

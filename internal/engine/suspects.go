@@ -119,7 +119,8 @@ func (s *suspicion) mark(ctx context.Context, census *mirror.Result, refused map
 func (s *suspicion) raise(d doubt, pick func(*candidate) bool) {
 	d.Keys = nil
 	for _, c := range s.candidates {
-		if pick(c) {
+		if pick(c) && !(c.cut && d.Digest != "") {
+			c.cut = c.cut || d.Digest != ""
 			c.suspect, d.Keys = cmp.Or(c.suspect, d.Reason), append(d.Keys, shorten(c.key))
 		}
 	}

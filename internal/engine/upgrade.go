@@ -113,9 +113,9 @@ func (in *intake) oldFiles(ctx context.Context) (old []*loads.Load, _ error) {
 }
 
 // isOldVersion reports whether version 2, which kept no digest, has taken this version of a file.
-// Where the rows of an append are not there to compare, a file of the same size is taken to have been touched.
+// Where an append has no rows to compare, or not all, a file of the same size is taken to have been touched.
 func (in *intake) isOldVersion(l *loads.Load, f *File) bool {
-	return l.File.Digest == "" && (l.File.Stamp == f.Version || l.File.Size == f.Size && (l.Forgotten || f.Chunk))
+	return l.File.Digest == "" && (l.File.Stamp == f.Version || l.File.Size == f.Size && (l.Forgotten || f.Chunk || l.Stage == loads.Started))
 }
 
 // copyOldRows gives a ledger that lists rows those of the log. It returns the tags that the log has.

@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fault"
 )
 
 // An Overlay is a ledger that keeps its changes in memory, and leaves the one below as it is.
@@ -61,26 +60,4 @@ func (o *Overlay) Amend(_ context.Context, a endpoint.Amendment) error {
 		o.books[r.Book][r.Name] = r.Value
 	}
 	return nil
-}
-
-// A Fallback is a ledger that uses a second one where the user may not use the first.
-type Fallback struct{ First, Second endpoint.Ledger }
-
-// Records implements [endpoint.Ledger].
-func (f Fallback) Records(ctx context.Context, book uuid.UUID, visit func(endpoint.Record) error) error {
-	if err := f.Second.Records(ctx, book, visit); err != nil {
-		return err
-	}
-	if err := f.First.Records(ctx, book, visit); !fault.Is(err, fault.Invalid) {
-		return err
-	}
-	return nil
-}
-
-// Amend implements [endpoint.Ledger].
-func (f Fallback) Amend(ctx context.Context, a endpoint.Amendment) error {
-	if err := f.First.Amend(ctx, a); !fault.Is(err, fault.Invalid) {
-		return err
-	}
-	return f.Second.Amend(ctx, a)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/simulator"
+	"github.com/sluice/sluice/internal/testserver"
 )
 
 // A world is a job, its files and a simulated environment, in virtual time.
@@ -23,6 +24,8 @@ type world struct {
 	crm      *simulator.Server
 	dir      string
 	stateDir string
+	// machine is empty unless the runs are to know of each other.
+	machine string
 	// connection and transfer are added to the settings of each.
 	connection, transfer string
 	// transfers, if set, takes the place of the one transfer.
@@ -80,7 +83,7 @@ func (w *world) tryAll(ctx context.Context, o Options) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	o.State, o.Transport = w.stateDir, w.transport
+	o.State, o.Machine, o.Transport = w.stateDir, w.machine, w.transport
 	run, err := Prepare(ctx, j, o)
 	if err != nil {
 		return Summary{}, err
@@ -125,6 +128,25 @@ func (w *world) holds(phrase string, want counts, o ...engine.Options) {
 	if got.Read, got.Requests, got.Throttled = 0, 0, 0; err == nil || stops(err) || !strings.Contains(err.Error(), phrase) || got != want {
 		w.Fatalf("%v, want deletes held for %q\n got %+v\nwant %+v", err, phrase, got, want)
 	}
+}
+
+// db is the job's SQLite database.
+func (w *world) db() *testserver.DB {
+	return testserver.Connect(w, "sqlite:"+filepath.Join(w.dir, "app.db"))
+}
+
+func (w *world) sql(statements ...string) {
+	w.Helper()
+	db := w.db()
+	defer db.Close()
+	db.Run(statements...)
+}
+
+func (w *world) selects(query, want string) {
+	w.Helper()
+	db := w.db()
+	defer db.Close()
+	db.Want(query, want)
 }
 
 // writes counts the rows that the environment has been asked to change.
