@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/internal/cli"
 	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/machine"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/simulator"
 )
@@ -47,9 +48,13 @@ type workspace struct {
 	t   *testing.T
 	dir string
 	env []string // NAME=value
+	// runs makes it a machine of its own, where runs do not learn of those in other workspaces.
+	runs string
 }
 
-func newWorkspace(t *testing.T) *workspace { return &workspace{t: t, dir: t.TempDir()} }
+func newWorkspace(t *testing.T) *workspace {
+	return &workspace{t: t, dir: t.TempDir(), runs: t.TempDir()}
+}
 
 func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
 
@@ -93,7 +98,7 @@ type process struct {
 func (w *workspace) command(args ...string) *process {
 	p := &process{t: w.t, Cmd: exec.CommandContext(w.t.Context(), "sluice", args...)}
 	p.Dir, p.Stdout, p.Stderr = w.dir, &p.stdout, &p.stderr
-	p.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "XDG_STATE_HOME=" + w.path("state")}, w.env...)
+	p.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, machine.Variable + "=" + w.runs, "XDG_STATE_HOME=" + w.path("state")}, w.env...)
 	return p
 }
 

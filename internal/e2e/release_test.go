@@ -45,7 +45,7 @@ func TestStateOfEachReleaseStillOpens(t *testing.T) {
 			for _, c := range w.run(0, "run", "job.yaml", "--json").summary().Transfers {
 				got = append(got, fmt.Sprintf("%s read %d, created %d, deleted %d", c.Name, c.Read, c.Created, c.Deleted))
 			}
-			if want := "people read 2, created 1, deleted 1; firms read 1, created 1, deleted 0; vessels read 2, created 1, deleted 0"; strings.Join(got, "; ") != want {
+			if want := "people read 2, created 1, deleted 1; firms read 1, created 1, deleted 0; vessels read 1, created 1, deleted 0"; strings.Join(got, "; ") != want {
 				t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), want)
 			}
 		})

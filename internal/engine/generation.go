@@ -116,15 +116,15 @@ func (g *generation) book() uuid.UUID {
 	return generationsBook
 }
 
-// bearing returns the names of the tokens that speak for this shard's keys: its
-// own, under any former name too, and those of other counts of shards that have run since.
+// bearing returns the names of the tokens that speak for this shard's keys: its own, that of
+// a former name until the ledger has taken a later one, and those of other counts of shards that have run since.
 func (g *generation) bearing(all stamps) []uuid.UUID {
 	names, shard, own := []uuid.UUID{g.name}, g.stream.Shard(), 0
 	if g.local {
 		return names
 	}
-	for _, s := range all {
-		if s.Shard == shard {
+	for name, s := range all {
+		if taken := s.Token != "" || g.found[name] == s.Next; s.Shard == shard && taken {
 			own = max(own, s.Order)
 		}
 	}
@@ -139,18 +139,21 @@ func (g *generation) bearing(all stamps) []uuid.UUID {
 // maxStamps is more than the shards of a transfer, and bounds what machines that come and go leave behind.
 const maxStamps = 2048
 
-// store changes this shard's stamp, and makes it the latest.
-func (g *generation) store(ctx context.Context, edit func(*stamp)) error {
+// store makes this shard's stamp the ledger's token and next, and the latest.
+// It returns the shard's former names, which are kept until next is empty.
+func (g *generation) store(ctx context.Context, next string) (former []uuid.UUID, _ error) {
 	var all stamps
-	return g.stream.Change(ctx, stampsFact, &all, func() (state.Forget, error) {
-		s := all[g.name]
-		s.Shard = g.stream.Shard()
-		edit(&s)
-		for _, other := range all {
+	err := g.stream.Change(ctx, stampsFact, &all, func() (state.Forget, error) {
+		s := stamp{Shard: g.stream.Shard(), Token: g.found[g.name], Next: next}
+		former = nil
+		for name, other := range all {
 			s.Order = max(s.Order, other.Order+1)
+			if name != g.name && other.Shard == s.Shard && !g.local {
+				former = append(former, name)
+			}
 		}
-		maps.DeleteFunc(all, func(_ uuid.UUID, other stamp) bool {
-			return other.Shard == s.Shard && !g.local || other.Order < s.Order-maxStamps
+		maps.DeleteFunc(all, func(name uuid.UUID, other stamp) bool {
+			return next == "" && slices.Contains(former, name) || other.Order < s.Order-maxStamps
 		})
 		if all == nil {
 			all = stamps{}
@@ -158,20 +161,27 @@ func (g *generation) store(ctx context.Context, edit func(*stamp)) error {
 		all[g.name] = s
 		return state.Nothing, nil
 	})
+	return former, err
 }
 
 // accept takes the ledger's token for the state's, once the state has withdrawn what it knew.
 func (g *generation) accept(ctx context.Context) error {
-	return g.store(ctx, func(s *stamp) { s.Token, s.Next = g.found[g.name], "" })
+	_, err := g.store(ctx, "")
+	return err
 }
 
 // advance moves the state and the ledger to a new token. A kill at any point leaves them in agreement.
 func (g *generation) advance(ctx context.Context) error {
 	next := rand.Text()
-	if err := g.store(ctx, func(s *stamp) { s.Token, s.Next = g.found[g.name], next }); err != nil {
+	former, err := g.store(ctx, next)
+	if err != nil {
 		return err
 	}
-	err := g.ledger.Amend(ctx, endpoint.Amendment{Put: []endpoint.Record{{Book: g.book(), Name: g.name, Value: next}}})
+	records := []endpoint.Record{{Book: g.book(), Name: g.name, Value: next}}
+	for _, name := range former {
+		records = append(records, endpoint.Record{Book: g.book(), Name: name}) // in case the name comes back
+	}
+	err = g.ledger.Amend(ctx, endpoint.Amendment{Put: records})
 	if fault.Is(err, fault.Invalid) {
 		return g.forget(ctx) // the samples must do
 	} else if err != nil {

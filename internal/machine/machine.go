@@ -26,8 +26,14 @@ type Folder struct {
 	id  uuid.UUID
 }
 
-// Default returns a folder that does not depend on the user or on the environment.
+// Variable names another folder, such as one that containers share.
+const Variable = "SLUICE_RUNS"
+
+// Default returns the folder. It does not follow TMPDIR, which differs from user to user.
 func Default() string {
+	if dir := os.Getenv(Variable); dir != "" {
+		return dir
+	}
 	if runtime.GOOS == "windows" {
 		return filepath.Join(cmp.Or(os.Getenv("ProgramData"), os.TempDir()), "sluice", "runs")
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -61,6 +62,22 @@ func TestAMirroredTableKeepsAnEditToAnotherField(t *testing.T) {
 		w.write("id,name,phone", "1,Berg,2")
 		w.run(counts{Updated: 1, Overwritten: 1})
 		w.selects("SELECT * FROM people", "1|Berg|2")
+	})
+}
+
+func TestANameThatComesBackIsNoRestore(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		for i, name := range []string{"first", "second", "first", "first"} {
+			w.transfers = " {" + name + ": {from: in.csv, to: {connection: db, table: people}, key: id, mirror: true}}"
+			w.write("id,name,phone", fmt.Sprint("1,Aho,", i))
+			if _, err := w.try(w.Context(), Options{}); err != nil {
+				w.Fatal(err)
+			}
+			if i == 0 {
+				w.sql("UPDATE people SET name = 'Edited'")
+			}
+		}
+		w.selects("SELECT * FROM people", "1|Edited|3")
 	})
 }
 
