@@ -18,6 +18,7 @@ import (
 
 var (
 	operatorSteps = flag.Int("operator-steps", 25, "how many steps TestOperator takes for each database")
+	operatorTrail = flag.Int("operator-trail", 25, "how many of its last actions a failure of TestOperator lists")
 	operatorSeed  = flag.Uint64("operator-seed", 1, "fixes what TestOperator does")
 )
 
@@ -41,6 +42,7 @@ type operator struct {
 	backups backups
 	// lastRun is how long the last run took, and so where a kill is likely to hit.
 	lastRun time.Duration
+	said    string
 	done    []string
 	tally   map[string]int
 }
@@ -56,7 +58,7 @@ func TestOperator(t *testing.T) {
 			for step := range *operatorSteps {
 				o.step()
 				if t.Failed() {
-					t.Fatalf("in step %d, after: %s", step, strings.Join(o.done[max(len(o.done)-25, 0):], ", "))
+					t.Fatalf("in step %d, after: %s\n%s", step, strings.Join(o.done[max(len(o.done)-*operatorTrail, 0):], ", "), o.said)
 				}
 			}
 			t.Log(o.tally)
@@ -181,6 +183,7 @@ func (o *operator) kill() {
 func (o *operator) attempt(args ...string) *process {
 	began, run := time.Now(), o.command(append([]string{"run", o.file, "--json", "-q"}, args...)...)
 	_ = run.Run() // the caller judges how it ended
+	o.said = run.stdout.String()
 	if args == nil {
 		o.lastRun = min(time.Since(began), 400*time.Millisecond)
 	}
