@@ -78,8 +78,7 @@ func (a *app) rejectsCommand() *cobra.Command {
 func eachReject(all iter.Seq2[transferRejects, error], visit func(cells ...string) error) error {
 	for t, err := range all {
 		for i := 0; err == nil && i < len(t.rows); i++ {
-			r := t.rows[i]
-			err = visit(t.transfer, r.Key, r.Origin.String(), r.Column, r.Value, r.Reason())
+			err = visit(report.RejectCells(t.transfer, t.rows[i])...)
 		}
 		if err != nil {
 			return err
@@ -102,7 +101,7 @@ func writeRejects(w io.Writer, all iter.Seq2[transferRejects, error]) error {
 }
 
 func saveRejects(path string, all iter.Seq2[transferRejects, error]) error {
-	export, err := report.NewExport(path, "transfer", "key", "position", "column", "value", "reason")
+	export, err := report.NewExport(path, report.RejectColumns...)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func (a *app) reportCommand() *cobra.Command {
 	var out, id string
 	cmd := &cobra.Command{
 		Use:   "report JOB --out FILE",
-		Short: "Write one self-contained HTML page on a run",
+		Short: "Write one self-contained HTML page on how a job stands",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.load(args, &opts)
@@ -33,15 +33,20 @@ func (a *app) reportCommand() *cobra.Command {
 				return err
 			}
 			defer store.Close()
-			record, err := runner.FindRecord(cmd.Context(), store, j, id)
+			history := runner.History{Store: store, Job: j}
+			record, err := history.Find(cmd.Context(), id)
 			if err != nil {
 				return err
 			}
-			return a.writeOut(out, func(w io.Writer) error { return report.Write(w, record) })
+			page, err := report.NewPage(cmd.Context(), history, record)
+			if err != nil {
+				return err
+			}
+			return a.writeOut(out, page.Write)
 		},
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write the page to `FILE` (default: standard output)")
-	cmd.Flags().StringVar(&id, "run", "", "the `ID` of the run (default: the last)")
+	cmd.Flags().StringVar(&id, "run", "", "show the job as it stood after the run with this `ID` (default: the last)")
 	stateFlag(cmd.Flags(), &opts.State, besideJob)
 	return cmd
 }

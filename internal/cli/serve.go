@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	var listen, location string
+	var listen, location, cert, key string
 	cmd := &cobra.Command{
 		Use:   "serve JOB...",
 		Short: "Run jobs on their schedules, with a console and metrics",
@@ -27,7 +27,7 @@ An address that is not loopback needs a token in SLUICE_TOKEN.`,
 			ctx := pace.WithNotices(cmd.Context(), func(notice string) { log.Warn(notice) })
 			server, err := serve.Open(ctx, serve.Config{
 				Files: args, State: func(j *job.Job) string { return stateOf(j, location) },
-				Listen: listen, Token: os.Getenv("SLUICE_TOKEN"), Log: log,
+				Listen: listen, Token: os.Getenv("SLUICE_TOKEN"), Cert: cert, Key: key, Log: log,
 			})
 			if err != nil {
 				return err
@@ -38,6 +38,8 @@ An address that is not loopback needs a token in SLUICE_TOKEN.`,
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "the `ADDRESS` of the console; port 0 takes any that is free")
+	cmd.Flags().StringVar(&cert, "tls-cert", "", "serve HTTPS with the certificate in this `FILE`, in PEM")
+	cmd.Flags().StringVar(&key, "tls-key", "", "the `FILE` with the certificate's private key, in PEM")
 	stateFlag(cmd.Flags(), &location, besideJob)
 	return cmd
 }

@@ -39,6 +39,7 @@ func (a *app) verifyCommand() *cobra.Command {
 					return err
 				}
 				finish, found = export.Close, func(transfer string, d engine.Difference) error {
+					d = d.Labelled()
 					return export.Add(transfer, d.Kind, d.Key, d.Position, d.Column, *cmp.Or(d.Source, new("")), *cmp.Or(d.Destination, new("")))
 				}
 			}
@@ -80,9 +81,9 @@ func printVerification(w io.Writer, v runner.Verification) {
 		}
 		for _, total := range t.Totals {
 			if total.Source == total.Destination {
-				say("%s adds up to %s at both ends", total.Column, total.Source)
+				say("%s adds up to %s at both ends", total.Column, words.Amount(total.Source))
 			} else {
-				say("%s adds up to %s in the source, and %s in the destination", total.Column, total.Source, total.Destination)
+				say("%s adds up to %s in the source, and %s in the destination", total.Column, words.Amount(total.Source), words.Amount(total.Destination))
 			}
 		}
 		if t.Unchecked != nil {
@@ -92,6 +93,7 @@ func printVerification(w io.Writer, v runner.Verification) {
 			say("%s", note)
 		}
 		for _, d := range t.Samples {
+			d = d.Labelled()
 			line := fmt.Sprintf("%s: key %.60s", d.Kind, d.Key)
 			if d.Position != "" {
 				line += " (" + d.Position + ")"
@@ -101,7 +103,7 @@ func printVerification(w io.Writer, v runner.Verification) {
 			}
 			say("%s", line)
 		}
-		if t.Missing+t.Different+t.Extra > int64(len(t.Samples)) {
+		if t.Wrong() > int64(len(t.Samples)) {
 			say("there are more; --out FILE lists them all")
 		}
 	}

@@ -205,7 +205,7 @@ func TestTheReportInABrowser(t *testing.T) {
 	w.run(3, "verify", "job.yaml")
 	w.run(0, "report", "job.yaml", "--out", "report.html")
 	b.Open("file://" + w.path("report.html"))
-	for _, phrase := range []string{markup, spreadsheet, "=1+1<b>", "3,004\t3,001", "differs from the source in 1 row", "4499254.5\t4499254.5"} {
+	for _, phrase := range []string{markup, spreadsheet, "=1+1<b>", "3,004\t3,001", "differs from the source in 1 row", "4,499,254.50\t4,499,254.50"} {
 		if text := b.Text(); !strings.Contains(text, phrase) {
 			t.Errorf("the page lacks %q:\n%s", phrase, text)
 		}

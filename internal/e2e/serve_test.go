@@ -181,8 +181,8 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	const markup = `<img src=x onerror=alert(1)>`
 	gate := newGatedTable(w, db)
 	w.write("rows.csv", w.read("rows.csv")+"bad,"+markup+"\n")
-	w.sqlJob("erp/job.yaml", db, "schedule: '0 2 * * *'\ntransfers: {customers: {from: ../rows.csv, to: {connection: db, table: t}, key: k, batch_size: 20, shards: 2}}")
-	w.write("web shop/job.yaml", "schedule: '@every 1h'\ntransfers: {orders: {from: missing.csv, to: out.csv}}")
+	w.sqlJob("erp/job.yaml", db, "name: erp-job\nschedule: '0 2 * * *'\ntransfers: {customers: {from: ../rows.csv, to: {connection: db, table: t}, key: k, batch_size: 20, shards: 2}}")
+	w.write("web shop/job.yaml", "name: web shop-job\nschedule: '@every 1h'\ntransfers: {orders: {from: missing.csv, to: out.csv}}")
 	w.write("prices.yaml", "transfers: {prices: {from: rows.csv, to: out.csv}}")
 	s := w.serve("erp/job.yaml", "web shop/job.yaml", "prices.yaml")
 	shows := func(phrases ...string) {
@@ -210,7 +210,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.Submit("h3 a")
 	shows("The run is under way")
 	gate.open()
-	shows("Every row is accounted for. Rejected: 1 row")
+	shows("Rejected: 1 row of customers", "Not verified: customers")
 	b.CheckLayout("console-report")
 
 	b.Open(s.URL + "/jobs/erp-job")

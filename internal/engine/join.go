@@ -261,6 +261,7 @@ func (j *join) compareCells(r record) error {
 	for _, c := range differing {
 		d := j.difference("different", j.ours, j.source.origin(r))
 		d.Column, d.Source, d.Destination = j.load.Schema[c].Name, spell(j.ours[c]), spell(j.theirs[c])
+		d.Cells = []Cell{cellOf(j.ours, c), cellOf(j.theirs, c)}
 		j.Columns[d.Column]++
 		if err := j.Found(d); err != nil {
 			return err
@@ -297,5 +298,12 @@ func (j *join) extra(r record) error {
 }
 
 func (j *join) difference(kind string, row []data.Value, origin data.Origin) Difference {
-	return Difference{Kind: kind, Key: excerpt(keyText(row, j.source.key)), Position: origin.String()}
+	d := Difference{Kind: kind, Key: excerpt(keyText(row, j.source.key)), Position: origin.String()}
+	for _, c := range j.source.key {
+		d.KeyCells = append(d.KeyCells, cellOf(row, c))
+	}
+	return d
 }
+
+// cellOf returns a cell that outlasts its row.
+func cellOf(row []data.Value, column int) Cell { return Cell{column, row[column].Clone()} }

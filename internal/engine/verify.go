@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,6 +47,30 @@ type Difference struct {
 	// Source and Destination are nil for null.
 	Source      *string `json:"source,omitempty"`
 	Destination *string `json:"destination,omitempty"`
+	// The labels are what people know those by, where that is something else.
+	KeyLabel         string `json:"key_label,omitempty"`
+	SourceLabel      string `json:"source_label,omitempty"`
+	DestinationLabel string `json:"destination_label,omitempty"`
+	// KeyCells and Cells, the source's and the destination's, are what to make the labels of.
+	KeyCells, Cells []Cell `json:"-"`
+}
+
+// A Cell is a value of one of the load's columns.
+type Cell struct {
+	Column int
+	Value  data.Value
+}
+
+// Labelled returns the difference with each label in the place of what it stands for.
+func (d Difference) Labelled() Difference {
+	d.Key = cmp.Or(d.KeyLabel, d.Key)
+	if d.SourceLabel != "" {
+		d.Source = &d.SourceLabel
+	}
+	if d.DestinationLabel != "" {
+		d.Destination = &d.DestinationLabel
+	}
+	return d
 }
 
 // A Check is what a verification needs beside its transfer.

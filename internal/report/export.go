@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,32 +21,49 @@ import (
 // An Export is a file of rows for the people who own the data. Every cell is
 // text, and stays text in a spreadsheet.
 type Export struct {
-	file   *os.File
-	writer format.Writer
-	rows   *data.Batch
+	// closeFile closes what it writes to, if that is its own.
+	closeFile func() error
+	writer    format.Writer
+	rows      *data.Batch
 	// guard changes a cell so that it cannot run as a formula.
 	guard func(string) string
 }
 
-// NewExport creates a file that only its owner can read: CSV or Excel if its name says so, and otherwise JSON Lines.
-func NewExport(path string, columns ...string) (_ *Export, err error) {
-	e := &Export{rows: data.NewBatch(len(columns)), guard: func(s string) string { return s }}
-	if e.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+// NewExport creates a file that only its owner can read, in the format that its name ends in.
+func NewExport(path string, columns ...string) (*Export, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
 		return nil, &fault.Error{Class: fault.Invalid, Err: err}
 	}
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".csv":
-		_, err = e.file.WriteString("\ufeff") // or Excel would not read it as UTF-8
-		e.writer, e.guard = format.NewTextWriter(e.file, csv.NewEncoder(columns, ",")), asText
-	case ".xlsx":
-		e.writer, err = xlsx.NewWriter(e.file, columns, "")
-	default:
-		e.writer = format.NewTextWriter(e.file, jsonl.NewEncoder(columns))
-	}
+	e, err := ExportTo(file, filepath.Ext(path), columns...)
 	if err != nil {
-		return nil, errors.Join(err, e.file.Close())
+		return nil, errors.Join(err, file.Close())
 	}
+	e.closeFile = file.Close
 	return e, nil
+}
+
+// ExportTo writes CSV or Excel if the extension says so, and otherwise JSON Lines.
+func ExportTo(w io.Writer, extension string, columns ...string) (_ *Export, err error) {
+	e := &Export{rows: data.NewBatch(len(columns)), guard: func(s string) string { return s }, closeFile: func() error { return nil }}
+	switch strings.ToLower(extension) {
+	case ".csv":
+		_, err = io.WriteString(w, "\ufeff") // or Excel would not read it as UTF-8
+		e.writer, e.guard = format.NewTextWriter(w, csv.NewEncoder(columns, ",")), asText
+	case ".xlsx":
+		e.writer, err = xlsx.NewWriter(w, columns, "")
+	default:
+		e.writer = format.NewTextWriter(w, jsonl.NewEncoder(columns))
+	}
+	return e, err
+}
+
+// RejectColumns are the columns of an export of rejects.
+var RejectColumns = []string{"transfer", "key", "position", "column", "value", "reason"}
+
+// RejectCells returns a reject's row in such an export.
+func RejectCells(transfer string, r data.Reject) []string {
+	return []string{transfer, r.Key, r.Origin.String(), r.Column, r.Value, r.Reason()}
 }
 
 // formulaStart matches where a spreadsheet could see a formula begin: at the start
@@ -76,5 +94,5 @@ func (e *Export) Add(cells ...string) error {
 
 // Close completes the file.
 func (e *Export) Close() error {
-	return cmp.Or(e.writer.Write(e.rows), e.writer.Finish(), e.writer.Close(), e.file.Close())
+	return cmp.Or(e.writer.Write(e.rows), e.writer.Finish(), e.writer.Close(), e.closeFile())
 }

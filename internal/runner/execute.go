@@ -27,6 +27,10 @@ const runsAtOnce = 4
 func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	release, err := r.begin(ctx)
 	defer release()
+	var stopRecording func()
+	if err == nil {
+		ctx, stopRecording, err = r.keepRecorded(ctx)
+	}
 	if err != nil {
 		return r.summarise(ctx, nil, err), err
 	}
@@ -47,6 +51,7 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	}
 
 	var views []ViewSummary
+	err = cmp.Or(err, r.outdateViews(ctx))
 	if err == nil && !r.opts.DryRun {
 		views, err = r.finishViews(ctx)
 	}
@@ -57,8 +62,9 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 		}
 	}
 	err = cmp.Or(err, held)
+	stopRecording()
 	s := r.summarise(ctx, views, err)
-	return s, cmp.Or(err, r.record(ctx, s))
+	return s, cmp.Or(err, r.record(ctx, s, err))
 }
 
 // begin opens the state, claims every transfer before any writes, and gives the run its id.

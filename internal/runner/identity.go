@@ -119,6 +119,12 @@ func formerName(j *job.Job, files map[string]string, streams []*state.Stream) st
 			return was.Job
 		}
 	}
+	// A job that has been served, and has yet to run, has only its standing.
+	for name, file := range files {
+		if file == j.File && !slices.ContainsFunc(streams, func(st *state.Stream) bool { return st.Name().Job == name }) {
+			return name
+		}
+	}
 	return ""
 }
 

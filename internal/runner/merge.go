@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -28,13 +29,14 @@ func Merge(j *job.Job, started time.Time, outcomes []Outcome) Record {
 		m.add(o)
 	}
 	m.Summary.Error, m.Timeline = strings.Join(m.problems, "\n"), mergeTimelines(started, m.Summary.Seconds, outcomes)
+	m.Problem, m.Ended = strings.Join(m.briefs, "\n"), cmp.Or(m.Ended, started)
 	return m.Record
 }
 
 type merger struct {
 	Record
-	problems []string
-	began    map[string]time.Time // each transfer's first step
+	problems, briefs []string             // with and without their details
+	began            map[string]time.Time // each transfer's first step
 }
 
 func (m *merger) index(transfer string) int {
@@ -49,11 +51,18 @@ func (m *merger) index(transfer string) int {
 func (m *merger) add(o Outcome) {
 	all, s := &m.Summary, o.Record.Summary
 	all.Status, m.problems = combined(all.Status, s.Status), appendNew(m.problems, s.Error)
+	m.briefs, m.Stall = appendNew(m.briefs, o.Record.Problem), cmp.Or(m.Stall, o.Record.Stall)
+	if o.Record.Ended.After(m.Ended) {
+		m.Ended = o.Record.Ended
+	}
 	if !s.Started.IsZero() {
 		all.Seconds = max(all.Seconds, rounded(s.Started.Sub(all.Started).Seconds()+s.Seconds))
 	}
 	for _, v := range s.Views { // a later step saw more of the rows
 		all.Views = append(slices.DeleteFunc(all.Views, func(old ViewSummary) bool { return old.Name == v.Name }), v)
+	}
+	if o.Views {
+		return
 	}
 	if len(s.Transfers) == 0 {
 		for _, name := range o.Transfers {
@@ -83,6 +92,7 @@ func (m *merger) add(o Outcome) {
 func (t *TransferSummary) add(part TransferSummary) {
 	t.Counts.Add(part.Counts)
 	t.Status, t.Seconds, t.Notes = combined(t.Status, part.Status), max(t.Seconds, part.Seconds), appendNew(t.Notes, part.Notes...)
+	t.Adjusted, t.Lookups = maps.Clone(t.Adjusted), slices.Clone(t.Lookups) // they may be a record's too
 	for column, n := range part.Adjusted {
 		if t.Adjusted == nil {
 			t.Adjusted = map[string]int64{}

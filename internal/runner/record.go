@@ -1,14 +1,15 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -24,8 +25,18 @@ type Record struct {
 	// Transfers has one entry for each of the summary's.
 	Transfers []TransferRecord
 	Timeline  []Point
+	// Ended is when it did or, while it is under way, when it was last heard from.
+	Ended time.Time `json:",omitzero"`
+	// Limit and Shard are set if it was told to take only some of the source.
+	Limit int64      `json:",omitempty"`
+	Shard data.Shard `json:",omitzero"`
+	// Problem is the summary's error without its details, which may quote a row.
+	Problem string `json:",omitempty"`
+	// Stall is why a run that is under way is getting nowhere, if it is.
+	Stall string `json:",omitempty"`
 
-	// Attempts counts the processes that worked on the run. The rest is that of the last.
+	// Served is set if serve began it. Attempts counts the processes that worked on it, whose counts it adds up.
+	Served   bool `json:"-"`
 	Attempts int  `json:"-"`
 	Undone   bool `json:"-"`
 	// Verification is the last one since the run, or nil.
@@ -61,20 +72,24 @@ func (r *Record) SetCauses(i int, causes []Cause) {
 	r.Transfers[i].Causes, r.Summary.Transfers[i].Causes = commonest(causes), withoutSamples(causes)
 }
 
-// Record returns the record of a run that ended with that summary.
+func (r *Run) newRecord(s Summary) Record {
+	return Record{Summary: s, Timeline: r.timeline.until(s.Seconds), Ended: time.Now().UTC(), Limit: r.opts.Limit, Shard: r.opts.Shard}
+}
+
+// Record returns the record of a run whose last attempt ended with that summary.
 func (r *Run) Record(s Summary) Record {
-	record := Record{Summary: s, Timeline: r.timeline.snapshot()}
+	record := r.newRecord(s)
 	for _, t := range r.Transfers {
 		record.Transfers = append(record.Transfers, TransferRecord{
 			From: t.From, To: t.To, Address: r.job.Address(t.Job.Destination()), Mapping: t.mapping(), Causes: commonest(t.causes),
 		})
 	}
-	return record
+	return r.withEarlier(record)
 }
 
 // Glance returns the record of a run that is being executed, as far as it has got.
 func (r *Run) Glance() Record {
-	record := Record{Summary: Summary{Started: r.now.UTC(), Status: Running, Seconds: rounded(time.Since(r.now).Seconds())}, Timeline: r.timeline.snapshot()}
+	record := r.newRecord(Summary{Started: r.now.UTC(), Status: Running, Seconds: rounded(time.Since(r.now).Seconds())})
 	for _, t := range r.Transfers {
 		now := t.Progress.Status()
 		s := TransferSummary{Name: t.Job.Name, Status: Running, Counts: now.Counts}
@@ -91,7 +106,7 @@ func (r *Run) Glance() Record {
 		record.Summary.Transfers = append(record.Summary.Transfers, s)
 		record.Transfers = append(record.Transfers, TransferRecord{From: t.From, To: t.To, Address: r.job.Address(t.Job.Destination())})
 	}
-	return record
+	return r.withEarlier(record)
 }
 
 func (t *Transfer) mapping() string {
@@ -101,46 +116,35 @@ func (t *Transfer) mapping() string {
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(t.Plan.Mapping())))
 }
 
-func (r *Run) record(ctx context.Context, s Summary) error {
+// record stores how a run by itself has ended.
+func (r *Run) record(ctx context.Context, s Summary, failure error) error {
 	if r.opts.Within != nil {
 		return nil
 	}
-	encoded, err := json.Marshal(r.Record(s))
-	if err != nil {
-		return err
+	record := r.Record(s)
+	if failure != nil {
+		record.Problem = fault.Brief(failure)
 	}
-	return r.state.RecordRun(ctx, r.id, encoded, s.Status == OK)
+	return r.state.RecordRun(ctx, r.id, record.encode(), s.Status == OK)
 }
 
-// ReadRecord decodes a stored run. One that was killed has no transfers.
-func ReadRecord(run state.Run) (record Record, err error) {
-	if record.Summary.Status = Interrupted; run.Record != nil {
+func (r Record) encode() []byte {
+	encoded, _ := json.Marshal(r) // every field of it can be
+	return encoded
+}
+
+// decodeRecord decodes a stored run. One that has stored nothing yet is running, and has no transfers.
+func decodeRecord(run state.Run) (record Record, err error) {
+	record.Summary.Status = Running
+	if run.Record != nil {
 		err = json.Unmarshal(run.Record, &record)
 	}
 	if err == nil && run.Verification != nil {
 		err = json.Unmarshal(run.Verification, &record.Verification)
 	}
+	// Version 0.1.0 stored no end.
+	record.Ended = cmp.Or(record.Ended, cmp.Or(record.Summary.Started, run.Started).Add(duration(record.Summary.Seconds)))
 	record.Summary.Run, record.Summary.Job, record.Summary.Started = run.ID, run.Job, run.Started
-	record.Attempts, record.Undone = run.Attempts, run.Undone
+	record.Served, record.Attempts, record.Undone = run.Served, run.Attempts, run.Undone
 	return record, err
-}
-
-// FindRecord returns the run with that id or, if it is empty, the job's last into its present destinations.
-func FindRecord(ctx context.Context, store *state.Store, j *job.Job, id string) (Record, error) {
-	for run, err := range store.Runs(ctx, j.Name, id) {
-		if err != nil {
-			return Record{}, err
-		}
-		record, err := ReadRecord(run)
-		ours := slices.ContainsFunc(j.Transfers, func(t job.Transfer) bool {
-			return slices.ContainsFunc(record.Transfers, func(was TransferRecord) bool { return was.Address == j.Address(t.Destination()) })
-		})
-		if err != nil || id != "" || ours || record.Transfers == nil {
-			return record, err
-		}
-	}
-	if id != "" {
-		return Record{}, fault.Invalidf(fault.Pos{}, "the state has no run %s of job %s", id, j.Name)
-	}
-	return Record{}, fault.Invalidf(fault.Pos{}, "job %s has not run into these destinations", j.Name).WithFix("run it first, or name its state with --state")
 }

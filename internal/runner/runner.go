@@ -76,9 +76,11 @@ type Run struct {
 	// begun is set once a run that writes has claimed its transfers.
 	begun bool
 	// world stands in for the destinations of a dry run, and is otherwise nil.
-	world     *pretend.World
-	id        string
-	timeline  timeline
+	world    *pretend.World
+	id       string
+	timeline timeline
+	// earlier is how far other attempts at the run have got, or nil if this is the first.
+	earlier   *Record
 	views     []view
 	Transfers []*Transfer
 }
@@ -140,6 +142,9 @@ func Prepare(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
 
 func newRun(j *job.Job, opts Options) *Run {
 	r := &Run{job: j, opts: opts, now: time.Now(), hubs: cmp.Or(opts.Hubs, connector.NewHubs())}
+	if opts.Within != nil {
+		r.earlier = opts.Within.Earlier
+	}
 	if opts.DryRun {
 		r.world = new(pretend.World)
 	}

@@ -1,10 +1,14 @@
 package runner
 
 import (
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -14,6 +18,8 @@ type Step struct {
 	Shard     data.Shard `json:",omitzero"`
 	// Deleting marks the step that follows a transfer's shards, and reads its whole source to infer deletes.
 	Deleting bool `json:",omitempty"`
+	// Views marks the last step, which makes the views and loads nothing. LeavesViews marks those before it.
+	Views, LeavesViews bool `json:",omitempty"`
 	// After are the transfers whose earlier steps must have succeeded.
 	After []string `json:",omitempty"`
 	// Unsplit are those of its transfers that ask for shards and cannot have them.
@@ -27,6 +33,9 @@ type Within struct {
 	Store *state.Store
 	// Peers returns how many of the run's steps are writing to a connection now.
 	Peers func(connection string) int
+	Step  Step
+	// Earlier is how far other attempts at the step have got, or nil if this is the first.
+	Earlier *Record
 }
 
 // Narrow returns the options that run the step.
@@ -70,7 +79,30 @@ func (r *Run) Steps() (steps []Step) {
 		}
 		steps = append(steps, shards...)
 	}
-	return steps
+	if len(steps) < 2 || r.views == nil {
+		return steps
+	}
+	for i := range steps {
+		steps[i].LeavesViews = true
+	}
+	return append(steps, Step{Views: true, After: namesOf(r.Transfers)})
+}
+
+// CheckShards fails if a transfer's count of shards could not run, because those of another count are unfinished.
+func CheckShards(ctx context.Context, store *state.Store, j *job.Job) error {
+	for _, t := range j.Transfers {
+		count, err := store.UnfinishedShards(ctx, stateNameOf(j, &t))
+		if err != nil {
+			return err
+		}
+		if count > 0 && count != max(t.Shards, 1) {
+			return &fault.Error{
+				Class: fault.Busy, Pos: t.At("shards"), Msg: fmt.Sprintf("transfer %s was started in %d shards, and they have not all finished", t.Name, count),
+				Fix: fmt.Sprintf("keep shards: %d until a run has succeeded", count),
+			}
+		}
+	}
+	return nil
 }
 
 func shardsOf(t *Transfer, after []string) (steps []Step) {

@@ -1,15 +1,18 @@
 package runner
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/engine"
 )
 
 // A Point is a run at one moment. Rows and Throttled count from its start.
 type Point struct {
 	Seconds   float64 `json:"s"`
-	Rows      int64   `json:"r"`
+	Rows      float64 `json:"r"`
 	Throttled int64   `json:"t"`
 	// InFlight is the mean number of requests since the point before.
 	InFlight float64 `json:"f"`
@@ -27,52 +30,80 @@ type timeline struct {
 	points []Point
 }
 
-func (l *timeline) snapshot() []Point {
+// until returns the points so far, and one more if they end before that time.
+func (l *timeline) until(seconds float64) []Point {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.Clone(l.points)
+	points := slices.Clone(l.points)
+	for i := range points {
+		points[i].Rows = rounded(points[i].Rows)
+	}
+	if n := len(points); n > 0 && points[n-1].Seconds < seconds {
+		points = append(points, Point{Seconds: seconds, Rows: points[n-1].Rows, Throttled: points[n-1].Throttled})
+	}
+	return points
 }
 
 // add reports whether the points are now twice as far apart.
 func (l *timeline) add(p Point) (thinned bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.points = append(l.points, p); len(l.points) < maxPoints {
+	l.points = append(l.points, p)
+	if len(l.points) < maxPoints {
 		return false
 	}
-	for i := range maxPoints / 2 {
-		first, second := l.points[2*i], l.points[2*i+1]
-		second.InFlight = rounded((first.InFlight + second.InFlight) / 2)
-		l.points[i] = second
-	}
-	l.points = l.points[:maxPoints/2]
+	l.points = thin(l.points)
 	return true
+}
+
+// thin keeps every other point, and the last.
+func thin(points []Point) (thinned []Point) {
+	for pair := range slices.Chunk(points, 2) {
+		p := pair[len(pair)-1]
+		p.InFlight = rounded((pair[0].InFlight + p.InFlight) / 2)
+		thinned = append(thinned, p)
+	}
+	return thinned
+}
+
+// spread gives the earlier points their share of rows that were written between two times, and counted at the second.
+func (l *timeline) spread(rows, from, to float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := len(l.points) - 1; i >= 0 && l.points[i].Seconds > from && to > from; i-- {
+		l.points[i].Rows += rows * (l.points[i].Seconds - from) / (to - from)
+	}
+}
+
+// A tally is how many rows a transfer had written, and since when it has been working on the next.
+type tally struct {
+	rows  int64
+	since float64
 }
 
 // watch fills the timeline until it is stopped.
 func (r *Run) watch() (stop func()) {
-	began, stopped := time.Now(), make(chan struct{})
+	stopped := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		const glancesToAPoint = 5
-		var p Point
+		tallies := make([]tally, len(r.Transfers))
+		r.glanceAt(tallies)
+		var inFlight float64
 		for every, glances, last := glance, 1, false; !last; glances++ {
 			select {
 			case <-time.After(every):
 			case <-stopped:
 				last = true
 			}
-			p.Rows, p.Throttled = 0, 0
-			for _, t := range r.Transfers {
-				s := t.Progress.Status()
-				p.Rows, p.Throttled, p.InFlight = p.Rows+s.Created+s.Updated+s.Deleted, p.Throttled+s.Throttled, p.InFlight+float64(s.Sending)
-			}
+			p := r.glanceAt(tallies)
+			inFlight += p.InFlight
 			if glances == glancesToAPoint || last {
-				p.Seconds, p.InFlight = rounded(time.Since(began).Seconds()), rounded(p.InFlight/float64(glances))
+				p.InFlight = rounded(inFlight / float64(glances))
 				if r.timeline.add(p) {
 					every *= 2
 				}
-				p.InFlight, glances = 0, 0
+				inFlight, glances = 0, 0
 			}
 		}
 	})
@@ -80,6 +111,37 @@ func (r *Run) watch() (stop func()) {
 		close(stopped)
 		watching.Wait()
 	}
+}
+
+// glanceAt returns the run at this moment, and spreads each new batch over the time that it took.
+func (r *Run) glanceAt(tallies []tally) Point {
+	p := Point{Seconds: rounded(time.Since(r.now).Seconds())}
+	for i, t := range r.Transfers {
+		s, before := t.Progress.Status(), tallies[i]
+		now := tally{s.Created + s.Updated + s.Deleted, p.Seconds}
+		switch {
+		case now.rows > before.rows:
+			r.timeline.spread(float64(now.rows-before.rows), max(min(before.since, p.Seconds-s.LastWrite.Seconds()), 0), p.Seconds)
+			tallies[i] = now
+		case s.Phase < engine.Writing && s.Sending == 0:
+			tallies[i].since = p.Seconds
+		}
+		p.Rows, p.Throttled, p.InFlight = p.Rows+float64(tallies[i].rows), p.Throttled+s.Throttled, p.InFlight+float64(s.Sending)
+	}
+	return p
+}
+
+// joinTimelines puts a timeline after one of that length.
+func joinTimelines(first []Point, seconds float64, second []Point) []Point {
+	end := pointAt(first, math.Inf(1))
+	joined := slices.Clone(first)
+	for _, p := range second {
+		joined = append(joined, Point{rounded(p.Seconds + seconds), rounded(p.Rows + end.Rows), p.Throttled + end.Throttled, p.InFlight})
+	}
+	if len(joined) > maxPoints+1 {
+		return thin(joined)
+	}
+	return joined
 }
 
 // mergeTimelines adds up the timelines of the steps of a run of that length.
@@ -92,10 +154,10 @@ func mergeTimelines(started time.Time, seconds float64, outcomes []Outcome) (mer
 		sum := Point{Seconds: rounded(seconds * float64(i+1) / float64(points))}
 		for _, o := range outcomes {
 			if s, line := o.Record.Summary, o.Record.Timeline; len(line) > 0 {
-				// A timeline begins once its step has been planned, and ends with it.
+				// A timeline ends with its step.
 				offset := s.Started.Sub(started).Seconds() + s.Seconds - line[len(line)-1].Seconds
 				p := pointAt(line, rounded(sum.Seconds-offset))
-				sum.Rows, sum.Throttled, sum.InFlight = sum.Rows+p.Rows, sum.Throttled+p.Throttled, rounded(sum.InFlight+p.InFlight)
+				sum.Rows, sum.Throttled, sum.InFlight = rounded(sum.Rows+p.Rows), sum.Throttled+p.Throttled, rounded(sum.InFlight+p.InFlight)
 			}
 		}
 		merged = append(merged, sum)
@@ -109,7 +171,7 @@ func pointAt(line []Point, seconds float64) Point {
 	for i := 0; i < len(line) && seconds > 0; i++ {
 		p := line[i]
 		if seconds <= p.Seconds {
-			p.Rows = before.Rows + int64(float64(p.Rows-before.Rows)*(seconds-before.Seconds)/(p.Seconds-before.Seconds))
+			p.Rows = before.Rows + (p.Rows-before.Rows)*(seconds-before.Seconds)/(p.Seconds-before.Seconds)
 			return p
 		}
 		before = p

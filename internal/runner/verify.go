@@ -32,6 +32,8 @@ type Verification struct {
 // A TransferVerdict is the verification of one transfer.
 type TransferVerdict struct {
 	Name string `json:"name"`
+	// Time is when it began to be read.
+	Time time.Time `json:"time,omitzero"`
 	engine.Verdict
 	// Repaired rows were missing or different, and no longer are.
 	Repaired int64  `json:"repaired"`
@@ -41,9 +43,15 @@ type TransferVerdict struct {
 	Notes   []string            `json:"notes,omitempty"`
 }
 
+// Wrong counts the rows that are missing, different or extra.
+func (t TransferVerdict) Wrong() int64 { return t.Missing + t.Different + t.Extra }
+
+// Compared reports whether the destination could be read back, and had a source to be compared with.
+func (t TransferVerdict) Compared() bool { return t.Mapping != "" }
+
 // Clean reports whether nothing is missing, different or extra.
 func (v Verification) Clean() bool {
-	return v.Status == OK && !slices.ContainsFunc(v.Transfers, func(t TransferVerdict) bool { return t.Missing+t.Different+t.Extra > 0 })
+	return v.Status == OK && !slices.ContainsFunc(v.Transfers, func(t TransferVerdict) bool { return t.Wrong() > 0 })
 }
 
 // sampledDifferences is how many of each kind a verdict keeps.
@@ -84,7 +92,7 @@ func (v *Verification) store(ctx context.Context, j *job.Job, location string) e
 		return err
 	}
 	defer store.Close()
-	last, err := FindRecord(ctx, store, j, "")
+	last, err := History{store, j}.Find(ctx, "")
 	if fault.Is(err, fault.Invalid) {
 		return nil
 	} else if err != nil {
@@ -156,7 +164,7 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 
 	lacking := map[endpoint.Place]map[data.Key]int{}
 	for _, t := range r.Transfers {
-		v := TransferVerdict{Name: t.Job.Name}
+		v := TransferVerdict{Name: t.Job.Name, Time: time.Now().UTC()}
 		if t.stream, err = scratch.Claim(ctx, r.claim(t)); err == nil {
 			err = r.verify(ctx, t, &v, lacking, found)
 		}
@@ -175,14 +183,23 @@ func (r *Run) verify(ctx context.Context, t *Transfer, v *TransferVerdict, lacki
 	}
 	defer t.inputs.close()
 	sampled := map[string]int{}
-	c := engine.Check{Found: func(d engine.Difference) error {
-		if sampled[d.Kind]++; sampled[d.Kind] <= sampledDifferences {
+	labels := &labeller{run: r, plan: t.Plan, labelled: func(d engine.Difference) error {
+		sampled[d.Kind]++
+		if sampled[d.Kind] <= sampledDifferences {
 			v.Samples = append(v.Samples, d)
 		}
 		if found == nil {
 			return nil
 		}
 		return found(v.Name, d)
+	}}
+	met := map[string]int{}
+	c := engine.Check{Found: func(d engine.Difference) error {
+		met[d.Kind]++
+		if found == nil && met[d.Kind] > sampledDifferences {
+			return nil // nobody will see it
+		}
+		return labels.add(ctx, d)
 	}}
 	if c.Reader, err = r.readBack(t); c.Reader == nil {
 		v.Notes = append(v.Notes, "not verified: "+t.To+" cannot be read back")
@@ -191,6 +208,9 @@ func (r *Run) verify(ctx context.Context, t *Transfer, v *TransferVerdict, lacki
 	r.shareExtras(t, &c, v, lacking)
 	if v.Verdict, err = engine.Verify(ctx, r.forEngine(t), c); v.Missing > 0 && !mendable(t.Job) {
 		v.Notes = append(v.Notes, "with no key, a row that was changed counts as missing and as extra, and cannot be repaired")
+	}
+	if err == nil {
+		err = labels.flush(ctx)
 	}
 	v.Mapping = t.mapping()
 	slices.SortStableFunc(v.Samples, func(a, b engine.Difference) int {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -17,6 +19,9 @@ type view struct {
 	sqldb.View
 	store viewer
 	pos   fault.Pos
+	// setting is what the state keeps its count under, and loaders are the run's transfers into its tables.
+	setting string
+	loaders []*Transfer
 }
 
 // A viewer is a database, here or behind a connector.
@@ -37,14 +42,20 @@ func (r *Run) prepareViews(ctx context.Context) error {
 			problems = append(problems, fault.NoSuch(v.At("child"), "the job", "transfer into a database named", v.Child, r.job.TransferNames()))
 		case cmp.Or(parent.Connection, connection) != connection || r.job.Connection(connection).Kind() != job.Database:
 			problems = append(problems, fault.Invalidf(v.Pos, "view %s needs its child and its parent in one SQL database", v.Name))
-		case slices.ContainsFunc(r.Transfers, func(t *Transfer) bool {
-			to := t.Job.To
-			return to.Connection == connection && (to.Table == child.Table || to.Table == parent.Table)
-		}):
+		case r.loadersOf(connection, child.Table, parent.Table) != nil:
 			problems = append(problems, r.prepareView(ctx, v, connection, child.Table, parent.Table))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+func (r *Run) loadersOf(connection string, tables ...string) (loaders []*Transfer) {
+	for _, t := range r.Transfers {
+		if t.Job.To.Connection == connection && slices.Contains(tables, t.Job.To.Table) {
+			loaders = append(loaders, t)
+		}
+	}
+	return loaders
 }
 
 // tableOf takes a transfer's name or, for a table that the job does not load, the table's.
@@ -88,7 +99,11 @@ func (r *Run) prepareView(ctx context.Context, v job.View, connection, child, pa
 	if err != nil {
 		return err
 	}
-	prepared := view{sqldb.View{Name: v.Name, Child: child, Parent: parent, Join: v.Join}, store.(viewer), v.Pos}
+	prepared := view{
+		View: sqldb.View{Name: v.Name, Child: child, Parent: parent, Join: v.Join}, store: store.(viewer), pos: v.Pos,
+		setting: fmt.Sprintf("children of %s waiting for %s by %s", r.job.Address(job.End{Connection: connection, Table: child}), parent, v.Join),
+		loaders: r.loadersOf(connection, child, parent),
+	}
 	for _, c := range v.Columns {
 		prepared.Columns = append(prepared.Columns, sqldb.ViewColumn{Name: c.Name, From: c.Path})
 	}
@@ -104,16 +119,61 @@ func (r *Run) ViewNames() (names []string) {
 	return names
 }
 
-func (r *Run) finishViews(ctx context.Context) (summaries []ViewSummary, err error) {
+// outdateViews drops the counts of the views whose tables this run, or an attempt before it, may have written.
+func (r *Run) outdateViews(ctx context.Context) error {
 	for _, v := range r.views {
-		s := ViewSummary{Name: v.Name}
-		if s.Exists, err = v.store.EnsureView(ctx, v.View); err == nil {
-			s.Waiting, err = v.store.Waiting(ctx, v.View)
+		wrote := slices.ContainsFunc(v.loaders, func(t *Transfer) bool {
+			c := t.Progress.Counts()
+			return c.Created+c.Updated+c.Deleted > 0 || t.err != nil || t.Job.Mode == endpoint.Replace
+		})
+		if !wrote && r.earlier == nil && !r.opts.Full {
+			continue
 		}
+		if err := r.state.SetSetting(ctx, v.setting, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishViews makes the views. Counting the waiting children reads a whole join, so a count is kept until it is outdated.
+func (r *Run) finishViews(ctx context.Context) (summaries []ViewSummary, err error) {
+	if r.opts.Within != nil && r.opts.Within.Step.LeavesViews {
+		return nil, nil
+	}
+	for _, v := range r.views {
+		s, err := r.finishView(ctx, v)
 		if err != nil {
 			return summaries, fault.At(v.pos, err)
 		}
 		summaries = append(summaries, s)
 	}
 	return summaries, nil
+}
+
+func (r *Run) finishView(ctx context.Context, v view) (s ViewSummary, err error) {
+	var counted *ViewSummary
+	if err := r.state.Setting(ctx, v.setting, &counted); err != nil {
+		return s, err
+	}
+	s.Name = v.Name
+	s.Exists, err = v.store.EnsureView(ctx, v.View)
+	if err != nil {
+		return s, err
+	}
+	if counted != nil && counted.Exists == s.Exists {
+		s.Waiting = counted.Waiting
+		return s, nil
+	}
+	s.Waiting, err = v.store.Waiting(ctx, v.View)
+	if err != nil {
+		return s, err
+	}
+	return s, r.state.SetSetting(ctx, v.setting, s)
+}
+
+// FinishViews does the step of a run that has only its views left to make.
+func (r *Run) FinishViews(ctx context.Context) ([]ViewSummary, error) {
+	r.state = r.opts.Within.Store
+	return r.finishViews(ctx)
 }

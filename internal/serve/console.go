@@ -8,10 +8,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/connector"
-	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
@@ -73,22 +74,48 @@ func (c console) render(w http.ResponseWriter, name string, p page) error {
 	return nil
 }
 
+// page answers a failure with a page too, which leads home.
+func (c console) page(show answer) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		err := show(w, r)
+		if err == nil {
+			return
+		}
+		text, code := explain(err)
+		if strings.HasPrefix(r.URL.Path, "/api/") {
+			http.Error(w, text, code)
+			return
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.WriteHeader(code)
+		_ = c.render(w, "problem", page{Title: http.StatusText(code), Body: text}) // the status says enough
+	}
+}
+
 // A verdict is a few words, and whether they are good, mixed, bad or soft.
 type verdict struct{ Text, Tone string }
 
 // Verdict returns what most needs to be known of the job.
 func (s status) Verdict() verdict {
 	switch {
+	case s.Stall != "":
+		return verdict{"Stalled", "mixed"}
 	case s.Failing():
 		return verdict{"Failing", "bad"}
 	case s.Overdue:
 		return verdict{"Overdue", "bad"}
 	case s.FileError != "":
 		return verdict{"Edit refused", "bad"}
+	case s.Verification.Wrong > 0:
+		return verdict{"Differs", "bad"}
 	case s.Paused:
 		return verdict{"Paused", "mixed"}
 	case s.OpenRejects > 0:
 		return verdict{"Has rejects", "mixed"}
+	case s.Caveat != "":
+		return verdict{"Incomplete", "mixed"}
+	case s.VerifyError != "":
+		return verdict{"Not verified", "mixed"}
 	case s.LastRun.Run == "":
 		return verdict{"No run yet", "soft"}
 	}
@@ -136,57 +163,86 @@ func (c console) job(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	runs, err := j.history(r.Context(), "", limit)
+	runs, err := endedRuns(r.Context(), j.history(), limit)
 	if err != nil {
 		return err
 	}
 	return c.render(w, "job", page{Title: j.name, Live: true, Body: map[string]any{"Job": s, "Runs": runs, "More": len(runs) == limit, "Limit": 4 * limit}})
 }
 
-func (c console) rejects(w http.ResponseWriter, r *http.Request) error {
-	j, err := c.server.requested(r)
-	if err != nil {
-		return err
-	}
-	type transfer struct {
-		Name   string
-		Causes []runner.Cause
-	}
-	var transfers []transfer
-	err = j.eachRejects(r.Context(), func(name string, rejects []data.Reject) {
-		transfers = append(transfers, transfer{name, runner.Causes(rejects)})
-	})
-	if err != nil {
-		return err
-	}
-	return c.render(w, "rejects", page{Title: "Rejects of " + j.name, Body: map[string]any{"Job": j.name, "Transfers": transfers}})
-}
-
+// run shows the report after one run or, if the path names none, after the latest.
 func (c console) run(w http.ResponseWriter, r *http.Request) error {
 	j, err := c.server.requested(r)
 	if err != nil {
 		return err
 	}
-	id := r.PathValue("run")
 	s, err := j.status(r.Context())
 	if err != nil {
 		return err
 	}
-	// The history is read last, so that a run which ends in between is in one or the other.
-	records, err := j.history(r.Context(), id, 1)
+	// The history is read last, so that a run which ends in between is shown as ended.
+	record, err := j.history().Find(r.Context(), r.PathValue("run"))
+	if fault.Is(err, fault.Invalid) {
+		return errNotFound
+	} else if err != nil {
+		return err
+	}
+	id := record.Summary.Run
+	if record.Summary.Status == runner.Running && s.live.Summary.Run == id {
+		record = s.live
+	}
+	body, err := report.NewPage(r.Context(), j.history(), record)
 	if err != nil {
 		return err
 	}
-	live := records == nil
-	if live && s.live.Summary.Run != id {
-		return errNotFound
+	live := record.Summary.Status == runner.Running || s.Verifying
+	return c.render(w, "one-run", page{Title: j.name + ": run " + id, Live: live, Body: body})
+}
+
+// requestedDecision returns the job and the decision that a request's path names.
+func (c console) requestedDecision(r *http.Request) (*served, decision, error) {
+	j, err := c.server.requested(r)
+	if err != nil {
+		return nil, decision{}, err
 	}
-	return c.render(w, "one-run", page{Title: j.name + ": run " + id, Live: live, Body: report.NewPage(append(records, s.live)[0])})
+	d, err := j.openDecision(r.Context(), r.PathValue("flag"))
+	return j, d, err
+}
+
+// decision shows what a decision would do.
+func (c console) decision(w http.ResponseWriter, r *http.Request) error {
+	j, d, err := c.requestedDecision(r)
+	if err != nil {
+		return err
+	}
+	running := j.previewing.running.Load()
+	return c.render(w, "decision", page{Title: j.name + ": --" + d.Flag, Live: running, Body: map[string]any{
+		"Job": j.name, "Decision": d, "Running": running, "Preview": j.previewOf(d), "Problem": j.previewing.failure(),
+	}})
+}
+
+// decide previews a decision or, once that has been confirmed, gives it.
+func (c console) decide(w http.ResponseWriter, r *http.Request) error {
+	j, d, err := c.requestedDecision(r)
+	if err != nil {
+		return err
+	}
+	if !r.URL.Query().Has("confirm") {
+		j.startPreview(d)
+		http.Redirect(w, r, r.URL.EscapedPath(), http.StatusSeeOther)
+		return nil
+	}
+	if err := j.decide(r.Context(), d); err != nil {
+		return err
+	}
+	j.acted(r, "run --"+d.Flag)
+	http.Redirect(w, r, jobPath(j.name), http.StatusSeeOther)
+	return nil
 }
 
 // act performs a form's action, and goes back to the page that it was on.
 func (c console) act(w http.ResponseWriter, r *http.Request) error {
-	if err := c.server.perform(r); err != nil {
+	if err := c.server.perform(r, true); err != nil {
 		return err
 	}
 	back := jobPath(r.PathValue("job"))

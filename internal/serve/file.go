@@ -3,10 +3,10 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +32,12 @@ type served struct {
 	// problem is why the file's latest text is not in use, or nil.
 	problem atomic.Pointer[string]
 
+	// found is what the history last said.
+	found                 atomic.Pointer[findings]
+	verifying, previewing task
+	// preview is the last that succeeded, until its decision is given.
+	preview atomic.Pointer[preview]
+
 	// changed wakes the watch.
 	changed nudge
 	// writers counts the parts that are writing to each connection now, on all workers.
@@ -51,15 +57,8 @@ func (s *Server) load(c Config) (jobs []*served, err error) {
 			j.name, j.location, jobs = loaded.Name, c.State(loaded), append(jobs, j)
 		}
 	}
-	for _, j := range jobs {
-		if !j.job().Named() && slices.ContainsFunc(jobs, func(other *served) bool {
-			return other != j && !other.job().Named() && other.job().Name == j.job().Name
-		}) {
-			j.name = filepath.Base(j.job().Dir) + "-" + j.name
-		}
-	}
 	for i, j := range jobs {
-		j.job().Name, j.log = j.name, s.log.With("job", j.name)
+		j.log = s.log.With("job", j.name)
 		err = errors.Join(err, j.checkApart(jobs[:i]))
 	}
 	return jobs, err
@@ -81,11 +80,36 @@ func loadFile(path string) (*job.Job, error) {
 // checkApart fails if the job would share its name, and so its state, with another.
 func (j *served) checkApart(others []*served) error {
 	for _, other := range others {
-		if other.name == j.name {
-			return fault.Invalidf(fault.Pos{File: j.path}, "%s is also the job %s, and they would share one state", other.path, j.name).WithFix("list each job once, and give each its own name")
+		if other.name != j.name {
+			continue
 		}
+		clash := fault.Invalidf(fault.Pos{File: j.path}, "%s is also the job %s, and they would share one state", other.path, j.name)
+		if j.job().Named() || other.job().Named() || j.job().File == other.job().File {
+			return clash.WithFix("list each job once, and give each its own name")
+		}
+		clash.Msg = fmt.Sprintf("%s is also called %s, and each job needs a name of its own", other.path, j.name)
+		return clash.WithFix("put name: at the top of either file, or of both; if Sluice 0.1.0 served them together, name: %s-%s and name: %s-%[2]s find their history",
+			filepath.Base(other.job().Dir), j.name, filepath.Base(j.job().Dir))
 	}
 	return nil
+}
+
+// open opens the job's state, where it takes what it had under a former name.
+func (j *served) open(ctx context.Context) (err error) {
+	j.store, err = j.server.stores.Get(j.location, func() (*state.Store, error) { return state.Open(ctx, j.location) })
+	if err != nil {
+		return err
+	}
+	renamed, err := runner.ReadState(ctx, j.job(), j.location)
+	if err != nil {
+		return err
+	}
+	renamed.Close()
+	j.shared, err = j.store.Job(ctx, j.name)
+	if err != nil {
+		return err
+	}
+	return j.adopt(ctx, j.job())
 }
 
 // A stamp changes whenever a file does.
@@ -108,14 +132,16 @@ const (
 
 // watchFile takes up each edit of the job file that passes the checks.
 func (j *served) watchFile(ctx context.Context) {
-	seen, tried, triedAt := j.stamp, j.stamp, time.Now()
+	seen, tried := j.stamp, j.stamp
+	var retry time.Time // zero unless an edit was refused
 	for pace.Sleep(ctx, settling) == nil {
 		before := seen
-		if seen = stampOf(j.path); seen != before || seen == tried && (j.problem.Load() == nil || time.Since(triedAt) < recheck) {
+		seen = stampOf(j.path)
+		if seen != before || seen == tried && !passed(retry) {
 			continue
 		}
 		err := j.reload(ctx)
-		tried, triedAt = seen, time.Now()
+		tried, retry = seen, nextTry(err)
 		switch {
 		case err == nil:
 			j.problem.Store(nil)
@@ -129,19 +155,32 @@ func (j *served) watchFile(ctx context.Context) {
 	}
 }
 
+// nextTry returns when to try an edit again, or zero if it was taken.
+func nextTry(refusal error) time.Time {
+	switch {
+	case refusal == nil:
+		return time.Time{}
+	case fault.Is(refusal, fault.Busy): // that may end with the run under way
+		return time.Now().Add(settling)
+	}
+	return time.Now().Add(recheck)
+}
+
 // reload checks the file as sluice check does, and adopts it.
 func (j *served) reload(ctx context.Context) error {
 	edited, err := loadFile(j.path)
 	if err != nil {
 		return err
 	}
-	if edited.Named() && edited.Name != j.name {
+	if edited.Name != j.name {
 		return fault.Invalidf(edited.At("name"), "a job cannot be renamed while it is served").WithFix("restart serve")
 	}
-	edited.Name = j.name
+	if err := runner.CheckShards(ctx, j.store, edited); err != nil {
+		return err
+	}
 	// Its connectors cannot be tried through a hub that is not yet listening for them.
 	if edited.Hub.Equal(j.job().Hub) {
-		if _, err := j.plan(ctx, edited); err != nil {
+		if _, err := j.plan(ctx, edited, nil); err != nil {
 			return err
 		}
 	}
@@ -168,10 +207,10 @@ func (j *served) adopt(ctx context.Context, version *job.Job) error {
 	return err
 }
 
-// plan opens the connections of a version, and divides a run of it into steps.
-func (j *served) plan(ctx context.Context, version *job.Job) ([]runner.Step, error) {
+// plan opens the connections of a version, and divides a run of those transfers, or of all, into steps.
+func (j *served) plan(ctx context.Context, version *job.Job, transfers []string) ([]runner.Step, error) {
 	opts := j.options()
-	opts.ReadOnly = true
+	opts.Transfers, opts.ReadOnly = transfers, true
 	run, err := runner.Prepare(ctx, version, opts)
 	if err != nil {
 		return nil, err

@@ -46,7 +46,9 @@ func guard(token string, next http.Handler) http.Handler {
 		case token == "" && !secure.Loopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "Without SLUICE_TOKEN, the console answers only as localhost or a loopback address.", http.StatusForbidden)
 		case token != "" && !bears(r, token):
-			w.Header().Set("WWW-Authenticate", `Basic realm="Sluice", charset="UTF-8"`)
+			if r.Header.Get("X-Requested-With") == "" { // a page that refreshes itself must not bring up the browser's dialogue
+				w.Header().Set("WWW-Authenticate", `Basic realm="Sluice", charset="UTF-8"`)
+			}
 			http.Error(w, "Give the token as a bearer token, or as the password with any user name.", http.StatusUnauthorized)
 		default:
 			next.ServeHTTP(w, r)

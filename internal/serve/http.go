@@ -18,15 +18,22 @@ import (
 // answerWithin is how long a request waits for a state that is away.
 const answerWithin = 5 * time.Second
 
-var errNotFound = errors.New("there is no such job, run or action")
+var errNotFound = errors.New("there is no such page, job, run or action")
 
 func (s *Server) handler() http.Handler {
 	c, guarded := newConsole(s), http.NewServeMux()
-	guarded.Handle("GET /{$}", answer(c.overview))
-	guarded.Handle("GET /jobs/{job}", answer(c.job))
-	guarded.Handle("GET /jobs/{job}/rejects", answer(c.rejects))
-	guarded.Handle("GET /jobs/{job}/runs/{run}", answer(c.run))
-	guarded.Handle("POST /jobs/{job}/{action}", answer(c.act))
+	guarded.Handle("GET /", c.page(func(http.ResponseWriter, *http.Request) error { return errNotFound }))
+	guarded.Handle("GET /{$}", c.page(c.overview))
+	guarded.Handle("GET /jobs/{job}", c.page(c.job))
+	guarded.Handle("GET /jobs/{job}/rejects", c.page(c.rejects))
+	for extension := range downloads {
+		guarded.Handle("GET /jobs/{job}/rejects"+extension, c.page(c.downloadRejects))
+	}
+	guarded.Handle("GET /jobs/{job}/report", c.page(c.run))
+	guarded.Handle("GET /jobs/{job}/runs/{run}", c.page(c.run))
+	guarded.Handle("GET /jobs/{job}/decisions/{flag}", c.page(c.decision))
+	guarded.Handle("POST /jobs/{job}/decisions/{flag}", c.page(c.decide))
+	guarded.Handle("POST /jobs/{job}/{action}", c.page(c.act))
 	guarded.Handle("GET /console.js", http.FileServerFS(assets))
 	guarded.Handle("GET /api/jobs", answer(s.listJobs))
 	guarded.Handle("GET /api/runs", answer(s.listRuns))
@@ -51,15 +58,20 @@ func (s *Server) handler() http.Handler {
 type answer func(http.ResponseWriter, *http.Request) error
 
 func (a answer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch err := a(w, r); {
-	case err == nil:
-	case err == errNotFound:
-		http.Error(w, err.Error(), http.StatusNotFound)
-	case fault.Is(err, fault.Invalid):
-		http.Error(w, err.Error(), http.StatusBadRequest)
-	default:
-		http.Error(w, "cannot read the state: "+fault.Brief(err), http.StatusServiceUnavailable)
+	if err := a(w, r); err != nil {
+		text, code := explain(err)
+		http.Error(w, text, code)
 	}
+}
+
+func explain(err error) (text string, code int) {
+	switch {
+	case err == errNotFound:
+		return err.Error(), http.StatusNotFound
+	case fault.Is(err, fault.Invalid):
+		return err.Error(), http.StatusBadRequest
+	}
+	return "cannot read the state: " + fault.Brief(err), http.StatusServiceUnavailable
 }
 
 // health is about the worker. A job that fails is no reason to restart it.
@@ -109,7 +121,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 	}
 	summaries := []runner.Summary{}
 	for _, j := range jobs {
-		records, err := j.history(r.Context(), "", limit)
+		records, err := endedRuns(r.Context(), j.history(), limit)
 		if err != nil {
 			return err
 		}
@@ -129,23 +141,8 @@ func (s *Server) requested(r *http.Request) (*served, error) {
 	return nil, errNotFound
 }
 
-// perform does what a request's path names.
-func (s *Server) perform(r *http.Request) error {
-	j, err := s.requested(r)
-	action := actions[r.PathValue("action")]
-	if err != nil || action == nil {
-		return errNotFound
-	}
-	if err := j.change(r.Context(), action); err != nil {
-		return err
-	}
-	j.log.Info("action taken", "action", r.PathValue("action"), "from", r.RemoteAddr)
-	j.changed.send()
-	return nil
-}
-
 func (s *Server) acceptAction(w http.ResponseWriter, r *http.Request) error {
-	err := s.perform(r)
+	err := s.perform(r, false)
 	if err == nil {
 		w.WriteHeader(http.StatusAccepted)
 	}

@@ -97,8 +97,15 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		gauge("job_paused", "Whether the schedule is paused.", flag(s.Paused), job)
 		gauge("job_overdue", "Whether a success is overdue.", flag(s.Overdue), job)
 		gauge("job_failing", "Whether the last run failed.", flag(s.Failing()), job)
+		gauge("job_stalled", "Whether the run under way has had no answer, or is retrying.", flag(s.Stall != ""), job)
 		gauge("job_file_refused", "Whether the job file's latest edit was refused.", flag(s.FileError != ""), job)
-		gauge("job_open_rejects", "Rejects that the last run left open.", float64(s.OpenRejects), job)
+		gauge("job_open_rejects", "Rejects that are open.", float64(s.OpenRejects), job)
+		if s.Verification.Transfers > 0 {
+			gauge("job_wrong_rows", "Rows that the last verification found missing, different or extra.", float64(s.Verification.Wrong), job)
+		}
+		for _, v := range s.Views {
+			gauge("view_waiting_rows", "Children that wait for a parent.", float64(v.Waiting), prometheus.Labels{jobLabel: s.Name, "view": v.Name})
+		}
 		if s.LastSuccess.Run != "" {
 			gauge("job_last_success_timestamp_seconds", "When the last successful run ended.", unix(s.LastSuccess.Ended), job)
 			gauge("job_lag_seconds", "Time since the last successful run began.", s.Lag, job)

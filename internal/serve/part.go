@@ -14,15 +14,14 @@ import (
 type work struct {
 	runner.Step
 	// Plans marks the first part of a run with shards, which adds the others.
-	Plans bool `json:",omitempty"`
+	Plans    bool      `json:",omitempty"`
+	Decision *decision `json:",omitempty"`
 }
 
 // An account is what a worker tells of its part.
 type account struct {
 	Worker string
 	Record runner.Record
-	// Error is the record's without its details, for logs and webhooks.
-	Error string `json:",omitempty"`
 }
 
 // A part is one of a run's, decoded.
@@ -90,6 +89,9 @@ func (j *served) record(s standing, parts []part) runner.Record {
 	outcomes := make([]runner.Outcome, len(parts))
 	for i, p := range parts {
 		outcomes[i] = runner.Outcome{Step: p.Step, Record: p.Record}
+		if p.Plans && p.status() == runner.OK {
+			outcomes[i].Transfers = nil // the parts that it added speak for them
+		}
 	}
 	record := runner.Merge(j.job(), s.Started, outcomes)
 	record.Summary.Run = s.Run
@@ -110,6 +112,8 @@ func (w work) describe() string {
 	switch {
 	case w.Plans:
 		return "planning"
+	case w.Views:
+		return "the views"
 	case w.Transfers == nil:
 		return "the whole job"
 	case w.Deleting:

@@ -9,6 +9,7 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,7 +36,9 @@ type Config struct {
 	State func(*job.Job) string
 	// Listen is the console's address. Unless that is loopback, there must be a Token.
 	Listen, Token string
-	Log           *slog.Logger
+	// Cert and Key, if set, are the paths of the console's certificate and of its private key.
+	Cert, Key string
+	Log       *slog.Logger
 }
 
 // A Server is one worker, with its console.
@@ -44,6 +47,8 @@ type Server struct {
 	name     string // tells it from the other workers
 	token    string
 	listener net.Listener
+	scheme   string
+	started  time.Time
 	stores   memo.Map[*state.Store]
 	hubs     *connector.Hubs
 	jobs     []*served
@@ -52,12 +57,18 @@ type Server struct {
 	// working counts the parts that it is running, and rested is nudged as each ends.
 	working atomic.Int64
 	rested  nudge
+	// tasks are what Run waits for, and life is when they must end.
+	tasks sync.WaitGroup
+	life  context.Context
 }
 
 // Open reads the jobs, opens their state and takes the address. It runs nothing.
 func Open(ctx context.Context, c Config) (*Server, error) {
 	host, _ := os.Hostname() // the process id will do alone
-	s := &Server{log: c.Log, name: fmt.Sprintf("%s/%d", host, os.Getpid()), token: c.Token, hubs: connector.NewHubs(), rested: newNudge()}
+	s := &Server{
+		log: c.Log, name: fmt.Sprintf("%s/%d", host, os.Getpid()), token: c.Token, scheme: "http", started: time.Now(),
+		hubs: connector.NewLastingHubs(c.Log), rested: newNudge(),
+	}
 	if err := s.open(ctx, c); err != nil {
 		s.Close()
 		return nil, err
@@ -70,20 +81,21 @@ func (s *Server) open(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
+	secured, err := c.tlsConfig()
+	if err != nil {
+		return err
+	}
 	if s.jobs, err = s.load(c); err != nil {
 		return err
 	}
 	if s.listener, err = listen(address); err != nil {
 		return err
 	}
+	if secured != nil {
+		s.listener, s.scheme = tls.NewListener(s.listener, secured), "https"
+	}
 	for _, j := range s.jobs {
-		if j.store, err = s.stores.Get(j.location, func() (*state.Store, error) { return state.Open(ctx, j.location) }); err != nil {
-			return err
-		}
-		if j.shared, err = j.store.Job(ctx, j.name); err != nil {
-			return err
-		}
-		if err := j.adopt(ctx, j.job()); err != nil {
+		if err := j.open(ctx); err != nil {
 			return err
 		}
 	}
@@ -93,7 +105,7 @@ func (s *Server) open(ctx context.Context, c Config) error {
 }
 
 // URL returns where the console is.
-func (s *Server) URL() string { return "http://" + s.listener.Addr().String() }
+func (s *Server) URL() string { return s.scheme + "://" + s.listener.Addr().String() }
 
 // Run serves until ctx ends, and then waits for the writes in flight. A run that
 // it leaves unfinished goes on with another worker, or at the next start.
@@ -103,15 +115,15 @@ func (s *Server) Run(ctx context.Context) error {
 	if err := s.queue.Start(ctx); err != nil {
 		return fmt.Errorf("cannot start the queue: %w", err)
 	}
-	var tasks sync.WaitGroup
+	s.life = ctx
 	for _, j := range s.jobs {
-		tasks.Go(func() { j.watch(ctx) })
-		tasks.Go(func() { j.watchFile(ctx) })
+		s.tasks.Go(func() { j.watch(ctx) })
+		s.tasks.Go(func() { j.watchFile(ctx) })
 	}
-	tasks.Go(func() { s.shrinkWhenIdle(ctx) })
+	s.tasks.Go(func() { s.shrinkWhenIdle(ctx) })
 
 	web := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)}
-	tasks.Go(func() {
+	s.tasks.Go(func() {
 		<-ctx.Done()
 		s.log.Info("stopping")
 		<-s.queue.Stopped()
@@ -120,7 +132,8 @@ func (s *Server) Run(ctx context.Context) error {
 	s.log.Info("serving", "url", s.URL(), "worker", s.name, "jobs", len(s.jobs))
 	err := web.Serve(s.listener)
 	stop()
-	if tasks.Wait(); errors.Is(err, http.ErrServerClosed) {
+	s.tasks.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}
 	return err

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/job"
@@ -19,15 +20,26 @@ type standing struct {
 	Paused        bool
 	// Wanted is set from when somebody asks for a run until one begins.
 	Wanted bool
+	// Asked is when they last did, and Decision what they gave with it, if anything.
+	Asked    time.Time
+	Decision *decision `json:",omitempty"`
 
 	// Run is the one under way, if any.
 	Run     string
 	Started time.Time
 
+	// Noted is the version of the history that has been alerted on. Last, Success and Wrong are what it said.
+	Noted         string
 	Last, Success ending
-	OpenRejects   int64
-	// Alerted is the last deadline that was reported as missed.
+	Wrong         int64
+	// Counted is the end of the last run by hand that the metrics have counted.
+	Counted time.Time
+	// Alerted is the last deadline that was reported as missed, and Stalled the last run that stalled.
 	Alerted time.Time
+	Stalled string
+	// Alerts counts those that were raised. The Outbox has those that are yet to be queued.
+	Alerts int64
+	Outbox []alert `json:",omitempty"`
 }
 
 // An ending is how a run ended. It holds no value of a row.
@@ -37,6 +49,22 @@ type ending struct {
 	Started time.Time     `json:"started"`
 	Ended   time.Time     `json:"ended"`
 	Error   string        `json:"error,omitempty"`
+}
+
+func (e ending) failed() bool { return e.Run != "" && e.Status != runner.OK }
+
+// with returns the standing as the history now has it.
+func (s standing) with(f findings) standing {
+	// A run that is being resumed has put its progress in the place of its failure.
+	if !slices.ContainsFunc(f.byHand, func(r runner.Record) bool { return r.Summary.Run == s.Last.Run }) {
+		s.Last = f.last
+	}
+	// A success outlasts its record, and the adding of a transfer.
+	if f.success.Started.After(s.Success.Started) {
+		s.Success = f.success
+	}
+	s.Wrong = f.verification.Wrong
+	return s
 }
 
 // due returns when the schedule next starts a run, or zero if it does not. Times
@@ -84,15 +112,4 @@ func (j *served) change(ctx context.Context, edit func(*standing)) error {
 		edit(&s)
 		return nil
 	})
-}
-
-// actions are what people can do to a job.
-var actions = map[string]func(*standing){
-	"run":   func(s *standing) { s.Wanted = true },
-	"pause": func(s *standing) { s.Paused = true },
-	"resume": func(s *standing) {
-		if s.Paused { // what fell due meanwhile was meant to be left out
-			s.Paused, s.Since = false, time.Now()
-		}
-	},
 }

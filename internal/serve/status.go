@@ -9,7 +9,11 @@ import (
 
 // A status is a job at one moment, as the console, the API and the metrics show it.
 type status struct {
-	Name     string    `json:"name"`
+	Name string `json:"name"`
+	// Health is healthy, rejects, stalled, failing, overdue or paused.
+	Health string `json:"health"`
+	// Stall is why the run under way is getting nowhere, if it is.
+	Stall    string    `json:"stalled,omitempty"`
 	Schedule string    `json:"schedule,omitempty"`
 	Paused   bool      `json:"paused"`
 	Overdue  bool      `json:"overdue"`
@@ -24,11 +28,22 @@ type status struct {
 	// FileError is why this worker runs an earlier version of the job file.
 	FileError string `json:"file_error,omitempty"`
 
+	Verification verification `json:"verification,omitzero"`
+	// Verifying is set while this worker is, and VerifyError is why it could not.
+	Verifying   bool                 `json:"verifying,omitempty"`
+	VerifyError string               `json:"verify_error,omitempty"`
+	Caveat      string               `json:"caveat,omitempty"`
+	Decisions   []decision           `json:"decisions,omitempty"`
+	Views       []runner.ViewSummary `json:"views,omitempty"`
+	// Transfers counts the job's.
+	Transfers int `json:"-"`
+
 	Running *runner.Summary `json:"running,omitempty"`
 	Parts   []partStatus    `json:"parts,omitempty"`
 	// PartsOver counts those that have ended.
 	PartsOver int `json:"-"`
 	live      runner.Record
+	recent    []runner.Record
 }
 
 type partStatus struct {
@@ -43,10 +58,17 @@ func (j *served) status(ctx context.Context) (status, error) {
 	if err != nil {
 		return status{}, err
 	}
+	f, err := j.findings(ctx)
+	if err != nil {
+		return status{}, err
+	}
+	s = s.with(f)
 	current := j.job()
 	st := status{
 		Name: j.name, Schedule: current.Schedule, Paused: s.Paused, Overdue: passed(s.deadline(current)), NextRun: s.due(current).UTC(),
-		Requested: s.Wanted, LastRun: s.Last, LastSuccess: s.Success, OpenRejects: s.OpenRejects,
+		Requested: s.Wanted, LastRun: s.Last, LastSuccess: s.Success, OpenRejects: f.rejects.count(),
+		Verification: f.verification, Verifying: j.verifying.running.Load(), VerifyError: j.verifying.failure(),
+		Caveat: f.caveat, Decisions: f.decisions, Views: f.views, Transfers: len(current.Transfers), recent: f.recent,
 	}
 	if s.Success.Run != "" {
 		st.Lag = float64(time.Since(s.Success.Started).Milliseconds()) / 1000
@@ -54,20 +76,47 @@ func (j *served) status(ctx context.Context) (status, error) {
 	if problem := j.problem.Load(); problem != nil {
 		st.FileError = *problem
 	}
-	if s.Run == "" {
-		return st, nil
+	switch {
+	case s.Run != "":
+		var parts []part
+		parts, err = j.parts(ctx, s.Run)
+		st.setParts(parts)
+		st.setLive(j.record(s, parts))
+	case len(f.byHand) > 0:
+		st.setLive(f.byHand[0])
 	}
-	parts, err := j.parts(ctx, s.Run)
+	st.Health = st.health()
+	return st, err
+}
+
+func (s *status) setParts(parts []part) {
 	for _, p := range parts {
-		st.Parts = append(st.Parts, partStatus{Work: p.describe(), Status: p.status(), Worker: p.Worker, Attempts: p.Attempts})
+		s.Parts = append(s.Parts, partStatus{Work: p.describe(), Status: p.status(), Worker: p.Worker, Attempts: p.Attempts})
 		if p.over() {
-			st.PartsOver++
+			s.PartsOver++
 		}
 	}
-	st.live = j.record(s, parts)
-	st.live.Summary.Status = runner.Running // until it is recorded
-	st.Running = &st.live.Summary
-	return st, err
+}
+
+func (s *status) setLive(run runner.Record) {
+	run.Summary.Status = runner.Running // until it is recorded
+	s.live, s.Running, s.Stall = run, &run.Summary, run.Stall
+}
+
+func (s status) health() string {
+	switch {
+	case s.Stall != "":
+		return "stalled"
+	case s.Failing(), s.FileError != "":
+		return "failing"
+	case s.Overdue:
+		return "overdue"
+	case s.Paused:
+		return "paused"
+	case s.OpenRejects > 0, s.Verification.Wrong > 0:
+		return "rejects"
+	}
+	return "healthy"
 }
 
 func (s *Server) statuses(ctx context.Context) (all []status, err error) {
@@ -78,22 +127,8 @@ func (s *Server) statuses(ctx context.Context) (all []status, err error) {
 	return all, err
 }
 
-// history returns up to limit of the job's runs that have ended, newest first, or the one with the id.
-func (j *served) history(ctx context.Context, id string, limit int) (records []runner.Record, err error) {
-	for run, err := range j.store.Runs(ctx, j.name, id) {
-		if err != nil {
-			return nil, err
-		}
-		if run.Record == nil {
-			continue
-		}
-		record, err := runner.ReadRecord(run)
-		if records = append(records, record); err != nil || len(records) == limit {
-			return records, err
-		}
-	}
-	return records, nil
-}
+// Failing reports whether the last run of any transfer failed.
+func (s status) Failing() bool { return s.LastRun.failed() }
 
-// Failing reports whether the last run failed.
-func (s status) Failing() bool { return s.LastRun.Run != "" && s.LastRun.Status != runner.OK }
+// Trends charts the recent runs.
+func (s status) Trends() []trend { return trendsOf(s.recent) }

@@ -43,8 +43,23 @@ func (w *watch) look(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	if deadline := s.deadline(w.job()); passed(deadline) && deadline.After(s.Alerted) {
-		return 0, w.reportOverdue(ctx, s, deadline)
+	if len(s.Outbox) > 0 {
+		return 0, w.queueAlert(ctx, s.Outbox[0])
+	}
+	f, err := w.findings(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if f.version != s.Noted && len(f.byHand) == 0 {
+		return 0, w.noteNews(ctx, s, f)
+	}
+	if deadline := s.with(f).deadline(w.job()); passed(deadline) && deadline.After(s.Alerted) {
+		return 0, w.noteOverdue(ctx, deadline)
+	}
+	if len(f.byHand) > 0 && s.Run == "" {
+		if err := w.noteStall(ctx, s, f.byHand[0]); err != nil {
+			return 0, err
+		}
 	}
 	switch due := s.due(w.job()); {
 	case s.Run != "":
@@ -69,7 +84,13 @@ func (w *watch) begin(ctx context.Context) error {
 		if s.Wanted, s.Started = false, now; due {
 			s.Ticked = time.Now()
 		}
-		s.Run, err = e.BeginRun(encode(work{Plans: slices.ContainsFunc(w.job().Transfers, func(t job.Transfer) bool { return t.Shards > 1 })}))
+		first := work{Plans: slices.ContainsFunc(w.job().Transfers, func(t job.Transfer) bool { return t.Shards > 1 }), Decision: s.Decision}
+		if s.Decision != nil {
+			// A load that starts over does so in one piece, whatever its shards had done.
+			first.Transfers, first.Plans = s.Decision.Transfers, first.Plans && s.Decision.Flag != "full"
+		}
+		s.Decision = nil
+		s.Run, err = e.BeginRun(encode(first))
 		return err
 	})
 }
@@ -83,6 +104,9 @@ func (w *watch) tend(ctx context.Context, s standing) error {
 	w.countWriters(parts)
 	if !slices.ContainsFunc(parts, func(p part) bool { return !p.over() }) {
 		return w.end(ctx, s, parts)
+	}
+	if err := w.noteStall(ctx, s, w.record(s, parts)); err != nil {
+		return err
 	}
 	if time.Since(w.cleared) > state.LeaseTerm/3 {
 		w.offered, w.cleared = map[offer]bool{}, time.Now()

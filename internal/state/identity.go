@@ -179,6 +179,7 @@ func (s *Store) SetJobFile(ctx context.Context, name, file, former string) error
 		for _, statement := range []string{
 			"UPDATE streams SET job = ?1 WHERE job = ?2 AND (transfer, place) NOT IN (SELECT transfer, place FROM streams WHERE job = ?1)",
 			"UPDATE runs SET name = ?1 WHERE name = ?2",
+			"UPDATE jobs SET name = ?1 WHERE name = ?2 AND NOT EXISTS (SELECT 1 FROM jobs WHERE name = ?1)",
 			"DELETE FROM job_files WHERE name IN (?1, ?2)",
 		} {
 			if former == "" {

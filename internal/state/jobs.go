@@ -62,7 +62,7 @@ func (j *Job) standing(q querier, v any) (stored []byte, err error) {
 	return stored, json.Unmarshal(stored, v)
 }
 
-// Rejects returns what the last run to end gave to [JobEditor.EndRun].
+// Rejects returns what was last given to [JobEditor.SetRejects].
 func (j *Job) Rejects(ctx context.Context) (digest []byte, err error) {
 	err = j.store.read(ctx, func(q querier) error {
 		return q.QueryRow("SELECT rejects FROM jobs WHERE id = ?1", j.id).Scan(&digest)
@@ -116,16 +116,19 @@ func (j *Job) addParts(tx querier, run string, first int, works [][]byte) error 
 	return nil
 }
 
-// EndRun puts the run's record in place of its parts, and keeps a digest of the rejects that it leaves open.
-func (e JobEditor) EndRun(id string, record, rejects []byte) error {
-	_, err := e.tx.Exec("UPDATE runs SET summary = ?1, finished = ?2, attempts = (SELECT max(attempts) FROM parts WHERE job = ?3) WHERE id = ?4",
+// EndRun puts the run's record in place of its parts.
+func (e JobEditor) EndRun(id string, record []byte) error {
+	err := editRuns(e.tx, id, "UPDATE runs SET summary = ?1, finished = ?2, attempts = (SELECT max(attempts) FROM parts WHERE job = ?3) WHERE id = ?4",
 		string(record), time.Now().UnixMilli(), e.job.id, id)
 	if err == nil {
 		_, err = e.tx.Exec("DELETE FROM parts WHERE job = ?1", e.job.id)
 	}
-	if err == nil {
-		_, err = e.tx.Exec("UPDATE jobs SET rejects = ?1 WHERE id = ?2", rejects, e.job.id)
-	}
+	return err
+}
+
+// SetRejects keeps a digest of the rejects that are open.
+func (e JobEditor) SetRejects(digest []byte) error {
+	_, err := e.tx.Exec("UPDATE jobs SET rejects = ?1 WHERE id = ?2", digest, e.job.id)
 	return err
 }
 
@@ -162,7 +165,7 @@ type Shift struct {
 	job *Job
 }
 
-// Take takes a part. It returns nil if that has ended, or another worker has it.
+// Take takes a part, with the progress that its last worker told. It returns nil if that has ended, or another worker has it.
 func (j *Job) Take(ctx context.Context, run string, number int) (*Shift, error) {
 	s := &Shift{Part: Part{Run: run, Number: number, Held: true}, tenure: tenure{store: j.store}, job: j}
 	err := s.acquire(ctx, func(tx querier) error {
@@ -172,8 +175,8 @@ func (j *Job) Take(ctx context.Context, run string, number int) (*Shift, error) 
 		if err != nil || l == nil {
 			return err
 		}
-		err = tx.QueryRow("UPDATE parts SET attempts = attempts + 1, report = NULL"+thisPart+" AND NOT ended RETURNING work, attempts",
-			j.id, number, run).Scan(&s.Work, &s.Attempts)
+		err = tx.QueryRow("UPDATE parts SET attempts = attempts + 1"+thisPart+" AND NOT ended RETURNING work, attempts, report",
+			j.id, number, run).Scan(&s.Work, &s.Attempts, &s.Report)
 		if err == sql.ErrNoRows {
 			l.release(tx)
 			return nil

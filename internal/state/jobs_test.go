@@ -46,10 +46,10 @@ func TestAPartHasOneWorkerAndEndsOnce(t *testing.T) {
 		}
 		want("plan 2 held:false ended:true done;load 0 held:false ended:false ;")
 
-		check(t, mine.Change(ctx, &standing, func(e JobEditor) error { return e.EndRun(run, []byte("record"), nil) }))
+		check(t, mine.Change(ctx, &standing, func(e JobEditor) error { return e.EndRun(run, []byte("record")) }))
 		want("")
 		var runs []string
-		for r, err := range store.Runs(ctx, "job", "") {
+		for r, err := range store.Runs(ctx, "job", RunFilter{}) {
 			check(t, err)
 			runs = append(runs, fmt.Sprint(r.ID, r.Finished, r.Attempts, string(r.Record)))
 		}
@@ -71,7 +71,7 @@ func TestOldRunsArePruned(t *testing.T) {
 			return nil
 		}))
 		ids := func(job string) (ids []string) {
-			for r, err := range s.Runs(t.Context(), job, "") {
+			for r, err := range s.Runs(t.Context(), job, RunFilter{}) {
 				ids = append(ids, must(r, err).ID)
 			}
 			return ids

@@ -1,0 +1,133 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/state"
+)
+
+const (
+	// checkpointEvery is how often the counts are stored while they change, and so how much of them a kill can lose.
+	checkpointEvery = 100 * time.Millisecond
+	// heartbeat is how often they are stored while they do not.
+	heartbeat = 2 * time.Second
+)
+
+// KeepTelling passes a changing record to tell, whenever it has news, until it is stopped.
+func KeepTelling(ctx context.Context, glance func() Record, tell func(Record)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() {
+		var told Record
+		for pace.Sleep(ctx, checkpointEvery) == nil {
+			now := glance()
+			if now.Summary.Total() != told.Summary.Total() || now.Stall != told.Stall || now.Ended.Sub(told.Ended) >= heartbeat {
+				tell(now)
+				told = now
+			}
+		}
+	})
+	return func() {
+		cancel()
+		telling.Wait()
+	}
+}
+
+// keepRecorded takes up the record of earlier attempts, and stores this one's
+// as it goes, for the console and in case the process is killed. The run is to go on under the context that it returns.
+func (r *Run) keepRecorded(ctx context.Context) (_ context.Context, stop func(), err error) {
+	if r.opts.Within != nil || r.opts.DryRun {
+		return ctx, func() {}, nil
+	}
+	for run, err := range r.state.Runs(ctx, r.job.Name, state.RunFilter{ID: r.id}) {
+		if err == nil && run.Attempts > 1 {
+			r.earlier = new(Record)
+			*r.earlier, err = decodeRecord(run)
+		}
+		if err != nil {
+			return ctx, nil, err
+		}
+	}
+	stalls := new(pace.Stalls)
+	glance := func() Record {
+		record := r.Glance()
+		record.Stall = stalls.Reason()
+		return record
+	}
+	if err := r.state.RecordRun(ctx, r.id, glance().encode(), false); err != nil {
+		return ctx, nil, err
+	}
+	return pace.WithStalls(ctx, stalls), KeepTelling(ctx, glance, func(record Record) {
+		_ = r.state.RecordProgress(ctx, r.id, record.encode()) // the run itself meets any failure
+	}), nil
+}
+
+// withEarlier returns the record of this attempt together with those before it.
+func (r *Run) withEarlier(record Record) Record {
+	if r.earlier == nil {
+		return record
+	}
+	before := r.earlier.Summary
+	record.Summary.Transfers = slices.Clone(record.Summary.Transfers)
+	for i, t := range r.Transfers {
+		k := slices.IndexFunc(before.Transfers, func(was TransferSummary) bool { return was.Name == t.Job.Name })
+		if k >= 0 {
+			record.Summary.Transfers[i].carry(before.Transfers[k], t.Job)
+		}
+	}
+	record.Timeline = joinTimelines(r.earlier.Timeline, before.Seconds, record.Timeline)
+	// The attempts are laid end to end, with no time between them.
+	record.Summary.Started = record.Summary.Started.Add(-duration(before.Seconds))
+	record.Summary.Seconds = rounded(record.Summary.Seconds + before.Seconds)
+	return record
+}
+
+// carry adds what earlier attempts wrote. This one has met those rows again, as unchanged, or is yet to.
+func (s *TransferSummary) carry(before TransferSummary, t *job.Transfer) {
+	created, updated := before.Created, before.Updated
+	readsOnlyNews := (t.From.Once || t.From.Watermark != "") && before.Status == OK
+	switch {
+	case isWrittenAnew(t):
+		created, updated = 0, 0
+	case s.Status == OK && !readsOnlyNews: // any that it has not met were never published, or have changed again
+		created = min(created, s.Unchanged)
+		updated = min(updated, s.Unchanged-created)
+	}
+	met := min(created+updated, s.Unchanged)
+	unmet := created + updated - met
+	s.Counts.Add(engine.Counts{
+		Read: unmet, Created: created, Updated: updated, Unchanged: -met, Pending: -min(unmet, s.Pending),
+		Deleted: before.Deleted, Overwritten: before.Overwritten, Requests: before.Requests, Throttled: before.Throttled,
+	})
+	s.Seconds = rounded(s.Seconds + before.Seconds)
+}
+
+// isWrittenAnew reports whether each attempt replaces the whole destination, as it ends.
+func isWrittenAnew(t *job.Transfer) bool {
+	return t.Mode == endpoint.Replace || t.To.File != "" && !strings.HasSuffix(job.WithoutQuery(t.To.File), "/")
+}
+
+// cutOff makes a record of progress that of a run which was killed.
+func (r *Record) cutOff(j *job.Job) {
+	r.Summary.Status, r.Stall = Interrupted, ""
+	for i := range r.Summary.Transfers {
+		s := &r.Summary.Transfers[i]
+		if s.Status != Running && s.Status != Waiting {
+			continue
+		}
+		s.Status, s.Notes = Interrupted, nil
+		if t := j.Transfer(s.Name); t != nil && isWrittenAnew(t) {
+			s.Counts.Add(engine.Counts{Read: -s.Created, Created: -s.Created, Pending: s.Created})
+		}
+	}
+}
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
