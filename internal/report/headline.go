@@ -24,9 +24,7 @@ func findings(run runner.Record, transfers []Transfer) []Finding {
 	h.addDifferences()
 	h.addRejects()
 	h.addUnverified()
-	if !slices.ContainsFunc(h.findings, func(f Finding) bool { return f.Tone > Good }) {
-		h.addAllWell()
-	}
+	h.addMatch()
 	h.addSetAside()
 	slices.SortStableFunc(h.findings, func(a, b Finding) int { return cmp.Compare(b.Tone, a.Tone) })
 	return h.findings
@@ -142,8 +140,19 @@ func (h *headline) addUnverified() {
 	})
 }
 
-func (h *headline) addAllWell() {
-	h.add(Good, "Every row is accounted for, and the destination matches the source, as verified %s. No row is rejected.", h.whenVerified())
+// addMatch says that the destination matches, if every transfer has been verified and nothing has gone wrong since.
+func (h *headline) addMatch() {
+	worst := Good
+	for _, f := range h.findings {
+		worst = max(worst, f.Tone)
+	}
+	switch {
+	case worst == Bad || slices.ContainsFunc(h.transfers, func(t Transfer) bool { return !t.Verified() }):
+	case worst == Mixed:
+		h.add(Good, "Apart from that, the destination matches the source, as verified %s.", h.whenVerified())
+	default:
+		h.add(Good, "Every row is accounted for, and the destination matches the source, as verified %s. No row is rejected.", h.whenVerified())
+	}
 }
 
 // addSetAside says what a match leaves out.
