@@ -36,12 +36,12 @@ type Content interface {
 }
 
 // Untaken returns those of t.Once, which are all that the source has, that are yet to be read.
-// t may be planned against any of them.
+// t may be planned against any of them. The spent ones are past their retention, and can be removed.
 //
 // A file is taken when its rows have settled, as rejects too. With Resume those
 // that had rejects are read again. If the transfer has a key, so is every file
 // after one that is read again, since it may hold a later row for the same key.
-func Untaken(ctx context.Context, t Transfer, probing bool) (untaken []File, err error) {
+func Untaken(ctx context.Context, t Transfer, probing bool) (untaken, spent []File, err error) {
 	r := newRun(t)
 	r.probing = probing
 	defer r.closeSnapshot()
@@ -53,15 +53,19 @@ func Untaken(ctx context.Context, t Transfer, probing bool) (untaken []File, err
 		err = cmp.Or(err, r.sink.Close())
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var touched []*loads.Load
 	again := r.Full
 	for _, f := range t.Once {
+		if !r.Full && r.intake.isCovered(f) {
+			r.Progress.Warn(f.Origin + " was left out, as it is older than chunks of its producer that were taken and removed; rename it if it was never loaded")
+			continue
+		}
 		line := r.intake.book.Lineage(f.Name)
 		taken, err := r.intake.identify(ctx, &f, line)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		last := line.Current
 		switch {
@@ -88,9 +92,13 @@ func Untaken(ctx context.Context, t Transfer, probing bool) (untaken []File, err
 		untaken = append(untaken, f)
 	}
 	if probing {
-		return untaken, nil
+		return untaken, nil, nil
 	}
-	return untaken, r.intake.save(ctx, append(touched, r.intake.forgetAbsent()...))
+	err = r.intake.save(ctx, append(touched, r.intake.forgetAbsent()...))
+	if err != nil || t.Plan.Job.From.Retention == 0 || r.Full || r.load.Shard.Index > 0 {
+		return untaken, nil, err
+	}
+	return untaken, r.intake.spent(), r.intake.pruneChunks(ctx)
 }
 
 // identify completes a file's description, and returns the load that it is the same as, if any.

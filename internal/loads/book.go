@@ -26,8 +26,9 @@ type Book struct {
 	ledger endpoint.Ledger
 	Reader
 	// byFile has them oldest first. Those of whole sources are under the empty name.
-	byFile map[string][]*Load
-	last   int
+	byFile   map[string][]*Load
+	last     int
+	covering []*Load
 }
 
 // A Reader is who opens a Book.
@@ -65,6 +66,9 @@ func Open(ctx context.Context, ledger endpoint.Ledger, r Reader) (*Book, error) 
 func (b *Book) add(l *Load) {
 	b.byFile[l.File.Name] = append(b.byFile[l.File.Name], l)
 	b.last = max(b.last, l.Number)
+	if l.Covers && b.IsOwn(l) {
+		b.covering = append(b.covering, l)
+	}
 }
 
 // join makes one load of the records that its shards have stored.
@@ -80,6 +84,7 @@ func join(parts map[uuid.UUID]*Load, shard data.Shard) *Load {
 	for _, part := range all {
 		l.Joined = l.Joined || part.Shard == shard || part.Shard.Count != shard.Count
 		l.Added, l.Found, l.Forgotten = l.Added || part.Added, l.Found || part.Found, l.Forgotten || part.Forgotten
+		l.Covers = l.Covers || part.Covers
 		if part.Revision != l.Revision {
 			continue
 		}
@@ -210,6 +215,24 @@ func (b *Book) Save(ctx context.Context, loads ...*Load) error {
 	// A record that was just put must not be put twice.
 	slices.SortStableFunc(a.Put, func(x, y endpoint.Record) int { return bytes.Compare(x.Name[:], y.Name[:]) })
 	a.Put = slices.CompactFunc(a.Put, func(x, y endpoint.Record) bool { return x.Name == y.Name })
+	return b.ledger.Amend(ctx, a)
+}
+
+// Covering returns the reader's loads that stood for others when the book was opened.
+func (b *Book) Covering() []*Load { return b.covering }
+
+// Remove drops loads that were in the ledger when the book was opened, and whose rows are not listed.
+func (b *Book) Remove(ctx context.Context, loads []*Load) error {
+	var a endpoint.Amendment
+	for _, l := range loads {
+		b.byFile[l.File.Name] = slices.DeleteFunc(b.byFile[l.File.Name], func(other *Load) bool { return other == l })
+		for _, name := range l.records {
+			a.Put = append(a.Put, endpoint.Record{Book: loadsBook, Name: name})
+		}
+	}
+	if a.Put == nil {
+		return nil
+	}
 	return b.ledger.Amend(ctx, a)
 }
 

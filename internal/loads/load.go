@@ -40,6 +40,9 @@ type Load struct {
 	// Forgotten means that its rows are no longer listed.
 	Forgotten bool `json:",omitempty"`
 
+	// Covers means that it stands for the earlier chunks of its producer too, whose records have been removed.
+	Covers bool `json:",omitempty"`
+
 	// The rest is one shard's part in it.
 	Shard data.Shard
 	Stage Stage

@@ -4,12 +4,15 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/loads"
+	"github.com/sluice/sluice/internal/words"
 )
 
 // openOwnSource opens a transfer's source. Of files that are taken once it opens
@@ -115,7 +118,10 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 	if probing {
 		run.Progress = new(engine.Progress)
 	}
-	chosen, err := engine.Untaken(ctx, run, probing)
+	chosen, spent, err := engine.Untaken(ctx, run, probing)
+	if err == nil && !r.opts.DryRun {
+		err = t.removeChunks(ctx, spent)
+	}
 	if err != nil || chosen == nil {
 		t.inputs.close()
 		t.Plan, t.untaken = nil, untaken{}
@@ -127,4 +133,22 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 	}
 	t.untaken = untaken{slices.DeleteFunc(slices.Clone(listed), func(p files.Part) bool { return !origins[p.Name] }), chosen}
 	return r.plan(ctx, t, false)
+}
+
+// removeChunks removes those that are past their retention. One that cannot be removed does not stop the load.
+func (t *Transfer) removeChunks(ctx context.Context, spent []engine.File) error {
+	if len(spent) == 0 {
+		return nil
+	}
+	g, removing := errgroup.WithContext(ctx)
+	g.SetLimit(opensAtOnce)
+	for _, f := range spent {
+		g.Go(func() error { return f.Content.(files.Part).Remove(removing) })
+	}
+	if err := g.Wait(); err != nil {
+		t.Progress.Warn("chunks past their retention could not be removed: " + err.Error())
+		return context.Cause(ctx)
+	}
+	t.Progress.Warn("removed " + words.Plural(len(spent), "chunk") + " after the retention")
+	return nil
 }

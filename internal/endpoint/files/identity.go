@@ -18,6 +18,9 @@ func (p Part) Size() int64 { return p.entry.Size }
 // IsChunk reports whether it is a chunk of a spool, which never changes.
 func (p Part) IsChunk() bool { return chunkNumber(p.entry.Path) != 0 }
 
+// Remove removes the part's file.
+func (p Part) Remove(ctx context.Context) error { return p.store.Remove(ctx, p.entry.Path) }
+
 // Stamp changes whenever the content may have, even if a program then sets the file's time back.
 func (p Part) Stamp() string {
 	if p.store != storage.Disk || p.IsChunk() {

@@ -70,6 +70,8 @@ func (b *blobs) explain(verb, path string, err error) error {
 		e.Err, e.Detail = nil, fmt.Sprintf("the service answered %d %s", refused.StatusCode, refused.ErrorCode)
 		switch {
 		case bloberror.HasCode(err, bloberror.ContainerNotFound):
+			// In Msg, since the console, the log and the alerts leave out the service's own words.
+			e.Msg = "the container " + b.address + " does not exist"
 			e.Class, e.Fix = fault.Invalid, "check the container's name, or create it"
 		case refused.StatusCode == http.StatusPreconditionFailed:
 			e.Fix = "the blob changed while it was being read, so run again"
