@@ -83,6 +83,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.metadataCommand(),
 		a.schemaCommand(),
 		a.ediCommand(),
+		a.mapCommand(),
 		a.connectorCommand(),
 		a.serveCommand(),
 		a.simulateCommand(),

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"io"
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
@@ -9,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/xslt"
 )
 
 func (r *Run) file(path string, o job.FileOptions) files.File {
@@ -48,17 +50,51 @@ func (r *Run) openFiles(ctx context.Context, from job.From, parts []files.Part, 
 	switch isEDI := files.FormatOf(f) == "edi"; {
 	case isEDI && len(parts) > 0:
 		source, err = r.openEDI(ctx, from, parts, warn)
-	case !isEDI && (from.Schema != "" || from.Map != "" || from.Lenient || from.DecimalPoint):
-		err = fault.Invalidf(from.Pos, "schema, map, lenient and decimal_point apply only to EDIFACT").WithFix("set format: edi if that is what the source is")
+	case !isEDI && (from.Schema != "" || from.Lenient || from.DecimalPoint):
+		err = fault.Invalidf(from.Pos, "schema, lenient and decimal_point apply only to EDIFACT").WithFix("set format: edi if that is what the source is")
+	case !isEDI && from.Map != "":
+		source, err = r.openMapped(ctx, from, f, parts)
 	default:
 		source, err = files.Open(ctx, f, parts, r.opts.Stdin)
 	}
 	return source, fault.At(from.At("file"), err)
 }
 
+// openMapped opens XML files, whose rows are those of what the map makes of each.
+func (r *Run) openMapped(ctx context.Context, from job.From, f files.File, parts []files.Part) (endpoint.Source, error) {
+	if files.FormatOf(f) != "xml" {
+		return nil, fault.Invalidf(from.At("map"), "map applies only to XML and EDIFACT").WithFix("set format: xml or edi if that is what the source is")
+	}
+	if f.Encoding != "" {
+		return nil, fault.Invalidf(from.At("encoding"), "a map reads each file in the encoding that it declares").WithFix("remove encoding")
+	}
+	m, err := xslt.Compile(r.job.Path(from.Map))
+	if err != nil {
+		return nil, err
+	}
+	if m.IsText() {
+		return nil, fault.Invalidf(from.At("map"), "the map writes text, and rows are read only from XML").WithFix("use sluice map to write the text to a file")
+	}
+	err = m.Connect(ctx, &mapLookups{run: r})
+	if err != nil {
+		return nil, err
+	}
+	f.Transform = func(ctx context.Context, name string, content io.Reader) ([]byte, error) {
+		result, messages, err := m.Apply(ctx, content, m.AppendLine)
+		for _, said := range messages {
+			if f.Note != nil {
+				f.Note(name + ": the map says: " + said)
+			}
+		}
+		return result, err
+	}
+	return files.Open(ctx, f, parts, r.opts.Stdin)
+}
+
 func (r *Run) openEDI(ctx context.Context, from job.From, parts []files.Part, warn func(string)) (_ endpoint.Source, err error) {
 	o := edi.SourceOptions{Rows: from.Rows, RowsPos: from.At("rows"), Options: edi.Options{
 		Parts: parts, Stdin: r.opts.Stdin, Encoding: from.Encoding, Lenient: from.Lenient, DecimalPoint: from.DecimalPoint, Warn: warn,
+		Database: &mapLookups{run: r},
 	}}
 	if from.Schema != "" {
 		o.Schema = r.job.Path(from.Schema)

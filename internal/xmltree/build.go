@@ -14,6 +14,8 @@ type Document struct {
 	names   []*Name
 	lines   map[int32]int // of parsed nodes
 	serial  uint64
+	// hasDTD is set if it names a DTD in another file, which is never read.
+	hasDTD bool
 
 	open  int32   // the element being built
 	scope []int32 // the declarations of the open elements
@@ -34,7 +36,7 @@ func New() *Document {
 func (d *Document) Reset() {
 	d.records, d.names = append(d.records[:0], record{}), append(d.names[:0], &noName)
 	d.text, d.values, d.scope, d.open = d.text[:0], d.values[:0], d.scope[:0], 0
-	d.serial = documents.Add(1)
+	d.serial, d.hasDTD = documents.Add(1), false
 	d.Declare(&xmlPrefix, XMLSpace)
 }
 
@@ -243,6 +245,7 @@ func (d *Document) Copy(n Node) { d.CopyWithout(n, nil) }
 
 // CopyWithout is like Copy, but leaves out the text nodes that drop reports.
 func (d *Document) CopyWithout(n Node, drop func(text Node) bool) {
+	d.hasDTD = d.hasDTD || n.Kind() == Root && n.doc.hasDTD
 	d.copy(n, n.AppendNamespaces(nil), drop)
 }
 

@@ -2,6 +2,7 @@ package xmltree
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -20,46 +21,107 @@ import (
 // MaxDepth is how deeply the elements of a parsed document may nest.
 const MaxDepth = 256
 
-// Parse reads a document. file names it in errors, which are Invalid. It
-// knows only XML's own entities, so it opens nothing.
+// Parse reads a document, and notes the line of each node. file names it in
+// errors, which are Invalid. It knows only XML's own entities, so it opens nothing.
 func Parse(file string, src []byte) (Node, error) {
+	p := Parser{file: file, doc: New()}
+	p.doc.lines = map[int32]int{}
+	doc, err := p.Parse(src)
+	if err != nil {
+		return Node{}, err
+	}
+	return doc.Root(), nil
+}
+
+// A Parser reads one document at a time, and keeps its memory from each to the
+// next. The zero Parser is ready for use.
+type Parser struct {
+	file   string
+	doc    *Document
+	tokens tokenReader
+	names  map[[3]string]*Name
+	met    map[string]*Name // the last element of each name as it is written
+	line   int              // only while lines are noted
+	depth  int
+	rooted bool
+}
+
+// Parse is like the function [Parse], but notes no lines. The document is valid until the next call.
+func (p *Parser) Parse(src []byte) (*Document, error) {
 	src, err := toUTF8(src)
 	if err != nil {
-		return Node{}, fault.Invalidf(fault.Pos{File: file, Line: 1}, "%v", err).WithFix("save the file as UTF-8")
+		return nil, fault.Invalidf(fault.Pos{File: p.file, Line: 1}, "%v", err).WithFix("save the file as UTF-8")
 	}
-	p := parser{doc: New(), names: map[[3]string]*Name{}}
-	p.doc.lines = map[int32]int{}
-	dec := xml.NewDecoder(bytes.NewReader(src))
-	dec.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	p.begin()
+	rest := src
 	for err == nil {
-		p.line, _ = dec.InputPos()
-		from := dec.InputOffset()
-		var token xml.Token
-		if token, err = dec.RawToken(); err == nil {
-			err = p.take(token, src[from:dec.InputOffset()])
+		if p.doc.lines == nil {
+			rest = p.takePlain(rest)
 		}
+		rest, err = p.takeToken(rest)
 	}
+	line := 1 + countLines(src[:len(src)-len(rest)])
 	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
-		p.line, err = syntax.Line, errors.New(syntax.Msg)
+		err = errors.New(syntax.Msg)
 	}
 	switch open := (Node{doc: p.doc, at: p.doc.open}); {
 	case err != io.EOF:
 	case open.Kind() == Element:
-		p.line, err = open.Line(), fmt.Errorf("<%s> is never closed", open.Name().Qualified)
+		line, err = cmp.Or(open.Line(), line), fmt.Errorf("<%s> is never closed", open.Name().Qualified)
 	case !p.rooted:
 		err = errors.New("it holds no element")
 	default:
-		return p.doc.Root(), nil
+		return p.doc, nil
 	}
-	return Node{}, fault.Invalidf(fault.Pos{File: file, Line: p.line}, "not well-formed XML: %v", err)
+	return nil, fault.Invalidf(fault.Pos{File: p.file, Line: line}, "not well-formed XML: %v", err)
 }
+
+func countLines(src []byte) int { return bytes.Count(src, []byte("\n")) }
+
+func (p *Parser) begin() {
+	const mostNames = 10_000
+	if p.doc == nil {
+		p.doc = New()
+	}
+	if p.names == nil || len(p.names) > mostNames {
+		p.names, p.met = map[[3]string]*Name{}, map[string]*Name{}
+	}
+	p.doc.Reset()
+	p.line, p.depth, p.rooted = 1, 0, false
+}
+
+// takeToken takes any one token, and returns what follows it or, after an error, the place of that.
+func (p *Parser) takeToken(src []byte) (rest []byte, err error) {
+	token, end, length, err := p.tokens.next(src)
+	if err != nil {
+		return src[length:], err
+	}
+	line := p.line
+	err = p.take(token, src[:length])
+	if err == nil && end != nil {
+		err = p.take(end, nil)
+	}
+	if err != nil {
+		return src[length-len(bytes.TrimLeft(src[:length], " \t\r\n")):], err
+	}
+	p.line = line + countLines(src[:length])
+	return src[length:], nil
+}
+
+// shapingAttribute matches a declaration in a DTD that changes what a map sees.
+var shapingAttribute = regexp.MustCompile(`<!ATTLIST[^>]*(["']|\sID\s)`)
+
+var externalDTD = regexp.MustCompile(`^DOCTYPE\s+\S+\s+(SYSTEM|PUBLIC)`)
+
+var declaredEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*encoding\s*=\s*["']([^"']*)`)
 
 // toUTF8 decodes by the byte order mark or else by the declaration. A
 // declaration that can be read as ASCII is wrong to say UTF-16, as those of
 // files saved again by an editor often do.
 func toUTF8(src []byte) ([]byte, error) {
 	var fallback transform.Transformer = transform.Nop
-	declared := regexp.MustCompile(`^\s*<\?xml[^>]*encoding\s*=\s*["']([^"']*)`).FindSubmatch(src)
+	const longestDeclaration = 256
+	declared := declaredEncoding.FindSubmatch(src[:min(len(src), longestDeclaration)])
 	if declared != nil && !bytes.HasPrefix(bytes.ToUpper(declared[1]), []byte("UTF")) {
 		enc, err := htmlindex.Get(string(declared[1]))
 		if err != nil {
@@ -67,19 +129,14 @@ func toUTF8(src []byte) ([]byte, error) {
 		}
 		fallback = enc.NewDecoder()
 	}
+	if fallback == transform.Nop && bytes.HasPrefix(src, []byte("<")) {
+		return src, nil
+	}
 	src, _, err := transform.Bytes(unicode.BOMOverride(fallback), src)
 	return src, err
 }
 
-type parser struct {
-	doc    *Document
-	names  map[[3]string]*Name
-	line   int
-	depth  int
-	rooted bool
-}
-
-func (p *parser) take(token xml.Token, src []byte) error {
+func (p *Parser) take(token xml.Token, src []byte) error {
 	switch t := token.(type) {
 	case xml.StartElement:
 		return p.start(normalized(t, src))
@@ -100,7 +157,7 @@ func (p *parser) take(token xml.Token, src []byte) error {
 			p.doc.Text(string(t))
 		}
 		if len(words) > 0 {
-			p.doc.lines[int32(len(p.doc.records)-1)] = p.line
+			p.noteLine(int32(len(p.doc.records) - 1))
 		}
 	case xml.Comment:
 		p.doc.Comment(string(t))
@@ -111,6 +168,10 @@ func (p *parser) take(token xml.Token, src []byte) error {
 	case xml.Directive:
 		if bytes.Contains(t, []byte("<!ENTITY")) {
 			return errors.New("entity declarations are not supported")
+		}
+		p.doc.hasDTD = p.doc.hasDTD || externalDTD.Match(t)
+		if shapingAttribute.Match(t) {
+			return errors.New("a DTD that gives attributes default values, or makes them ids, is not supported")
 		}
 	}
 	return nil
@@ -127,7 +188,7 @@ func normalized(t xml.StartElement, src []byte) xml.StartElement {
 	return again.(xml.StartElement)
 }
 
-func (p *parser) start(t xml.StartElement) error {
+func (p *Parser) start(t xml.StartElement) error {
 	if p.depth == 0 && p.rooted {
 		return errors.New("a second root element")
 	}
@@ -140,7 +201,8 @@ func (p *parser) start(t xml.StartElement) error {
 	d := p.doc
 	at := int32(len(d.records))
 	d.push(Element, 0).from = int32(len(d.text))
-	d.open, d.lines[at] = at, p.line
+	d.open = at
+	p.noteLine(at)
 	attributes := t.Attr[:0]
 	for _, a := range t.Attr {
 		switch {
@@ -158,7 +220,7 @@ func (p *parser) start(t xml.StartElement) error {
 	if err != nil {
 		return err
 	}
-	d.records[at].name = d.number(name)
+	d.records[at].name, p.met[name.Qualified] = d.number(name), name
 	for _, a := range attributes {
 		if a.Name.Space == "" {
 			name = p.name("", "", a.Name.Local)
@@ -173,7 +235,13 @@ func (p *parser) start(t xml.StartElement) error {
 	return nil
 }
 
-func (p *parser) resolve(n xml.Name) (*Name, error) {
+func (p *Parser) noteLine(at int32) {
+	if p.doc.lines != nil {
+		p.doc.lines[at] = p.line
+	}
+}
+
+func (p *Parser) resolve(n xml.Name) (*Name, error) {
 	space, _ := p.doc.bound(n.Space)
 	if space == "" && n.Space != "" {
 		return nil, fmt.Errorf("the prefix %s is not declared", n.Space)
@@ -181,7 +249,7 @@ func (p *parser) resolve(n xml.Name) (*Name, error) {
 	return p.name(strings.Clone(space), n.Space, n.Local), nil
 }
 
-func (p *parser) name(space, prefix, local string) *Name {
+func (p *Parser) name(space, prefix, local string) *Name {
 	key := [3]string{space, prefix, local}
 	if p.names[key] == nil {
 		p.names[key] = NewName(space, prefix, local)

@@ -105,6 +105,9 @@ func (n Node) Name() *Name { return n.doc.names[n.record().name] }
 // Line returns the line on which a parsed element, or the words of a text, start.
 func (n Node) Line() int { return n.doc.lines[n.at] }
 
+// HasUnreadDTD reports whether n's document names a DTD in another file.
+func (n Node) HasUnreadDTD() bool { return n.doc.hasDTD }
+
 // Size returns about how many nodes lie under n.
 func (n Node) Size() int { return int(n.doc.records[n.at].end - n.at) }
 

@@ -100,6 +100,17 @@ func (n Node) AppendChildren(dst []Node, name ID) []Node {
 	return dst
 }
 
+// AppendTexts appends the children of n that are text.
+func (n Node) AppendTexts(dst []Node) []Node {
+	records := n.doc.records[:n.end()]
+	for at := n.at + 1; int(at) < len(records); at = records[at].end {
+		if records[at].kind == Text {
+			dst = append(dst, Node{doc: n.doc, at: at})
+		}
+	}
+	return dst
+}
+
 // AppendDescendants appends the elements under n that have the name.
 func (n Node) AppendDescendants(dst []Node, name ID) []Node {
 	records, names := n.doc.records[:n.end()], n.doc.names

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sluice/sluice/internal/fault"
 )
 
 // parse compiles an expression that stands in an attribute of e.
 func (c *compiler) parse(e node, source string) (x expr, pure bool) {
-	x, pure, err := scope{element: e, compiler: c, variable: c.reference}.parse(source)
+	x, pure, err := scope{element: e, compiler: c, site: c.site, variable: c.reference}.parse(source)
 	if err != nil {
-		c.fail(e, "%v (in %s)", err, abridged(source))
+		c.fail(e, "%v (in %s)", err, abridged(fault.Redact(source)))
 		return new(path).expr(), true
 	}
 	return x, pure
@@ -30,7 +32,10 @@ func (c *compiler) expr(e node, attribute string) expr {
 func (c *compiler) pattern(e node, attribute string) (p pattern, pure bool) {
 	c.required(e, attribute)
 	source := optional(e, attribute, "/")
+	outer := c.site
+	c.site = nil // a pattern does not start from the focus
 	x, pure := c.parse(e, source)
+	c.site = outer
 	if x.paths == nil || slices.ContainsFunc(x.paths, func(p *path) bool { return !p.isPattern() }) {
 		c.fail(e, "%s is not a pattern", abridged(source))
 		return nil, true

@@ -122,7 +122,14 @@ func (c *compiler) content(e node) func(*Runner, focus) string {
 		selected := c.expr(only, "select").eval
 		return func(r *Runner, f focus) string { return selected(r, f).string() }
 	}
-	return func(r *Runner, f focus) string { return r.fragment(b, f).Value() }
+	onlyText := !is(e, "message")
+	return func(r *Runner, f focus) string {
+		root := r.fragment(b, f)
+		if onlyText && firstElement(root).Exists() {
+			r.fail("an element is made inside an attribute, a comment or a processing instruction", "")
+		}
+		return root.Value()
+	}
 }
 
 func (c *compiler) ifThen(e node) action {
@@ -168,7 +175,9 @@ func (c *compiler) choose(e node) action {
 func (c *compiler) forEach(e node) action {
 	c.required(e, "select")
 	sorts, rest := leading(e, "sort")
-	selected, each := c.selection(e, optional(e, "select", "."), sorts), c.bodyFrom(e, rest)
+	selected, paths := c.selection(e, optional(e, "select", "."), sorts)
+	var each body
+	c.within(paths, func() { each = c.bodyFrom(e, rest) })
 	return func(r *Runner, f focus) {
 		nodes := selected(r, f)
 		for i, n := range nodes {

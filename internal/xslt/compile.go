@@ -29,7 +29,10 @@ type compiler struct {
 	// What is known within the template at hand.
 	locals    []*variable
 	frameSize int
-	declared  []node // the namespaces that the enclosing result element has
+	site      *site // nil where the nodes in focus cannot be told
+	// effects counts the calls of scripts and functoids, which may keep state.
+	effects  int
+	declared []node // the namespaces that the enclosing result element has
 }
 
 func newCompiler(dir string) *compiler {
@@ -54,14 +57,18 @@ func (c *compiler) compile(file string) {
 			bodies = append(bodies, body)
 		}
 	}
+	c.compileScripts()
 	slices.SortFunc(c.spaces, func(a, b spaceRule) int { return a.compare(b.rank) })
 	for _, body := range bodies {
-		c.locals, c.frameSize, c.declared = nil, 0, nil
+		c.locals, c.frameSize, c.declared, c.site = nil, 0, nil, nil
 		body()
 	}
 	for _, m := range c.modes {
 		m.arrange()
 	}
+	_, c.namesTop = c.initial.rootRules()
+	c.at = fault.Pos{File: filepath.Join(c.dir, file)}
+	c.refuseHTML()
 	slices.SortStableFunc(c.problems, func(a, b error) int {
 		x, y := fault.As(a).Pos, fault.As(b).Pos
 		if x.File != y.File {

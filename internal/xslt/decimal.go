@@ -1,12 +1,11 @@
 package xslt
 
 import (
-	"bytes"
 	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/script/dotnet"
 	"github.com/sluice/sluice/internal/xmltree"
 )
 
@@ -67,12 +66,11 @@ type picture struct {
 	whole                 int // the least digits before the point
 	leastAfter, mostAfter int
 	point                 bool
-	scale                 float64
+	shift                 int // the power of ten that a percent or per-mille sign makes
 }
 
 // parse reads a picture up to the pattern separator, and returns what follows that.
 func (d *decimalFormat) parse(pattern string) (p picture, rest string, ok bool) {
-	p.scale = 1
 	var digits, quoted, ended bool
 	for i, c := range pattern {
 		if quoted || c != d.zero && c != d.digit && c != d.point && c != d.group {
@@ -84,9 +82,9 @@ func (d *decimalFormat) parse(pattern string) (p picture, rest string, ok bool) 
 			case c == d.divider:
 				return p, pattern[i+utf8.RuneLen(c):], true
 			case c == d.percent:
-				p.scale = 100
+				p.shift = 2
 			case c == d.perMille:
-				p.scale = 1000
+				p.shift = 3
 			}
 			if ended = digits; ended {
 				p.suffix += string(c)
@@ -118,41 +116,40 @@ func (d *decimalFormat) parse(pattern string) (p picture, rest string, ok bool) 
 	return p, "", true
 }
 
-// formatDecimal is format-number. It rounds a half away from zero.
+// formatDecimal is format-number. As .NET does, it takes 15 significant digits, and rounds a half of those away from zero.
 func (r *Runner) formatDecimal(n float64, pattern string, format xmltree.ID) string {
 	d := r.m.formats[format]
 	if d == nil {
 		r.fail("there is no such decimal format", "")
 	}
 	p, rest, ok := d.parse(pattern)
-	if n < 0 {
-		negative, _, _ := d.parse(rest)
-		if negative.prefix+negative.suffix == "" || negative.prefix == p.prefix && negative.suffix == p.suffix {
-			negative.prefix, negative.suffix = string(d.minus)+p.prefix, p.suffix
-		}
-		p.prefix, p.suffix = negative.prefix, negative.suffix
-	}
-	switch n = math.Abs(n) * p.scale; {
+	switch {
 	case !ok:
 		r.fail("the pattern of format-number is not valid", strconv.Quote(pattern))
 	case math.IsNaN(n):
 		return d.nan
-	case math.IsInf(n, 0):
-		return p.prefix + d.infinity + p.suffix
+	case math.IsInf(n, 1):
+		return d.infinity
+	case math.IsInf(n, -1):
+		return string(d.minus) + d.infinity
 	}
 
-	if unit := math.Pow10(p.mostAfter); n*unit < 1<<52 {
-		n = math.Floor(float64(n*unit)+0.5) / unit
+	exact := dotnet.FloatDigits(n, dotnet.DoublePrecision)
+	sign := ""
+	if n < 0 && rest == "" {
+		sign = string(d.minus)
 	}
-	whole, fraction, _ := bytes.Cut(strconv.AppendFloat(make([]byte, 0, 32), n, 'f', -1, 64), []byte("."))
-	whole, fraction = bytes.TrimLeft(whole, "0"), fraction[:min(len(fraction), p.mostAfter)]
-	fraction = append(fraction, strings.Repeat("0", max(p.leastAfter-len(fraction), 0))...)
-	if p.leastAfter == 0 {
-		p.whole = max(p.whole, 1)
+	if n < 0 && rest != "" {
+		p, _, _ = d.parse(rest)
 	}
-	b := p.appendDigits(append(make([]byte, 0, 32), p.prefix...), whole, p.whole, d.zero)
-	if len(fraction) > 0 || p.point && p.mostAfter == 0 {
-		b = grouping{}.appendDigits(utf8.AppendRune(b, d.point), fraction, 0, d.zero)
+	digits := exact.Shift(p.shift).Round(p.mostAfter)
+	if digits.Text == "" {
+		sign = ""
+	}
+	whole, fraction := digits.Split(0, p.leastAfter)
+	b := p.appendDigits(append(append(make([]byte, 0, 32), sign...), p.prefix...), []byte(whole), p.whole, d.zero)
+	if len(fraction) > 0 {
+		b = grouping{}.appendDigits(utf8.AppendRune(b, d.point), []byte(fraction), 0, d.zero)
 	}
 	return string(append(b, p.suffix...))
 }

@@ -18,6 +18,9 @@ func (c *compiler) declare(d declaration) (finish func()) {
 		c.initial.add(t, &path{absolute: true}, 0)
 		return func() { t.body, t.frameSize = body{{c.literalElement(e), c.pos(e)}}, c.frameSize }
 	case name.Space == xslSpace:
+	case name.Space == msxslSpace && name.Local == "script":
+		c.declareScript(e)
+		return nil
 	case name.Local == "script" || name.Space == "" || name.Space == "http://exslt.org/functions":
 		c.refuse(e)
 		return nil
@@ -94,6 +97,9 @@ func (c *compiler) addRules(t *template) {
 		c.fail(e, "the priority is not a number")
 	}
 	alternatives, _ := c.pattern(e, "match")
+	if !has(e, "name") {
+		c.site = &site{paths: alternatives}
+	}
 	for _, p := range alternatives {
 		priority := given
 		if !has(e, "priority") {
@@ -137,7 +143,7 @@ func (c *compiler) useSets(e node, space string) (b body) {
 func (c *compiler) declareOutput(e node) {
 	o := &c.output
 	if has(e, "method") {
-		o.text = c.choice(e, "method", "xml", "text") == "text"
+		o.text, o.chosen = c.choice(e, "method", "xml", "text") == "text", true
 	}
 	if has(e, "indent") {
 		o.Indent = c.yes(e, "indent")

@@ -20,13 +20,12 @@ type function struct {
 	call    func(r *Runner, f focus, args []expr) value
 }
 
-const scriptSpace = "http://schemas.microsoft.com/BizTalk/2003/"
-
 func (p *parser) call(name *xmltree.Name, args []expr) expr {
 	fn := p.function(name)
 	switch {
-	case fn.call == nil && strings.HasPrefix(name.Space, scriptSpace):
-		p.fail("%s() calls .NET code, which is not supported; write it in XPath or as a named template", name.Qualified)
+	case fn.call == nil && name.Space != "":
+		p.impure++
+		return p.compiler.extension(p.element, name, args)
 	case fn.call == nil:
 		p.fail("the function %s() is not supported", name.Qualified)
 	case len(args) < fn.least || len(args) > fn.most:
@@ -37,6 +36,12 @@ func (p *parser) call(name *xmltree.Name, args []expr) expr {
 		p.needNodes(args[0])
 	}
 	switch name.Local {
+	case "string":
+		if args[0].literal != nil {
+			return constant(textValue(args[0].literal.string()))
+		}
+		arg := args[0].eval // generated maps wrap every argument in it
+		return expr{kind: text, eval: func(r *Runner, f focus) value { return textValue(arg(r, f).string()) }}
 	case "position", "last":
 		p.positional++
 	case "current":
@@ -51,7 +56,7 @@ func (p *parser) call(name *xmltree.Name, args []expr) expr {
 func (s scope) function(name *xmltree.Name) function {
 	switch name.Space {
 	case "":
-	case "urn:schemas-microsoft-com:xslt", "http://exslt.org/common":
+	case msxslSpace, "http://exslt.org/common":
 		if name.Local == "node-set" {
 			return function{kind: nodeSet, least: 1, most: 1, call: toNodeSet}
 		}
@@ -196,8 +201,11 @@ func (v value) eachString(visit func(string)) {
 	}
 }
 
-// byID goes by xml:id, since no document here has a DTD to declare other ids.
+// byID goes by xml:id, since no DTD that could declare other ids is read.
 func byID(r *Runner, f focus, args []expr) value {
+	if f.node.HasUnreadDTD() {
+		r.fail("id() needs the document's DTD, which is not read; use xsl:key", "")
+	}
 	var ids []string
 	args[0].eval(r, f).eachString(func(s string) { ids = append(ids, strings.FieldsFunc(s, isSpace)...) })
 	start := len(r.nodes)

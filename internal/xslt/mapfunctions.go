@@ -13,7 +13,7 @@ func (s scope) mapFunction(name string) function {
 	if s.compiler == nil {
 		return function{}
 	}
-	element, file := s.element, s.compiler.files[s.element.Root()]
+	m, element, file := s.compiler.Map, s.element, s.compiler.files[s.element.Root()]
 	named := func(k kind, answer func(*xmltree.Name) value) function {
 		return function{kind: k, least: 1, most: 1, call: func(r *Runner, f focus, args []expr) value {
 			return answer(r.name(element, args[0].eval(r, f).string(), false))
@@ -43,7 +43,7 @@ func (s scope) mapFunction(name string) function {
 	case "system-property":
 		return named(anyKind, systemProperty)
 	case "function-available":
-		return named(boolean, func(n *xmltree.Name) value { return boolValue(s.function(n).call != nil) })
+		return named(boolean, func(n *xmltree.Name) value { return boolValue(s.function(n).call != nil || m.isExtension(n)) })
 	case "element-available":
 		return named(boolean, func(n *xmltree.Name) value {
 			return boolValue(n.Space == xslSpace && instructionCompiler(n.Local) != nil)

@@ -44,7 +44,7 @@ func (c *compiler) number(e node) action {
 		var numbers []int
 		if given.eval == nil {
 			numbers = n.place(r, f.node)
-		} else if v := round(given.eval(r, f).number()); v >= 0 && v < 1e15 {
+		} else if v := round(given.eval(r, f).number()); v >= 1 && v < 1e15 {
 			numbers = []int{int(v)}
 		} else {
 			r.out.Text(formatNumber(v))
@@ -58,7 +58,8 @@ func (c *compiler) number(e node) action {
 	}
 }
 
-// place returns the numbers of a node, outermost first.
+// place returns the numbers of a node, outermost first. As in .NET, only what
+// follows a node that from matches is counted, and nothing is if there is none.
 func (n *numbering) place(r *Runner, target node) (numbers []int) {
 	counts := func(candidate node) bool {
 		if n.count == nil {
@@ -66,17 +67,26 @@ func (n *numbering) place(r *Runner, target node) (numbers []int) {
 		}
 		return n.count.matches(r, candidate)
 	}
-	// tally counts from a node backwards, as far as previous leads.
-	tally := func(start node, previous func(node) node) (count int) {
+	// tally counts from a node backwards, as far as previous leads or up to a
+	// node that until matches. If it has an until and meets none, it returns -1.
+	tally := func(start node, previous func(node) node, until pattern) (count int) {
 		last, remembers := r.counted[n], n.pure && len(numbers) == 0
+		bounded := until == nil
 		for at := start; at.Exists(); at = previous(at) {
 			if remembers && at.Key() == last.node && target.Name() == last.name {
-				count += last.count
+				count, bounded = count+last.count, last.count >= 0
+				break
+			}
+			if until.matches(r, at) {
+				bounded = true
 				break
 			}
 			if counts(at) {
 				count++
 			}
+		}
+		if !bounded {
+			count = -1
 		}
 		if remembers && target.Kind() == xmltree.Element {
 			r.counted[n] = counted{start.Key(), target.Name(), count}
@@ -84,20 +94,20 @@ func (n *numbering) place(r *Runner, target node) (numbers []int) {
 		return count
 	}
 	if n.level == "any" {
-		return []int{tally(target, func(at node) node {
-			if n.from.matches(r, at) {
-				return node{}
-			}
-			return at.Previous()
-		})}
+		count := tally(target, node.Previous, n.from)
+		if count <= 0 {
+			return nil
+		}
+		return []int{count}
 	}
-	for at := target; at.Exists() && (n.level == "multiple" || numbers == nil); at = at.Parent() {
-		if counts(at) {
-			numbers = append(numbers, tally(at, node.PreviousSibling))
+	at := target
+	for ; at.Exists() && !n.from.matches(r, at); at = at.Parent() {
+		if (n.level == "multiple" || numbers == nil) && counts(at) {
+			numbers = append(numbers, tally(at, node.PreviousSibling, nil))
 		}
-		if n.from.matches(r, at) {
-			break
-		}
+	}
+	if n.from != nil && !at.Exists() {
+		return nil
 	}
 	slices.Reverse(numbers)
 	return numbers
@@ -108,9 +118,6 @@ func isAlphanumeric(c rune) bool { return unicode.IsLetter(c) || unicode.IsNumbe
 // formatList writes numbers by a format such as "1.a) ", whose last token
 // serves for all the numbers that are left.
 func formatList(numbers []int, format string, g grouping) string {
-	if len(numbers) == 0 {
-		return ""
-	}
 	cut := func(alphanumeric bool) string {
 		rest := strings.TrimLeftFunc(format, func(c rune) bool { return isAlphanumeric(c) == alphanumeric })
 		run := format[:len(format)-len(rest)]

@@ -34,6 +34,7 @@ type scope struct {
 	// element is where the expression stands in a map. A query has none.
 	element  node
 	compiler *compiler
+	site     *site
 	variable func(name *xmltree.Name) (e expr, ok bool)
 }
 
@@ -126,6 +127,7 @@ func (p *parser) unary() expr {
 		p.deeper()
 		left = union(p.needNodes(left), p.needNodes(p.pathExpression()))
 	}
+	p.notePath(left)
 	return left
 }
 
@@ -140,12 +142,12 @@ func (p *parser) pathExpression() expr {
 	to := new(path)
 	switch {
 	case p.atStep():
-		to.steps = []*step{p.step()}
+		to.steps = []*step{p.step(to, false)}
 	case p.accept("/"):
 		if to.absolute = true; !p.atStep() {
 			return to.expr()
 		}
-		to.steps = []*step{p.step()}
+		to.steps = []*step{p.step(to, false)}
 	case p.at("//"):
 		to.absolute = true
 	default:
@@ -153,7 +155,7 @@ func (p *parser) pathExpression() expr {
 		start := p.primary()
 		for p.at("[") {
 			p.deeper()
-			start = filter(p.needNodes(start), p.predicate())
+			start = filter(p.needNodes(start), p.predicate(nil))
 		}
 		if !to.keyed && !p.at("/") && !p.at("//") {
 			return start
@@ -163,7 +165,7 @@ func (p *parser) pathExpression() expr {
 	for p.at("/") || p.at("//") {
 		deep := p.at("//")
 		p.advance()
-		to.add(p.step(), deep)
+		to.add(p.step(to, deep), deep)
 	}
 	return to.expr()
 }
@@ -174,7 +176,8 @@ func (p *parser) atStep() bool {
 		p.at("@") || p.at(".") || p.at("..")
 }
 
-func (p *parser) step() *step {
+// step compiles the step that follows a path and / or, if deep, //.
+func (p *parser) step(before *path, deep bool) *step {
 	s := &step{axis: child}
 	switch {
 	case p.accept("."):
@@ -195,7 +198,7 @@ func (p *parser) step() *step {
 	s.plain = s.axis == child && s.test.namesElement()
 	impure := p.impure
 	for p.at("[") {
-		s.add(p.predicate())
+		s.add(p.predicate(before.with(*s, deep)))
 	}
 	s.impure = p.impure > impure
 	return s
@@ -232,10 +235,16 @@ func (p *parser) nodeTest(principal xmltree.Kind) test {
 	return t
 }
 
-func (p *parser) predicate() predicate {
-	positional := p.positional
+// predicate compiles a predicate on the nodes of a path, which is nil if they come from elsewhere.
+func (p *parser) predicate(of *path) predicate {
+	positional, outer := p.positional, p.site
 	p.expect("[")
+	p.site = nil
+	if outer != nil && of != nil {
+		p.site = &site{outer, []*path{of}}
+	}
 	e := p.expression()
+	p.site = outer
 	p.expect("]")
 	counts := p.positional > positional || e.kind == number || e.kind == anyKind
 	p.positional = positional // the predicate has a focus of its own

@@ -25,6 +25,13 @@ func (p *path) add(s *step, deep bool) {
 	p.steps = append(p.steps, s)
 }
 
+// with returns a copy of the path that has one more step.
+func (p path) with(s step, deep bool) *path {
+	p.steps = slices.Clip(p.steps)
+	p.add(&s, deep)
+	return &p
+}
+
 func (p *path) expr() expr { return expr{kind: nodeSet, eval: p.eval, paths: []*path{p}} }
 
 func (p *path) eval(r *Runner, f focus) value {
@@ -42,6 +49,12 @@ func (p *path) eval(r *Runner, f focus) value {
 		if s.plain && len(from) == 1 && from[0].Size() < wide { // by far the commonest
 			start := len(r.nodes)
 			r.nodes = from[0].AppendChildren(r.nodes, s.test.name.ID)
+			nodes = r.nodes[start:]
+			continue
+		}
+		if len(from) == 1 && s.isText() && from[0].Size() < wide { // which ends each path of a generated map
+			start := len(r.nodes)
+			r.nodes = from[0].AppendTexts(r.nodes)
 			nodes = r.nodes[start:]
 			continue
 		}
@@ -64,6 +77,11 @@ type step struct {
 	// plain is set if it only names a child element.
 	plain  bool
 	impure bool // a predicate uses a variable or current()
+}
+
+// isText reports whether the step is text() and no more.
+func (s *step) isText() bool {
+	return s.axis == child && s.test.kinds == 1<<xmltree.Text && len(s.filters)+len(s.counting) == 0
 }
 
 type predicate struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/script"
 	"github.com/sluice/sluice/internal/xmltree"
 )
 
@@ -33,6 +34,11 @@ type Runner struct {
 	current   node       // what current() gives
 	rule      *rule      // the template rule at work
 	at        *fault.Pos // the instruction at work
+
+	machines        []*script.Machine // for each script
+	scriptArguments []script.Value
+	rows            map[string]Row // that the database functoids have found
+	coverage        coverage
 
 	calls, nesting, ticks int
 	// light is set while a run is using little memory, and heavy once it has taken its turn to use much.
@@ -83,7 +89,12 @@ func (s *scratch) only(n node) []node {
 
 // NewRunner returns a runner for the map.
 func (m *Map) NewRunner() *Runner {
+	var machines []*script.Machine
+	for _, block := range m.scripts {
+		machines = append(machines, block.program.NewMachine())
+	}
 	return &Runner{
+		machines: machines, rows: map[string]Row{},
 		m: m, result: xmltree.New(), globals: make([]global, len(m.globals)),
 		indexes: map[indexKey]map[string][]node{}, selected: map[stepKey][]node{},
 		counted: map[*numbering]counted{}, documents: map[uint64]int{}, names: map[[3]string]*xmltree.Name{},
@@ -99,7 +110,15 @@ func (r *Runner) Run(ctx context.Context, source *xmltree.Document, parameters P
 	r.begin(ctx, source.Root(), parameters)
 	r.result.Grow(r.source.Size())
 	r.source = r.m.stripSpace(r.source, r.tree)
+	r.coverage = coverage{top: firstElement(r.source)}
+	for i, v := range r.m.globals {
+		if v.eager {
+			r.global(i)
+		}
+	}
 	r.apply(r.m.initial, focus{r.source, 1, 1}, nil)
+	r.checkFit()
+	r.checkMethod()
 	return r.result, nil
 }
 
@@ -112,6 +131,11 @@ func (r *Runner) begin(ctx context.Context, source node, parameters Parameters) 
 	for i := range r.globals {
 		r.globals[i].state = unset
 	}
+	for _, machine := range r.machines {
+		machine.Reset()
+	}
+	r.scriptArguments = r.scriptArguments[:0]
+	clear(r.rows)
 	clear(r.indexes)
 	clear(r.selected)
 	clear(r.counted)

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/collate"
 	"golang.org/x/text/language"
+
+	"github.com/sluice/sluice/internal/script/dotnet"
 )
 
 // A sortKey is a compiled xsl:sort.
@@ -18,7 +20,8 @@ type sortKey struct {
 }
 
 // selection compiles the select attribute of e, with its xsl:sort elements.
-func (c *compiler) selection(e node, source string, sorts []node) func(*Runner, focus) []node {
+// It also returns the paths that the attribute consists of, if it does.
+func (c *compiler) selection(e node, source string, sorts []node) (func(*Runner, focus) []node, []*path) {
 	selected, _ := c.parse(e, source)
 	if selected.kind != nodeSet && selected.kind != anyKind {
 		c.fail(e, "%s selects %v, and not nodes", e.Name().Qualified, selected.kind)
@@ -26,11 +29,12 @@ func (c *compiler) selection(e node, source string, sorts []node) func(*Runner, 
 	var keys []sortKey
 	for _, s := range sorts {
 		c.checkAttributes(s)
-		by, _ := c.parse(s, optional(s, "select", "."))
+		var by expr
+		c.within(selected.paths, func() { by, _ = c.parse(s, optional(s, "select", ".")) })
 		keys = append(keys, sortKey{
 			selected: by,
 			dataType: c.oneOf(s, "data-type", "text", "number"), order: c.oneOf(s, "order", "ascending", "descending"),
-			lang: c.setting(s, "lang", ""), caseOrder: c.oneOf(s, "case-order", "", "lower-first", "upper-first"),
+			lang: c.setting(s, "lang", "en"), caseOrder: c.oneOf(s, "case-order", "", "lower-first", "upper-first"),
 		})
 	}
 	return func(r *Runner, f focus) []node {
@@ -39,7 +43,7 @@ func (c *compiler) selection(e node, source string, sorts []node) func(*Runner, 
 			return nodes
 		}
 		return r.sorted(nodes, keys, f)
-	}
+	}, selected.paths
 }
 
 // oneOf compiles a value template that must give one of some values, of which the first is the default.
@@ -69,7 +73,11 @@ func (r *Runner) sorted(nodes []node, keys []sortKey, f focus) []node {
 	values := make([]sortValue, len(nodes)*len(keys))
 	directions := make([]int, len(keys))
 	for k, key := range keys {
-		numeric, collated := key.dataType(r, f) == "number", collation(key.lang(r, f), key.caseOrder(r, f))
+		lang := key.lang(r, f)
+		if lang == "" {
+			r.fail("xsl:sort has an empty lang", "")
+		}
+		numeric, collated := key.dataType(r, f) == "number", collation(lang, key.caseOrder(r, f))
 		if directions[k] = 1; key.order(r, f) == "descending" {
 			directions[k] = -1
 		}
@@ -106,19 +114,22 @@ func (r *Runner) sorted(nodes []node, keys []sortKey, f focus) []node {
 }
 
 // collation returns what turns text into bytes that sort as a language does.
-// With no language and no case order, text sorts by code point.
+// English sorts as .NET's invariant culture does.
 func collation(lang, caseOrder string) func(string) string {
-	if lang == "" && caseOrder == "" {
-		return func(s string) string { return s }
+	key := func(s string) string { return dotnet.SortKey(s, false) }
+	if lang != "en" && !strings.HasPrefix(lang, "en-") {
+		collator := collate.New(language.Make(lang))
+		var buf collate.Buffer
+		key = func(s string) string {
+			buf.Reset()
+			return string(collator.KeyFromString(&buf, s))
+		}
 	}
-	collator := collate.New(language.Make(lang))
-	var buf collate.Buffer
 	return func(s string) string {
 		if caseOrder == "upper-first" {
 			s = strings.Map(swapCase, s) // the collator puts lower case first
 		}
-		buf.Reset()
-		return string(collator.KeyFromString(&buf, s))
+		return key(s)
 	}
 }
 

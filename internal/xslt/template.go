@@ -81,6 +81,8 @@ func (r *Runner) applyImported(m *mode, f focus, args []argument, by *template) 
 		if (by == nil || by.imports <= candidate.precedence && candidate.precedence < by.precedence) && candidate.match.matches(r, f.node) {
 			outer := r.rule
 			r.rule = candidate
+			r.coverage.ruled = true
+			r.coverage.matched = r.coverage.matched || f.node == r.coverage.top
 			r.call(candidate.template, f, args)
 			r.rule = outer
 			return
@@ -90,6 +92,7 @@ func (r *Runner) applyImported(m *mode, f focus, args []argument, by *template) 
 	case xmltree.Text, xmltree.Attribute:
 		r.out.Text(f.node.Value())
 	case xmltree.Root, xmltree.Element:
+		r.coverage.passed = r.coverage.passed || f.node == r.coverage.top
 		before := r.mark()
 		r.applyEach(m, r.children(f.node), nil)
 		r.release(before)
@@ -186,7 +189,8 @@ func (c *compiler) callTemplate(e node) action {
 
 func (c *compiler) applyTemplates(e node) action {
 	params, sorts := c.invocation(e)
-	selected, m := c.selection(e, optional(e, "select", "node()"), sorts), c.mode(c.optionalID(e, "mode"))
+	selected, _ := c.selection(e, optional(e, "select", "node()"), sorts)
+	m := c.mode(c.optionalID(e, "mode"))
 	return func(r *Runner, f focus) {
 		r.withArguments(params, f, func(args []argument) { r.applyEach(m, selected(r, f), args) })
 	}

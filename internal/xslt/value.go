@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/sluice/sluice/internal/script/dotnet"
 )
 
 // A kind is the type of a value.
@@ -118,11 +120,13 @@ func parseNumber(s string) float64 {
 	if err != nil && n == 0 {
 		return math.NaN()
 	}
+	if s == "-0" {
+		return 0
+	}
 	return n
 }
 
-// formatNumber never writes an exponent. It keeps as many digits of a fraction
-// as xsltproc does, about 15, so that 0.1 + 0.2 prints as 0.3.
+// formatNumber never writes an exponent. As in .NET, it writes the fewest digits that read back as the same number.
 func formatNumber(n float64) string {
 	switch {
 	case math.IsInf(n, 1):
@@ -131,18 +135,10 @@ func formatNumber(n float64) string {
 		return "-Infinity"
 	case math.IsNaN(n):
 		return "NaN"
-	case n != math.Trunc(n):
-	case math.Abs(n) < 1e15:
+	case n == math.Trunc(n) && math.Abs(n) < 1e15:
 		return strconv.FormatInt(int64(n), 10)
-	default:
-		return strconv.FormatFloat(n, 'f', -1, 64)
 	}
-	magnitude := int(math.Log10(math.Abs(n)))
-	places := 15 - magnitude
-	if magnitude > 0 {
-		places = max(places-1, 1)
-	}
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(n, 'f', places, 64), "0"), ".")
+	return dotnet.FormatXPath(n)
 }
 
 // round rounds a half upwards, and keeps the sign of what it rounds to zero.

@@ -17,6 +17,8 @@ type variable struct {
 	// These are for a global one.
 	declaration
 	frameSize int
+	// eager is set if it calls a script, and so is worked out first, even if nothing uses it.
+	eager bool
 }
 
 func (c *compiler) variable(e node) *variable {
@@ -79,7 +81,10 @@ func (c *compiler) declareGlobal(d declaration) func() {
 	c.global[v.name.ID], c.globals = len(c.globals), append(c.globals, v)
 	at := c.pos(d.element)
 	return func() {
+		effects := c.effects
+		c.site = &site{paths: []*path{{absolute: true}}}
 		c.bind(v, d.element)
+		v.eager = c.effects > effects && c.globals[c.global[v.name.ID]] == v
 		own := v.value
 		v.frameSize, v.value = c.frameSize, func(r *Runner, f focus) value {
 			if is(d.element, "param") && r.parameters != nil {

@@ -92,8 +92,7 @@ func (c *compiler) refuse(e node) {
 	case name.Space == xslSpace:
 		c.fail(e, "%s is not part of XSLT 1.0", name.Qualified)
 	case name.Local == "script":
-		c.fail(e, "%s holds embedded %s code, which is not supported; write it in XPath or as named templates",
-			name.Qualified, optional(e, "language", "script"))
+		c.fail(e, "%s is not supported; the only scripts are C# in msxsl:script, at the top level", name.Qualified)
 	default:
 		c.fail(e, "the element %s is not supported here", name.Qualified)
 	}

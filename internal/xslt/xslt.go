@@ -2,7 +2,8 @@
 // documents of package xmltree.
 //
 // A map is compiled once into closures, and all that is unsupported in it is
-// reported then. It can read files in its own folder, and reach nothing else.
+// reported then. It can read files in its own folder, and reach nothing else but
+// the [Database] that it is given.
 package xslt
 
 import (
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/xmltree"
 )
 
@@ -33,7 +35,16 @@ type Map struct {
 	formats map[xmltree.ID]*decimalFormat
 	spaces  []spaceRule
 	output  output
+	at      fault.Pos // of the stylesheet
+	// namesTop is set if it has a template for a path such as /Order.
+	namesTop bool
+	uses     []pathUse
 
+	scripts  []*scriptBlock
+	lookups  []lookupCall
+	database Database
+
+	idle  sync.Pool  // of fileRunners
 	heavy sync.Mutex // held by the run that is using much memory
 
 	mu        sync.Mutex
@@ -58,6 +69,7 @@ func (m *Map) IsText() bool { return m.output.text }
 type output struct {
 	xmltree.Format
 	text, bare                 bool // bare omits the XML declaration
+	chosen                     bool // it names a method
 	standalone, public, system string
 }
 

@@ -77,6 +77,9 @@ func TestWhatXsltprocCannotJudge(t *testing.T) {
 		{"an attribute is followed by its element's content", `<xsl:value-of select="count(a/@k/following::w)"/>`, "4"},
 		{"a language sorts its letters together", `<xsl:for-each select="//w"><xsl:sort lang="de"/><xsl:value-of select="."/></xsl:for-each>`, "aÄbB"},
 		{"capitals can come first", `<xsl:for-each select="//w"><xsl:sort case-order="upper-first"/><xsl:value-of select="."/></xsl:for-each>`, "aÄBb"},
+		{"a price keeps its digits", `<xsl:value-of select="9.95 * 1"/>`, "9.95"},
+		{"half a cent rounds up", `<xsl:value-of select="concat(format-number(42.50 * 0.19, '0.00'), ' ', format-number(1.005, '0.00'))"/>`, "8.08 1.01"},
+		{"counting starts below from", `<xsl:for-each select="a | a/w[1]">[<xsl:number level="multiple" from="a" count="*"/>]</xsl:for-each>`, "[][1]"},
 		{"a comment is kept well-formed", `<xsl:comment>a---b-</xsl:comment>`, "<!--a- - -b- -->"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -89,8 +92,12 @@ func TestWhatXsltprocCannotJudge(t *testing.T) {
 
 func TestProblemsAreNamedWithTheirLine(t *testing.T) {
 	for _, tc := range []struct{ content, want string }{
-		{`<msxsl:script language="C#" implements-prefix="userCSharp">int F() {}</msxsl:script>`, "msxsl:script holds embedded C# code"},
-		{forRoot(`<xsl:value-of select="userCSharp:StringConcat(a)"/>`), "userCSharp:StringConcat() calls .NET code"},
+		{`<msxsl:script language="VB" implements-prefix="userCSharp"/>`, "msxsl:script holds VB code"},
+		{scripted(`string F() { return System.IO.File.ReadAllText("x"); }`), "System.IO.File.ReadAllText is not supported"},
+		{scripted(`void F() {}`) + forRoot(`<xsl:value-of select="userCSharp:G()"/>`), "userCSharp:G() cannot be called: the script has no such method"},
+		{scripted(`void F(int a) {} void F(string a) {}`) + forRoot(`<xsl:value-of select="userCSharp:F(1)"/>`), "several of its overloads"},
+		{forRoot(`<html/>`), "is written as HTML"},
+		{forRoot(`<xsl:value-of select="userCSharp:StringConcat(a)"/>`), "no msxsl:script implements its prefix"},
 		{forRoot(`<xsl:if test="false()"><a b="{upper-case(.)}"/></xsl:if>`), "upper-case() is not supported"},
 		{forRoot(`<xsl:for-each-group select="a"/>`), "xsl:for-each-group is not part of XSLT 1.0"},
 		{forRoot(`<xsl:value-of select="a" separator=","/>`), "no attribute separator"},
@@ -124,7 +131,7 @@ func TestProblemsAreNamedWithTheirLine(t *testing.T) {
 }
 
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
-	_, err := applyMap(t, forRoot(`<xsl:value-of select="userCSharp:F()"/>`)+"\n<msxsl:script/>", "<a/>")
+	_, err := applyMap(t, forRoot(`<xsl:value-of select="userCSharp:F()"/>`)+"\n"+scripted("Uri u;"), "<a/>")
 	if lines := strings.Split(err.Error(), "\n"); len(lines) != 2 || !strings.Contains(lines[0], ":2: ") || !strings.Contains(lines[1], ":3: ") {
 		t.Errorf("got %v", err)
 	}
@@ -171,6 +178,9 @@ func TestAFailureAtWorkNamesItsCause(t *testing.T) {
 		{`<xsl:key name="k" match="a" use="key('k', 1)"/>` + forRoot(`<xsl:value-of select="key('k', 1)"/>`), "defined by itself"},
 		{forRoot(`<xsl:variable name="t"><n/></xsl:variable><xsl:value-of select="$t/n"/>`), "msxsl:node-set"},
 		{forRoot(`<xsl:message terminate="yes">no <xsl:value-of select="name(*)"/></xsl:message>`), "xsl:message: no a"},
+		{forRoot(`<a><xsl:attribute name="b">x<c/></xsl:attribute></a>`), "an element is made inside an attribute"},
+		{scripted(`string F() { return null; }`) + forRoot(`<xsl:value-of select="userCSharp:F()"/>`), "returns null"},
+		{scripted(`int F() { return int.Parse("x"); }`) + forRoot(`<xsl:value-of select="userCSharp:F()"/>`), "the script threw FormatException"},
 		{forRoot(`<xsl:element name="{1 + 2}"/>`), "name is not valid"},
 		{forRoot(`<a>x<xsl:attribute name="b"/></a>`), "after an element's content"},
 	} {

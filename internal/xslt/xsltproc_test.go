@@ -52,6 +52,9 @@ func writtenCases(t testing.TB) []txtar.File {
 
 func TestWrittenMapsAgreeWithXsltproc(t *testing.T) {
 	for _, c := range writtenCases(t) {
+		if strings.HasSuffix(c.Name, dotnetMark) {
+			continue
+		}
 		t.Run(c.Name, func(t *testing.T) {
 			if ours, theirs := both(t, string(c.Data), strings.NewReplacer()); ours != theirs {
 				t.Errorf("got\n%s\nxsltproc gives\n%s", ours, theirs)
@@ -158,20 +161,4 @@ func TestGeneratedPatternsAgreeWithXsltproc(t *testing.T) {
 		}
 	}
 	compareLines(t, rules.String()+`<xsl:template match="/">`+calls.String()+`</xsl:template>`, cases)
-}
-
-func TestGeneratedNumberFormatsAgreeWithXsltproc(t *testing.T) {
-	g := generator{rand.New(rand.NewPCG(3, 3))}
-	var (
-		cases   []string
-		content strings.Builder
-	)
-	for range 2000 {
-		n := fmt.Sprintf("%s%d.%03d * %d", g.pick("", "", "-"), g.IntN(1<<g.IntN(17)), g.IntN(1000), g.IntN(40))
-		e := fmt.Sprintf("concat(%s, ' ', format-number(%[1]s, '%s%s%s'))", n,
-			g.pick("0", "#", "#,##0", "000", "#,###", "EUR 0"), g.pick("", ".0", ".00", ".##", ".0##"), g.pick("", "", "%", " kg"))
-		cases = append(cases, e)
-		fmt.Fprintf(&content, `<xsl:value-of select="%s"/>¶`, e)
-	}
-	compareLines(t, `<xsl:template match="/">`+content.String()+`</xsl:template>`, cases)
 }

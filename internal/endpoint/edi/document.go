@@ -58,6 +58,9 @@ func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole
 		v.said = append(v.said, fmt.Sprintf("the map says of message %s: %s", m.Reference, said))
 	}
 	switch {
+	case err != nil && !fault.Is(err, fault.BadRow):
+		v.failed = err
+		return b
 	case err != nil:
 		failure := *fault.As(err)
 		detail := failure.Detail

@@ -19,6 +19,8 @@ import (
 	"github.com/sluice/sluice/internal/edifact"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/words"
+	"github.com/sluice/sluice/internal/xmltree"
 	"github.com/sluice/sluice/internal/xslt"
 )
 
@@ -29,6 +31,8 @@ type Options struct {
 
 	// Schema is a BizTalk XSD or a folder of them, and Map an XSLT file.
 	Schema, Map string
+	// Database serves the map's database functoids. It is nil outside a job.
+	Database xslt.Database
 	// Encoding overrides the character set that UNB declares.
 	Encoding string
 	Lenient  bool
@@ -55,6 +59,9 @@ func Open(ctx context.Context, o Options) (*Reader, error) {
 	r.read.Catalog, badSchema = edifact.NewCatalog(o.Schema)
 	if o.Map != "" {
 		r.mapping, badMap = xslt.Compile(o.Map)
+	}
+	if r.mapping != nil {
+		badMap = r.mapping.Connect(ctx, o.Database)
 	}
 	r.files, badFiles = findFiles(ctx, o)
 	if err := errors.Join(badEncoding, badSchema, badMap, badFiles); err != nil {
@@ -109,8 +116,31 @@ func (r *Reader) survey(ctx context.Context) ([]edifact.Summary, error) {
 			return nil, err
 		}
 	}
-	r.warnOfDefinitions(definitionsOf(summaries))
+	definitions := definitionsOf(summaries)
+	r.warnOfDefinitions(definitions)
+	r.warnOfPaths(definitions)
 	return summaries, nil
+}
+
+// warnOfPaths names the paths of the map that the definitions in use cannot have.
+func (r *Reader) warnOfPaths(definitions []*edifact.Definition) {
+	if r.mapping == nil {
+		return
+	}
+	var outlines []xmltree.Node
+	for _, d := range definitions {
+		if !d.Flat { // which can hold anything
+			outlines = append(outlines, d.Outline())
+		}
+	}
+	const mostShown = 20
+	strays := r.mapping.Strays(outlines)
+	for _, s := range strays[:min(len(strays), mostShown)] {
+		r.warn("%v", s)
+	}
+	if len(strays) > 0 {
+		r.warn("%s of the map cannot match; if it was built on another schema, such as EANCOM's, give that XSD as the schema", words.Plural(len(strays), "path"))
+	}
 }
 
 // definitionsOf returns the definitions that some files call for, each once.

@@ -71,6 +71,8 @@ type verdict struct {
 	rejected    bool
 	mislabelled bool
 	said        []string // by the map
+	// failed ends the reading, for a cause that is not the message's own.
+	failed error
 }
 
 func judge(m *edifact.Message) verdict {
@@ -94,6 +96,9 @@ func each[T any](ctx context.Context, r *Reader, f *file, newWorker func() func(
 	warned := false
 	err = f.read(func(in io.Reader) error {
 		s, err = edifact.Each(ctx, in, r.read, newWorker, func(x *result[T]) error {
+			if x.failed != nil {
+				return x.failed
+			}
 			if x.mislabelled && !warned {
 				warned = true
 				r.warn("%s looks like UTF-8, but was read in the character set that UNB declares; if accents come out wrong, give utf-8 as the encoding", f.name)

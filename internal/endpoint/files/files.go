@@ -45,6 +45,9 @@ type File struct {
 	Rows    string
 	Columns []Column
 
+	// Transform, unless nil, is applied to each file before it is read.
+	Transform Transform
+
 	// Note, unless nil, is told of what a source holds and does not give.
 	Note func(string)
 

@@ -56,9 +56,11 @@ type openPart struct {
 	options format.Options
 	note    func(string)
 	// unzip is set if it is compressed and its format cannot read it that way.
-	unzip bool
-	held  storage.Object // or nil
-	table *format.Table
+	unzip     bool
+	transform Transform      // or nil
+	rejected  *fault.Error   // why the transform failed, if it did
+	held      storage.Object // or nil
+	table     *format.Table
 	// columns has its own index for each column of the source that it has.
 	columns map[int]int
 	// constants has the value of each column of the source that one of its partitions gives.
@@ -95,7 +97,12 @@ func Open(ctx context.Context, f File, parts []Part, stdin io.Reader) (endpoint.
 	}
 	s := &source{place: place, named: len(f.Columns) > 0}
 	for _, part := range parts {
-		if err = s.add(ctx, f, part, stdin); err != nil {
+		err = s.add(ctx, f, part, stdin)
+		if f.Transform != nil && fault.Is(err, fault.BadRow) {
+			s.parts[len(s.parts)-1].reject(fault.As(err))
+			err = nil
+		}
+		if err != nil {
 			break
 		}
 	}
@@ -104,6 +111,9 @@ func Open(ctx context.Context, f File, parts []Part, stdin io.Reader) (endpoint.
 	}
 	if err == nil {
 		err = s.unite(f.Columns)
+	}
+	if err == nil {
+		err = s.checkRejected()
 	}
 	if err != nil {
 		s.Close()
@@ -131,6 +141,9 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 		return unknownFormat("read", part.Name, name)
 	}
 	p := &openPart{Part: part, note: f.Note, partitions: partitionsOf(bare(f.Name), part.Name), unzip: part.gzip && codec.seeks}
+	if f.Transform != nil {
+		p.transform, p.unzip = f.Transform, part.gzip
+	}
 	if p.options, err = f.options(name); err != nil {
 		return err
 	}
@@ -157,6 +170,9 @@ func (f File) note(text string) {
 }
 
 func (p *openPart) open(ctx context.Context, stdin io.Reader) (object storage.Object, err error) {
+	if p.transform != nil {
+		return p.openTransformed(ctx, stdin)
+	}
 	if p.store == nil {
 		object, err = storage.Keep(stdin)
 	} else {
@@ -206,6 +222,12 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 }
 
 func (s *source) read(ctx context.Context, p *openPart, columns []int, yield func(*data.Batch, error) bool) error {
+	if p.rejected != nil {
+		if !yield(p.rejectBatch(len(columns)), nil) {
+			return format.ErrStopped
+		}
+		return nil
+	}
 	var own []int // each once
 	for _, c := range columns {
 		if i, ok := p.columns[c]; ok && !slices.Contains(own, i) {
