@@ -8,9 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/xslt/monotest"
 )
 
 // An interchange of this many orders, of this many lines each, takes 12 MB.
@@ -78,18 +80,44 @@ func (b ediBench) versus(work, peer string, ours, theirs usage, target float64) 
 	}
 }
 
+// documents splits the interchange into the folder xml, and returns the names of the files.
+func (b ediBench) documents() (names []string) {
+	measure(b.T, sluice(b.T, b.dir, "edi", "split", b.file, "--out", "xml"))
+	files, err := os.ReadDir(filepath.Join(b.dir, "xml"))
+	if err != nil || len(files) != ediOrders {
+		b.Fatalf("got %d files: %v", len(files), err)
+	}
+	for _, f := range files {
+		names = append(names, f.Name())
+	}
+	return names
+}
+
+func TestEDIFunctoids(t *testing.T) {
+	judge, b := monotest.Build(t), newEDIBench(t, ediOrders, ediLines)
+	file := b.testdata("edi-functoids.xsl")
+	var cases []monotest.Case
+	for _, name := range b.documents() {
+		cases = append(cases, monotest.Case{Map: file, Source: filepath.Join(b.dir, "xml", name)})
+	}
+	theirs, want := b.time(func() *exec.Cmd { return monotest.Command(judge, cases) })
+	want = []byte(strings.NewReplacer("\x00", "\n", " />", "/>").Replace(string(want)))
+	compare := func(work string, ours usage, got []byte) {
+		if !bytes.Equal(got, want) {
+			t.Errorf("the outputs differ: %d bytes, and %d from Mono", len(got), len(want))
+		}
+		b.versus(work, "Mono, the map alone, compiled once", ours, theirs, 5)
+	}
+	ours, got := b.edi("split", "--map", file)
+	compare("Split, validate, mask and map with functoids", ours, got)
+	ours, got = b.time(func() *exec.Cmd { return sluice(t, b.dir, "map", file, "xml/") })
+	compare("Map XML files with functoids", ours, got)
+}
+
 func TestEDIMap(t *testing.T) {
 	edifacttest.Need(t, "xsltproc")
 	b := newEDIBench(t, ediOrders, ediLines)
-	measure(t, sluice(t, b.dir, "edi", "split", b.file, "--out", "xml"))
-	files, err := os.ReadDir(filepath.Join(b.dir, "xml"))
-	if err != nil || len(files) != ediOrders {
-		t.Fatalf("got %d files: %v", len(files), err)
-	}
-	args := []string{b.testdata("edi-orders.xsl")}
-	for _, f := range files {
-		args = append(args, f.Name())
-	}
+	args := append([]string{b.testdata("edi-orders.xsl")}, b.documents()...)
 	// One process takes all the files, so it too compiles the map only once.
 	theirs, want := b.time(func() *exec.Cmd {
 		cmd := exec.Command("xsltproc", args...)

@@ -88,8 +88,8 @@ func TestEDIMaps(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 
-	w.write("code.xsl", ediMap(`<msxsl:script xmlns:msxsl="urn:schemas-microsoft-com:xslt" language="C#"/>`))
-	w.run(2, "edi", "split", "orders.edi", "--map", "code.xsl", "--out", "out").says("code.xsl:2: msxsl:script holds embedded C#")
+	w.write("code.xsl", ediMap(`<msxsl:script xmlns:msxsl="urn:schemas-microsoft-com:xslt" language="VB" implements-prefix="msxsl"/>`))
+	w.run(2, "edi", "split", "orders.edi", "--map", "code.xsl", "--out", "out").says("code.xsl:2: msxsl:script holds VB code")
 	if _, err := os.Stat(w.path("out")); err == nil {
 		t.Error("a map that does not compile left a folder")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/xmltree"
 	"github.com/sluice/sluice/internal/xslt"
 )
 
@@ -80,7 +81,7 @@ func (r *Run) openMapped(ctx context.Context, from job.From, f files.File, parts
 		return nil, err
 	}
 	f.Transform = func(ctx context.Context, name string, content io.Reader) ([]byte, error) {
-		result, messages, err := m.Apply(ctx, content, m.AppendLine)
+		result, messages, err := m.Apply(ctx, content, xmltree.Format{}.Append)
 		for _, said := range messages {
 			if f.Note != nil {
 				f.Note(name + ": the map says: " + said)

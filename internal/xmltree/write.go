@@ -13,16 +13,18 @@ type Format struct {
 	// Indent puts each element on a line of its own, where that adds no space to any text.
 	Indent bool
 	// OneLine writes no line break: one in text becomes a character reference.
-	// It overrides the other settings.
+	// It overrides Indent and CDATA.
 	OneLine bool
 	// CDATA are the elements whose text is written as CDATA sections.
 	CDATA map[ID]bool
+	// HTML writes the elements that are in no namespace as HTML. It is never indented.
+	HTML bool
 }
 
 // Append appends the document as XML.
 func (f Format) Append(b []byte, d *Document) []byte {
-	if f.OneLine {
-		f = Format{OneLine: true}
+	if f.OneLine || f.HTML {
+		f = Format{OneLine: f.OneLine, HTML: f.HTML}
 	}
 	const usualMarkup = 14 // bytes for each node
 	b = grown(b, usualMarkup*len(d.records)+len(d.text)+len(d.values))
@@ -39,6 +41,9 @@ func (f Format) Append(b []byte, d *Document) []byte {
 // node appends one node. depth is how far it is indented, or -1 among text.
 func (f *Format) node(b []byte, d *Document, at int32, depth int) []byte {
 	r := &d.records[at]
+	if r.kind == Element && f.HTML && d.name(at).Space == "" {
+		return f.htmlElement(b, Node{doc: d, at: at})
+	}
 	if r.kind == Element {
 		return f.element(b, d, at, depth)
 	}
@@ -50,6 +55,9 @@ func (f *Format) node(b []byte, d *Document, at int32, depth int) []byte {
 		b = append(append(b, "<?"...), d.name(at).Local...)
 		if value != "" {
 			b = f.verbatim(append(b, ' '), value)
+		}
+		if f.HTML {
+			return append(b, '>')
 		}
 		return append(b, "?>"...)
 	case r.raw:
@@ -104,7 +112,7 @@ func (f *Format) element(b []byte, d *Document, at int32, depth int) []byte {
 	return append(b, name.end...)
 }
 
-func appendAttributes(b []byte, e Node) []byte {
+func appendDeclarations(b []byte, e Node) []byte {
 	for n := range e.Declarations() {
 		b = append(b, " xmlns"...)
 		if prefix := n.Name().Local; prefix != "" {
@@ -112,6 +120,11 @@ func appendAttributes(b []byte, e Node) []byte {
 		}
 		b = appendQuoted(b, n.Value())
 	}
+	return b
+}
+
+func appendAttributes(b []byte, e Node) []byte {
+	b = appendDeclarations(b, e)
 	for n := range e.Attributes() {
 		b = appendQuoted(append(append(b, ' '), n.Name().Qualified...), n.Value())
 	}

@@ -66,9 +66,8 @@ func (c *compiler) compile(file string) {
 	for _, m := range c.modes {
 		m.arrange()
 	}
-	_, c.namesTop = c.initial.rootRules()
+	c.namesTop = c.initial.namesTop()
 	c.at = fault.Pos{File: filepath.Join(c.dir, file)}
-	c.refuseHTML()
 	slices.SortStableFunc(c.problems, func(a, b error) int {
 		x, y := fault.As(a).Pos, fault.As(b).Pos
 		if x.File != y.File {

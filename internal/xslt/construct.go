@@ -165,8 +165,7 @@ func (c *compiler) processingInstruction(e node) action {
 }
 
 func (c *compiler) copy(e node) action {
-	content := c.detached(e)
-	withSets := append(c.useSets(e, ""), content...)
+	content := append(c.useSets(e, ""), c.detached(e)...)
 	return func(r *Runner, f focus) {
 		switch n := f.node; n.Kind() {
 		case xmltree.Root:
@@ -175,7 +174,7 @@ func (c *compiler) copy(e node) action {
 			start := len(r.nodes)
 			r.nodes = n.AppendNamespaces(r.nodes)
 			r.out.StartWith(n.Name(), r.nodes[start:])
-			r.run(withSets, f)
+			r.run(content, f)
 			r.out.End()
 		default:
 			r.copy(n)

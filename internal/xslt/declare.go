@@ -143,7 +143,7 @@ func (c *compiler) useSets(e node, space string) (b body) {
 func (c *compiler) declareOutput(e node) {
 	o := &c.output
 	if has(e, "method") {
-		o.text, o.chosen = c.choice(e, "method", "xml", "text") == "text", true
+		o.method = c.choice(e, "method", "xml", "html", "text")
 	}
 	if has(e, "indent") {
 		o.Indent = c.yes(e, "indent")

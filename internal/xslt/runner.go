@@ -118,7 +118,6 @@ func (r *Runner) Run(ctx context.Context, source *xmltree.Document, parameters P
 	}
 	r.apply(r.m.initial, focus{r.source, 1, 1}, nil)
 	r.checkFit()
-	r.checkMethod()
 	return r.result, nil
 }
 

@@ -9,7 +9,6 @@ package xslt
 import (
 	"errors"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -60,53 +59,6 @@ func Compile(file string) (*Map, error) {
 		return nil, errors.Join(c.problems...)
 	}
 	return c.Map, nil
-}
-
-// IsText reports whether the map writes plain text, and not XML.
-func (m *Map) IsText() bool { return m.output.text }
-
-// An output is what xsl:output asks for.
-type output struct {
-	xmltree.Format
-	text, bare                 bool // bare omits the XML declaration
-	chosen                     bool // it names a method
-	standalone, public, system string
-}
-
-// AppendLine appends a result with no XML declaration, and ends the line. XML
-// takes exactly one line; text keeps the line breaks that the map gave it.
-func (m *Map) AppendLine(b []byte, result *xmltree.Document) []byte {
-	if !m.output.text {
-		return append(xmltree.Format{OneLine: true}.Append(b, result), '\n')
-	}
-	text := result.Root().Value()
-	if b = append(b, text...); text != "" && !strings.HasSuffix(text, "\n") {
-		b = append(b, '\n')
-	}
-	return b
-}
-
-// AppendFile appends a result as xsl:output asks, but always in UTF-8.
-func (m *Map) AppendFile(b []byte, result *xmltree.Document) []byte {
-	o := &m.output
-	if o.text {
-		return append(b, result.Root().Value()...)
-	}
-	if !o.bare {
-		declaration := xmltree.Declaration
-		if o.standalone != "" {
-			declaration = strings.Replace(declaration, "?>", ` standalone="`+o.standalone+`"?>`, 1)
-		}
-		b = append(b, declaration...)
-	}
-	if top := firstElement(result.Root()); o.system != "" && top.Exists() {
-		id := "SYSTEM"
-		if o.public != "" {
-			id = `PUBLIC "` + o.public + `"`
-		}
-		b = append(b, "<!DOCTYPE "+top.Name().Qualified+" "+id+` "`+o.system+"\">\n"...)
-	}
-	return append(o.Append(b, result), '\n')
 }
 
 func firstElement(parent xmltree.Node) xmltree.Node {

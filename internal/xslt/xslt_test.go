@@ -80,6 +80,7 @@ func TestWhatXsltprocCannotJudge(t *testing.T) {
 		{"a price keeps its digits", `<xsl:value-of select="9.95 * 1"/>`, "9.95"},
 		{"half a cent rounds up", `<xsl:value-of select="concat(format-number(42.50 * 0.19, '0.00'), ' ', format-number(1.005, '0.00'))"/>`, "8.08 1.01"},
 		{"counting starts below from", `<xsl:for-each select="a | a/w[1]">[<xsl:number level="multiple" from="a" count="*"/>]</xsl:for-each>`, "[][1]"},
+		{"a result whose root is html is HTML", `<html><br/><script/></html>`, "<html><br><script></script></html>"},
 		{"a comment is kept well-formed", `<xsl:comment>a---b-</xsl:comment>`, "<!--a- - -b- -->"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -96,14 +97,13 @@ func TestProblemsAreNamedWithTheirLine(t *testing.T) {
 		{scripted(`string F() { return System.IO.File.ReadAllText("x"); }`), "System.IO.File.ReadAllText is not supported"},
 		{scripted(`void F() {}`) + forRoot(`<xsl:value-of select="userCSharp:G()"/>`), "userCSharp:G() cannot be called: the script has no such method"},
 		{scripted(`void F(int a) {} void F(string a) {}`) + forRoot(`<xsl:value-of select="userCSharp:F(1)"/>`), "several of its overloads"},
-		{forRoot(`<html/>`), "is written as HTML"},
 		{forRoot(`<xsl:value-of select="userCSharp:StringConcat(a)"/>`), "no msxsl:script implements its prefix"},
 		{forRoot(`<xsl:if test="false()"><a b="{upper-case(.)}"/></xsl:if>`), "upper-case() is not supported"},
 		{forRoot(`<xsl:for-each-group select="a"/>`), "xsl:for-each-group is not part of XSLT 1.0"},
 		{forRoot(`<xsl:value-of select="a" separator=","/>`), "no attribute separator"},
 		{forRoot(`<exsl:document xsl:extension-element-prefixes="exsl" href="x"/>`), "exsl:document is not supported"},
 		{`stray`, `cannot hold the text "stray"`},
-		{`<xsl:output method="html"/>`, `method="html" is not supported`},
+		{`<xsl:output method="xhtml"/>`, `method="xhtml" is not supported`},
 		{forRoot(`<xsl:value-of select="$none"/>`), "no variable $none"},
 		{forRoot(`<a><xsl:variable name="v"/></a><xsl:value-of select="$v"/>`), "no variable $v"},
 		{forRoot(`<xsl:call-template name="none"/>`), "no template named none"},
@@ -260,7 +260,7 @@ func FuzzCompile(f *testing.F) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second) // a valid map may never end
 		defer cancel()
 		result, err := m.NewRunner().Run(ctx, doc, nil)
-		if err != nil || m.IsText() || strings.Contains(content, "disable-output-escaping") {
+		if err != nil || m.Method(result) != "xml" || strings.Contains(content, "disable-output-escaping") {
 			return
 		}
 		if line := m.AppendLine(nil, result); strings.Count(string(line), "\n") != 1 {

@@ -19,7 +19,8 @@ type writer struct {
 	*Reader
 	stream xmltree.Stream
 	tree   *xmltree.Document
-	runner *xslt.Runner // nil with no map
+	runner *xslt.Runner      // nil with no map
+	mapped *xmltree.Document // the last result of the map, or nil
 }
 
 func (r *Reader) newWriter() *writer {
@@ -54,6 +55,7 @@ func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole
 	}
 	m.Tree(w.tree, w.options.DecimalPoint)
 	mapped, err := w.runner.Run(ctx, w.tree, envelopeOf(m))
+	w.mapped = mapped
 	for _, said := range w.runner.Messages {
 		v.said = append(v.said, fmt.Sprintf("the map says of message %s: %s", m.Reference, said))
 	}
@@ -76,15 +78,15 @@ func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole
 // fileName returns the name of a message's file: the input's, the message's
 // place in it, and a digest. So no content can choose a name, a rerun writes
 // the same files, and tomorrow's input of the same name overwrites none.
-func (r *Reader) fileName(f *file, m *edifact.Message) string {
+func (w *writer) fileName(f *file, m *edifact.Message) string {
 	digest := sha256.New()
 	header, _ := envelopeOf(m)("UNB_Segment")
 	digest.Write([]byte(header))
 	digest.Write(m.Source())
 
 	base, extension := filepath.Base(f.name), "xml"
-	if r.mapping != nil && r.mapping.IsText() {
-		extension = "txt"
+	if w.mapping != nil {
+		extension = strings.Replace(w.mapping.Method(w.mapped), "text", "txt", 1)
 	}
 	stem := strings.TrimLeft(strings.TrimSuffix(base, filepath.Ext(base)), ".")
 	return fmt.Sprintf("%.48s-%06d-%x.%s", stem, m.Number, digest.Sum(nil)[:8], extension)

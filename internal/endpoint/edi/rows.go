@@ -48,7 +48,7 @@ func (w *rowMaker) variable(name string) (string, bool) {
 	case fileColumn:
 		return strings.ToValidUTF8(w.file.name, "?"), true
 	case nameColumn:
-		return strings.ToValidUTF8(w.fileName(w.file, w.message), "_"), true
+		return strings.ToValidUTF8(w.writer.fileName(w.file, w.message), "_"), true
 	case documentColumn:
 		if !w.written {
 			w.document, w.written = w.writer.append(w.ctx, w.document[:0], w.message, true, w.verdict), true
@@ -64,6 +64,7 @@ func (w *rowMaker) make(m *edifact.Message, out *result[rows]) {
 		return
 	}
 	w.message, w.verdict, w.written = m, &out.verdict, false
+	w.writer.mapped = nil
 	m.Tree(w.tree, true)
 	nodes, err := w.evaluator.Rows(w.table.rows, w.tree.Root())
 	for i := 0; i < len(nodes) && err == nil; i++ {

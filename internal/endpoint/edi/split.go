@@ -53,7 +53,7 @@ func (r *Reader) split(ctx context.Context, asFiles bool, report func(Problem), 
 				}
 				out.made.content = w.append(ctx, out.made.content[:0], m, asFiles, &out.verdict)
 				if asFiles {
-					out.made.name = r.fileName(f, m)
+					out.made.name = w.fileName(f, m)
 				}
 			}
 		}

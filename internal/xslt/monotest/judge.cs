@@ -13,6 +13,10 @@ using System.Xml;
 using System.Xml.XPath;
 using System.Xml.Xsl;
 
+class Utf8Writer : StringWriter {
+  public override Encoding Encoding { get { return Encoding.UTF8; } }
+}
+
 static class Judge {
   static readonly Dictionary<string, XslCompiledTransform> maps = new Dictionary<string, XslCompiledTransform>();
 
@@ -26,7 +30,7 @@ static class Judge {
   }
 
   static string Apply(XslCompiledTransform map, string file) {
-    var result = new StringWriter();
+    var result = new Utf8Writer();
     using (var writer = XmlWriter.Create(result, map.OutputSettings)) {
       map.Transform(new XPathDocument(file, XmlSpace.Preserve), null, writer, new XmlUrlResolver());
     }
