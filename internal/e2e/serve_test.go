@@ -187,10 +187,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	s := w.serve("erp/job.yaml", "web shop/job.yaml", "prices.yaml")
 	shows := func(phrases ...string) {
 		t.Helper()
-		w.await(fmt.Sprintf("the page to show %q", phrases), func() bool {
-			text := b.Text()
-			return !slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(text, p) })
-		})
+		w.awaitText(b, phrases...)
 	}
 
 	b.Open(s.URL)
