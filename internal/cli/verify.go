@@ -81,9 +81,9 @@ func printVerification(w io.Writer, v runner.Verification) {
 		}
 		for _, total := range t.Totals {
 			if total.Source == total.Destination {
-				say("%s adds up to %s at both ends", total.Column, words.Amount(total.Source))
+				say("%s adds up to %s at both ends", total.Column, words.Amount(total.Source, total.Money))
 			} else {
-				say("%s adds up to %s in the source, and %s in the destination", total.Column, words.Amount(total.Source), words.Amount(total.Destination))
+				say("%s adds up to %s in the source, and %s in the destination", total.Column, words.Amount(total.Source, total.Money), words.Amount(total.Destination, total.Money))
 			}
 		}
 		if t.Unchecked != nil {

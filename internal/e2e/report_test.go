@@ -136,6 +136,8 @@ func TestTheReportNamesThingsAsACustomerKnowsThem(t *testing.T) {
 	t.Parallel()
 	w, b := withMigration(t), browser.Start(t)
 	w.run(0, "run", "job.yaml")
+	w.write("order_lines.csv", w.read("order_lines.csv")+"SO-1001,3,Chain,many,1\n")
+	w.run(3, "run", "job.yaml")
 	w.edit("opportunities.csv", "A-200,9500,Out-Sold", "A-300,1234567.5,Canceled")
 	w.edit("order_lines.csv", "Fender,9", "Fender,10")
 	out := w.run(3, "verify", "job.yaml", "--out", "wrong.csv").stdout.String()
@@ -143,7 +145,7 @@ func TestTheReportNamesThingsAsACustomerKnowsThem(t *testing.T) {
 	b.Open("file://" + w.path("report.html"))
 	guid := regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-`)
 	for _, text := range []string{out, b.Text(), w.read("wrong.csv")} {
-		for _, phrase := range []string{"Brelmoor Paper (A-200)", "Quillfen Dyeworks (A-300)", "Out-Sold", "Canceled", "1,234,567.50", "Fleet refit (SO-1001), 2"} {
+		for _, phrase := range []string{"Brelmoor Paper (A-200)", "Quillfen Dyeworks (A-300)", "Out-Sold", "Canceled", "1,234,567.50", "9,500.00", "Fleet refit (SO-1001), 2"} {
 			if !strings.Contains(text, phrase) || guid.MatchString(text) {
 				t.Errorf("this lacks %q, or has a GUID:\n%s", phrase, text)
 			}

@@ -193,7 +193,7 @@ func (j *join) compare(ctx context.Context) (err error) {
 	}
 	for i, c := range j.amounts {
 		t := &j.totals[i]
-		j.Totals = append(j.Totals, Total{j.load.Schema[c].Name, total(&t.both, &t.source), total(&t.both, &t.held)})
+		j.Totals = append(j.Totals, Total{j.load.Schema[c].Name, total(&t.both, &t.source), total(&t.both, &t.held), IsMoney(j.load.Schema[c])})
 	}
 	return err
 }

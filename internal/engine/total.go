@@ -15,7 +15,11 @@ type Total struct {
 	Column      string `json:"column"`
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
+	Money       bool   `json:"money,omitempty"`
 }
+
+// IsMoney reports whether a column holds amounts that have a currency, or cents.
+func IsMoney(f data.Field) bool { return f.Kind == data.Decimal && (f.Unit != "" || f.Scale == 2) }
 
 // A sum adds numbers exactly.
 type sum struct {

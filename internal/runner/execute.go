@@ -60,6 +60,9 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 		if t.causes, err = Causes(rejects), cmp.Or(err, readErr); t.journal != nil && ctx.Err() == nil && err == nil {
 			err = undo.Stamp(t.Progress.Metered(ctx), t.journal, t.target)
 		}
+		if err == nil && !r.opts.DryRun {
+			err = r.labelRejects(ctx, t)
+		}
 	}
 	err = cmp.Or(err, held)
 	stopRecording()

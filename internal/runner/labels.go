@@ -62,11 +62,40 @@ func (l *labeller) flush(ctx context.Context) error {
 	return nil
 }
 
+// labelRejects finds what people know the keys of a transfer's sample rejects by, where they hold references or choices.
+func (r *Run) labelRejects(ctx context.Context, t *Transfer) error {
+	if t.Plan == nil || len(t.causes) == 0 {
+		return nil
+	}
+	t.keyLabels = map[string]string{}
+	l := &labeller{run: r, plan: t.Plan, labelled: func(d engine.Difference) error {
+		if d.KeyLabel != "" {
+			t.keyLabels[d.Key] = d.KeyLabel
+		}
+		return nil
+	}}
+	key := t.Plan.Load.Key
+	for _, c := range commonest(t.causes) {
+		for _, reject := range c.Samples {
+			parts := strings.Split(reject.Key, ", ")
+			if len(parts) != len(key) { // a value has a comma of its own
+				continue
+			}
+			d := engine.Difference{Key: reject.Key}
+			for i, part := range parts {
+				d.KeyCells = append(d.KeyCells, engine.Cell{Column: key[i], Value: data.TextValue(part)})
+			}
+			l.waiting = append(l.waiting, d)
+		}
+	}
+	return l.flush(ctx)
+}
+
 // labelIfAny returns "" for a cell that is best spelled as it is.
 func (l *labeller) labelIfAny(cell engine.Cell) string {
 	label := l.label(cell)
 	if cell.Value.Kind() == data.Decimal {
-		label = words.Amount(label)
+		label = words.Amount(label, engine.IsMoney(l.plan.Load.Schema[cell.Column]))
 	}
 	if label == cell.Value.String() {
 		return ""

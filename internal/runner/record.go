@@ -51,6 +51,8 @@ type TransferRecord struct {
 	// Mapping is a hash of all that decides what the rows become.
 	Mapping string
 	Causes  []Cause
+	// KeyLabels has what people know the keys of their samples by, where that is something else.
+	KeyLabels map[string]string `json:",omitempty"`
 }
 
 // maxCauses bounds the causes that a record keeps of a transfer.
@@ -81,7 +83,7 @@ func (r *Run) Record(s Summary) Record {
 	record := r.newRecord(s)
 	for _, t := range r.Transfers {
 		record.Transfers = append(record.Transfers, TransferRecord{
-			From: t.From, To: t.To, Address: r.job.Address(t.Job.Destination()), Mapping: t.mapping(), Causes: commonest(t.causes),
+			From: t.From, To: t.To, Address: r.job.Address(t.Job.Destination()), Mapping: t.mapping(), Causes: commonest(t.causes), KeyLabels: t.keyLabels,
 		})
 	}
 	return r.withEarlier(record)

@@ -110,6 +110,7 @@ type Transfer struct {
 	journal    *journal.Journal
 	operations pretend.Operations
 	causes     []Cause
+	keyLabels  map[string]string
 
 	// widened is set once it has added columns to its table.
 	widened bool

@@ -88,7 +88,7 @@ func (r *Run) watch() (stop func()) {
 	watching.Go(func() {
 		const glancesToAPoint = 5
 		tallies := make([]tally, len(r.Transfers))
-		r.glanceAt(tallies)
+		r.timeline.add(r.glanceAt(tallies)) // the time that planning took
 		var inFlight float64
 		for every, glances, last := glance, 1, false; !last; glances++ {
 			select {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/runner"
 )
 
@@ -37,11 +38,11 @@ func (d decision) apply(opts runner.Options) runner.Options {
 }
 
 // decisionsOf returns the flags that the transfers' advice names, so that the console offers just what the text says.
-func decisionsOf(review runner.Review) (decisions []decision) {
+func decisionsOf(j *job.Job, review runner.Review) (decisions []decision) {
 	for _, flag := range []string{"resume", "allow-deletes", "full"} {
 		d := decision{Flag: flag}
 		for _, t := range review.Transfers {
-			if advice := adviceOf(t); strings.Contains(advice, "--"+flag) {
+			if advice := adviceOf(j.Transfer(t.Name), t); strings.Contains(advice, "--"+flag) {
 				d.Transfers, d.question = append(d.Transfers, t.Name), d.question+advice
 			}
 		}
@@ -53,7 +54,7 @@ func decisionsOf(review runner.Review) (decisions []decision) {
 }
 
 // adviceOf returns what a transfer's last run had to say: its error, its notes and the details of its rejects.
-func adviceOf(t runner.TransferReview) string {
+func adviceOf(settings *job.Transfer, t runner.TransferReview) string {
 	if t.Run == nil {
 		return ""
 	}
@@ -62,6 +63,9 @@ func adviceOf(t runner.TransferReview) string {
 		if strings.HasPrefix(line, t.Name+": ") {
 			advice = append(advice, line)
 		}
+	}
+	if settings.From.Once && t.Causes != nil { // only the run that took the file says so
+		advice = append(advice, "the rejects stay open until a run with --resume")
 	}
 	for _, c := range t.Causes {
 		advice = append(advice, fmt.Sprint(c.Rows, c.Cause, c.Samples[0].Detail))

@@ -93,7 +93,7 @@ func readFindings(ctx context.Context, h runner.History, version string) (findin
 		return findings{}, err
 	}
 	f := findings{
-		read: time.Now(), version: version, job: h.Job, last: lastOf(review), success: successOf(review), views: review.Views, decisions: decisionsOf(review),
+		read: time.Now(), version: version, job: h.Job, last: lastOf(review), success: successOf(review), views: review.Views, decisions: decisionsOf(h.Job, review),
 		byHand: slices.DeleteFunc(review.UnderWay, func(r runner.Record) bool { return r.Served }),
 	}
 	if f.last.Status != runner.OK && f.success.Run == f.last.Run { // it failed after it had loaded its rows
@@ -161,8 +161,12 @@ func endingOf(r runner.Record) ending {
 	if r.Attempts > 1 && !r.Served { // its first attempt may be days old
 		e.Started = e.Ended.Add(-time.Duration(s.Seconds * float64(time.Second)))
 	}
-	if e.Error == "" && s.Status == runner.Interrupted {
+	switch {
+	case e.Error != "", s.Status == runner.OK:
+	case s.Status == runner.Interrupted:
 		e.Error = "it was cut off"
+	default: // version 0.1.0 kept only an error that may quote a row
+		e.Error = "its report says why"
 	}
 	return e
 }

@@ -17,19 +17,16 @@ func grouped(s string) string {
 	return s
 }
 
-// Amount spells a decimal number with commas between its thousands, and with no lone digit after its point.
-func Amount(number string) string {
-	whole, fraction, hasPoint := strings.Cut(number, ".")
-	if strings.Trim(whole+fraction, "-0123456789") != "" {
+// Amount spells a decimal number with commas between its thousands. Money has at least two decimal places.
+func Amount(number string, money bool) string {
+	whole, fraction, _ := strings.Cut(number, ".")
+	if whole == "" || strings.Trim(whole+fraction, "-0123456789") != "" {
 		return number
 	}
-	if !hasPoint {
-		return grouped(whole)
+	if money && len(fraction) < 2 {
+		fraction = (fraction + "00")[:2]
 	}
-	if len(fraction) == 1 {
-		fraction += "0"
-	}
-	return grouped(whole) + "." + fraction
+	return strings.TrimSuffix(grouped(whole)+"."+fraction, ".")
 }
 
 // Plural spells a count of things.
