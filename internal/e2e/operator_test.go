@@ -42,9 +42,10 @@ type operator struct {
 	backups backups
 	// lastRun is how long the last run took, and so where a kill is likely to hit.
 	lastRun time.Duration
-	said    string
-	done    []string
-	tally   map[string]int
+	// done has every action so far, and said the summary of the last run up to a failure.
+	said  string
+	done  []string
+	tally map[string]int
 }
 
 // TestOperator takes seeded steps: it changes the sources, meddles with files,
@@ -183,7 +184,9 @@ func (o *operator) kill() {
 func (o *operator) attempt(args ...string) *process {
 	began, run := time.Now(), o.command(append([]string{"run", o.file, "--json", "-q"}, args...)...)
 	_ = run.Run() // the caller judges how it ended
-	o.said = run.stdout.String()
+	if !o.t.Failed() {
+		o.said = run.stdout.String()
+	}
 	if args == nil {
 		o.lastRun = min(time.Since(began), 400*time.Millisecond)
 	}

@@ -39,7 +39,8 @@ func (c *comparer) basis(i int) basis {
 		return allOfThem
 	case base == nil && c.authors[i].lostToUs:
 		return unknown
-	case base == nil, base.ID != t.id && base.ID != uuid.Nil: // somebody else made the row
+	// Somebody else made the row, unless it was a later state than this.
+	case base == nil, base.ID != t.id && base.ID != uuid.Nil && base.Standing != mirror.Unsure:
 		return allOfThem
 	case len(base.Fields) > 0:
 		return byFields

@@ -66,7 +66,7 @@ func (r *run) checkLastRows(ctx context.Context) error {
 	if err != nil || last.Rows == nil || last.Key != keySignature(r.keyColumns()) {
 		return err
 	}
-	findings, err := r.inspect(ctx, last.Rows)
+	findings, _, err := r.inspect(ctx, last.Rows)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (all *witnesses) see(w witness, version data.Value) {
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.seen) == keptWitnesses && w.Version <= all.seen[keptWitnesses-1].Version {
+	if len(all.seen) == keptWitnesses && w.Version <= all.seen[keptWitnesses-1].Version || slices.Contains(all.seen, w) {
 		return
 	}
 	all.seen = slices.DeleteFunc(all.seen, func(other witness) bool { return other.ID == w.ID })
@@ -66,6 +66,8 @@ func (all *witnesses) dismiss(keys map[data.Key]bool) {
 	all.seen = slices.DeleteFunc(all.seen, func(w witness) bool { return keys[w.Key] })
 	all.changed = all.changed || len(all.seen) < before
 }
+
+func (r *run) keepsWitnesses() bool { return r.Plan.ID != "" && r.Plan.ByField }
 
 func (r *run) witnessesFact() string { return "witnesses " + r.load.Shard.String() }
 
@@ -111,7 +113,7 @@ func (r *run) askWitnesses(ctx context.Context) (wentBack bool, lost []data.Key,
 // rememberWitnesses is called once the run has written all that it will.
 func (r *run) rememberWitnesses(ctx context.Context) error {
 	all := &r.witnesses
-	if r.Plan.ID == "" || !r.Plan.ByField {
+	if !r.keepsWitnesses() {
 		return nil
 	}
 	versions, err := r.versionsOf(ctx, all.updated)

@@ -131,6 +131,22 @@ func TestALostOrOlderStateHoldsBackWhatDiffers(t *testing.T) {
 	}
 }
 
+func TestAnOlderStateHoldsBackARowThatWasMadeAgainSince(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.machine, w.transfer = w.TempDir(), phoneFields+"}"
+		w.write(phoneHeader, "a@x,Aho,1,", "b@x,Berg,1,")
+		w.run(counts{Created: 2})
+		backup := w.copyOfState()
+		if err := w.crm.Delete("contact", w.contact("a@x")["contactid"].(string)); err != nil {
+			w.Fatal(err)
+		}
+		w.run(counts{Created: 1, Unchanged: 1}, full)
+		w.edit("a@x", map[string]any{"telephone1": "Edited"})
+		w.stateDir = backup
+		w.run(counts{Unchanged: 1, Rejected: 1})
+	})
+}
+
 func TestAFirstLoadUpdatesTheRowsOfOthersAndOfAnEarlierTransfer(t *testing.T) {
 	inWorld(t, simulator.Config{}, func(w *world) {
 		w.put("contact", map[string]any{"emailaddress1": "a@x", "lastname": "Theirs"})
