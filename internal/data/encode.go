@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/google/uuid"
 )
 
@@ -27,6 +29,22 @@ func AppendValue(b []byte, v Value) []byte {
 		return b
 	}
 	return binary.AppendVarint(b, v.n)
+}
+
+// Hash is equal for the values that AppendValue encodes alike. Hashes are stored, so it must never change.
+func (v Value) Hash(seed uint64) uint64 {
+	seed += uint64(v.kind)
+	if v.kind.inBytes() {
+		return xxh3.HashStringSeed(v.s, seed)
+	}
+	var b [12]byte
+	if !v.Absent() {
+		binary.LittleEndian.PutUint64(b[:], uint64(v.n))
+	}
+	if v.kind.IsTime() {
+		binary.LittleEndian.PutUint32(b[8:], v.nanos)
+	}
+	return xxh3.HashSeed(b[:], seed)
 }
 
 // DecodeRow fills row from the values at the start of b, and returns the bytes

@@ -26,7 +26,7 @@ type deletion struct {
 	// rows are those to delete, and forgotten is what the mirror learns of those that need no delete.
 	rows      []*candidate
 	forgotten mirror.Page
-	// leaving has the keys of them all.
+	// leaving has the keys of both.
 	leaving map[data.Key]bool
 	// dependents are the rows of other transfers that go with them.
 	dependents []dependents
@@ -113,7 +113,6 @@ func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirro
 		if !census.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
 			return nil
 		}
-		d.leaving[e.Key] = true
 		d.candidates = append(d.candidates, &candidate{key: e.Key, id: e.ID, values: slices.Clone(e.Values), fields: slices.Clone(e.Fields)})
 		_, err := data.DecodeRow(key, e.Values)
 		return err
@@ -209,6 +208,7 @@ func (d *deletion) giveUp(hash uint64, pick func(*candidate) bool) int {
 	d.candidates = slices.DeleteFunc(d.candidates, func(c *candidate) bool {
 		picked := pick(c)
 		if picked {
+			d.leaving[c.key] = true
 			d.forgotten.Add(&mirror.Entry{Key: c.key, Standing: mirror.Gone, Hash: hash, ID: c.id, Values: c.values})
 		}
 		return picked
@@ -250,7 +250,7 @@ const allowDeletes = "run with --allow-deletes"
 func (d *deletion) divide(released func(*candidate) bool) (held []*candidate) {
 	for _, c := range d.candidates {
 		if c.suspect == "" || released(c) {
-			d.rows = append(d.rows, c)
+			d.rows, d.leaving[c.key] = append(d.rows, c), true
 		} else {
 			held = append(held, c)
 		}

@@ -175,5 +175,8 @@ func (r *run) recall(row *spooledRow, census *mirror.Result) (err error) {
 	if census.Compares(row.number) || census.LacksFields(row.number) {
 		row.base, err = census.Base(row.number)
 	}
+	if err == nil && row.base != nil && row.base.Key != row.key {
+		return &fault.Error{Msg: "another process changed the transfer's state during the run", Fix: "run again"}
+	}
 	return err
 }

@@ -180,7 +180,7 @@ func (c *Census) Resolve(ctx context.Context, known *Snapshot, trust bool, revis
 		}
 	}
 	r.limitTombstones()
-	return r, nil
+	return r, r.fetchBases(ctx)
 }
 
 // pickWinners reports whether any key has several rows.

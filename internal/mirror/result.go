@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
@@ -48,7 +49,7 @@ type Result struct {
 	rows           int
 	fates, entries twoBitArray
 	nth            map[int]uint32
-	known          entryReader
+	known          *Snapshot
 	// tombstones are the entries of rows that are gone. Those before keptFrom are forgotten.
 	tombstones []int
 	keptFrom   int
@@ -59,6 +60,9 @@ type Result struct {
 	loaded     map[int]int
 	loadedPart uint8
 	record     []byte
+	// isBase marks the entries that store is to have.
+	isBase twoBitArray
+	store  baseStore
 }
 
 // A Tally counts the keys that the transfer has loaded, and those of them that the source lacks.
@@ -66,8 +70,9 @@ type Tally struct{ Held, Missing int }
 
 func newResult(c *Census, known *Snapshot) *Result {
 	r := &Result{
-		rows: c.count, fates: newTwoBitArray(c.count), entries: newTwoBitArray(known.count), known: entryReader{Snapshot: known},
+		rows: c.count, fates: newTwoBitArray(c.count), entries: newTwoBitArray(known.count), known: known,
 		Twins: map[int]int{}, nth: map[int]uint32{}, bases: spill.NewPartitioned(c.file), hasBase: newTwoBitArray(c.count),
+		isBase: newTwoBitArray(known.count), store: baseStore{file: known.file},
 	}
 	if c.Repeats {
 		r.ByHash = map[uint64]*Tally{}
@@ -182,8 +187,16 @@ func (r *Result) judge(s *slot, trust bool, revisited map[int]bool) error {
 		kind = bare
 	}
 	r.hasBase.set(row, kind)
+	r.isBase.set(s.entry-1, 1)
 	r.record = le.AppendUint64(le.AppendUint64(r.record[:0], uint64(row)), uint64(s.entry-1))
 	return r.bases.Add(r.partOf(row), r.record)
+}
+
+func (r *Result) fetchBases(ctx context.Context) error {
+	if !slices.ContainsFunc(r.isBase, func(b byte) bool { return b != 0 }) {
+		return nil
+	}
+	return r.store.fetch(ctx, r.known.log, func(n int) bool { return n < r.known.count && r.isBase.get(n) != 0 })
 }
 
 // What a row's base is good for.
@@ -221,7 +234,7 @@ func (r *Result) Base(row int) (*Entry, error) {
 			r.loaded[int(le.Uint64(pair))] = int(le.Uint64(pair[8:]))
 		}
 	}
-	e, err := r.known.read(r.loaded[row])
+	e, err := r.store.read(r.loaded[row])
 	return &e, err
 }
 

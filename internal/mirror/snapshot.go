@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,11 +20,9 @@ type Snapshot struct {
 	now     time.Time
 	record  []byte
 
-	// With keepsBases, each entry is also kept whole and in order, for [Result.Base].
+	// With keepsBases, the entries that [Result.Base] needs are fetched from log.
 	keepsBases bool
-	open       []byte
-	blocks     []spill.Block
-	ends       []int // how many entries come up to the end of each block
+	log        *Log
 }
 
 // A Doubt is a write of an earlier run that still bears on a key.
@@ -53,6 +50,7 @@ func (s *Snapshot) Close() error { return s.file.Close() }
 
 // AddLog adds all that the mirror holds.
 func (s *Snapshot) AddLog(ctx context.Context, l *Log) error {
+	s.log = l
 	return l.Replay(ctx, func(_ int, e *Entry) error {
 		s.sampler.add(e)
 		return s.Add(e)
@@ -74,20 +72,8 @@ func (s *Snapshot) Add(e *Entry) error {
 	}
 	s.record = appendRecord(s.record[:0], e.Key, e.Hash, s.count, tag)
 	s.count++
-	if err := s.parts.Add(partOf(e.Key), s.record); err != nil || !s.keepsBases {
-		return err
-	}
-	s.open = e.append(s.open)
-	if len(s.open) < baseBlock {
-		return nil
-	}
-	block, err := s.file.Put(s.open)
-	s.blocks, s.ends, s.open = append(s.blocks, block), append(s.ends, s.count), s.open[:0]
-	return err
+	return s.parts.Add(partOf(e.Key), s.record)
 }
-
-// baseBlock is small, since a whole block is read for each base that is asked for out of order.
-const baseBlock = 32 << 10
 
 func (s *Snapshot) trackDoubt(e *Entry, now time.Time) {
 	if len(s.doubts) == 0 && !e.Standing.InDoubt() {
@@ -113,30 +99,4 @@ func (s *Snapshot) trackDoubt(e *Entry, now time.Time) {
 	} else {
 		s.doubts[e.Key] = d
 	}
-}
-
-// An entryReader finds a snapshot's entries by their numbers. It is quickest for rising ones.
-type entryReader struct {
-	*Snapshot
-	buf  []byte
-	rest []byte // of the block that was last read
-	next int    // the number of the first entry in rest
-}
-
-func (r *entryReader) read(n int) (e Entry, err error) {
-	block, _ := slices.BinarySearch(r.ends, n+1)
-	first := 0
-	if block > 0 {
-		first = r.ends[block-1]
-	}
-	if r.next <= first || r.next > n {
-		r.rest, r.next = r.open, first
-		if block < len(r.blocks) {
-			r.rest, err = r.file.Get(r.blocks[block], &r.buf)
-		}
-	}
-	for ; r.next <= n && err == nil; r.next++ {
-		r.rest, err = e.decode(r.rest)
-	}
-	return e.Clone(), err
 }
