@@ -98,20 +98,20 @@ func (st *Stream) eachBlock(ctx context.Context, read reader, onlyPending bool, 
 // the id to go on from. It reads a few at a time and holds no cursor during a
 // visit, which may use the state itself or take long.
 func eachInPages(ctx context.Context, read reader, query string, args []any, visit func(Block) error) error {
-	var buf []byte
+	var bodies [4][]byte
 	var page []Block
 	for after := int64(0); ; {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 		err := read(ctx, func(q querier) error {
-			buf, page = buf[:0], page[:0]
-			return q.each(query+" ORDER BY id LIMIT 4", append([]any{after}, args...), func(rows *sql.Rows) error {
+			page = page[:0]
+			return q.each(fmt.Sprint(query, " ORDER BY id LIMIT ", len(bodies)), append([]any{after}, args...), func(rows *sql.Rows) error {
 				var b Block
 				var body sql.RawBytes
 				err := rows.Scan(&b.ID, &b.Pending, &b.Mixed, &body)
-				buf = append(buf, body...)
-				b.Body = buf[len(buf)-len(body):]
+				b.Body = append(bodies[len(page)][:0], body...)
+				bodies[len(page)] = b.Body
 				page = append(page, b)
 				return err
 			})
