@@ -53,6 +53,21 @@ func TestRetentionRemovesOnlyChunksThatWereTakenWholeAndPrunesTheirRecords(t *te
 	}
 }
 
+func TestRetentionEmptiesASpoolOnAnyStorage(t *testing.T) {
+	onStorage(t, func(t *testing.T, w *workspace, root string) {
+		w.write("in.csv", "k\n1\n2\n3\n")
+		w.write("job.yaml", fmt.Sprintf(`connections: {db: "sqlite:a.db"}
+transfers:
+  produce: {from: in.csv, to: {file: "%sspool/", chunk_rows: 1}}
+  load: {from: {file: "%[1]sspool/*.csv", once: true, retention: 1ms}, to: {connection: db, table: t}, key: k}`, root))
+		w.run(0, "run", "job.yaml")
+		w.run(0, "run", "job.yaml")
+		w.run(0, "copy", root+"spool/*.csv", "-").prints("k\n3\n")
+		w.run(0, "run", "job.yaml")
+		w.run(0, "copy", "sqlite:a.db", "-", "--from-table", "t").prints("k\n1\n2\n3\n")
+	})
+}
+
 func TestRetentionIsRefusedWhereItCouldRemoveWhatIsUnread(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t)

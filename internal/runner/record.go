@@ -146,7 +146,11 @@ func decodeRecord(run state.Run) (record Record, err error) {
 	}
 	// Version 0.1.0 stored no end.
 	record.Ended = cmp.Or(record.Ended, cmp.Or(record.Summary.Started, run.Started).Add(duration(record.Summary.Seconds)))
-	record.Summary.Run, record.Summary.Job, record.Summary.Started = run.ID, run.Job, run.Started
+	record.Summary.Run, record.Summary.Job = run.ID, run.Job
+	// Its own start is before its planning, and the state's is that of its first attempt.
+	if record.Summary.Started.IsZero() || run.Started.Before(record.Summary.Started) {
+		record.Summary.Started = run.Started
+	}
 	record.Served, record.Attempts, record.Undone = run.Served, run.Attempts, run.Undone
 	return record, err
 }
