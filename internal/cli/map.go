@@ -51,6 +51,15 @@ type mappedFile struct {
 	err      error
 }
 
+func (f mappedFile) report(w io.Writer) {
+	for _, said := range f.messages {
+		fmt.Fprintln(w, words.Printable("warning: "+f.name+": the map says: "+said))
+	}
+	if f.err != nil {
+		fmt.Fprintln(w, words.Printable(f.name+": "+f.err.Error()))
+	}
+}
+
 func (a *app) mapFile(ctx context.Context, m *xslt.Map, part files.Part) mappedFile {
 	f := mappedFile{name: part.Name}
 	apply := func(ctx context.Context, _ string, content io.Reader) (result []byte, err error) {
@@ -62,24 +71,33 @@ func (a *app) mapFile(ctx context.Context, m *xslt.Map, part files.Part) mappedF
 }
 
 func (a *app) mapFiles(ctx context.Context, m *xslt.Map, parts []files.Part) error {
-	all := func(context.Context) iter.Seq2[files.Part, error] {
-		return func(yield func(files.Part, error) bool) {
-			slices.Values(parts)(func(part files.Part) bool { return yield(part, nil) })
+	// Small files go many to a goroutine, since starting one costs much of what mapping one does.
+	const longestRun = 32
+	workers := runtime.GOMAXPROCS(0)
+	runs := func(context.Context) iter.Seq2[[]files.Part, error] {
+		return func(yield func([]files.Part, error) bool) {
+			for run := range slices.Chunk(parts, min(1+len(parts)/longestRun/workers, longestRun)) {
+				if !yield(run, nil) {
+					return
+				}
+			}
 		}
 	}
-	work := func(ctx context.Context, part files.Part) (mappedFile, error) {
-		return a.mapFile(ctx, m, part), ctx.Err()
+	work := func(ctx context.Context, run []files.Part) (mapped []mappedFile, err error) {
+		for _, part := range run {
+			mapped = append(mapped, a.mapFile(ctx, m, part))
+		}
+		return mapped, ctx.Err()
 	}
 	out, failed := bufio.NewWriterSize(a.stdout, 256<<10), 0
-	err := inorder.Work(ctx, 2*runtime.GOMAXPROCS(0), all, work, func(f mappedFile) error {
-		for _, said := range f.messages {
-			fmt.Fprintln(a.stderr, words.Printable("warning: "+f.name+": the map says: "+said))
+	err := inorder.Work(ctx, 2*workers, runs, work, func(mapped []mappedFile) (err error) {
+		for _, f := range mapped {
+			f.report(a.stderr)
+			if f.err != nil {
+				failed++
+			}
+			_, err = out.Write(f.result) // which keeps its first error
 		}
-		if f.err != nil {
-			failed++
-			fmt.Fprintln(a.stderr, words.Printable(f.name+": "+f.err.Error()))
-		}
-		_, err := out.Write(f.result)
 		return err
 	})
 	err = cmp.Or(context.Cause(ctx), err, out.Flush())

@@ -120,6 +120,9 @@ var declaredEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*encoding\s*=\s*["']([^
 // files saved again by an editor often do.
 func toUTF8(src []byte) ([]byte, error) {
 	var fallback transform.Transformer = transform.Nop
+	if bytes.HasPrefix(src, []byte(Declaration)) {
+		return src, nil
+	}
 	const longestDeclaration = 256
 	declared := declaredEncoding.FindSubmatch(src[:min(len(src), longestDeclaration)])
 	if declared != nil && !bytes.HasPrefix(bytes.ToUpper(declared[1]), []byte("UTF")) {
