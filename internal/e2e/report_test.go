@@ -9,8 +9,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/sluice/sluice/internal/simulator"
 	"github.com/sluice/sluice/internal/testserver"
 	"github.com/sluice/sluice/internal/testserver/browser"
 )
@@ -129,6 +132,31 @@ func TestCountsAddUpOverTheAttemptsOfARun(t *testing.T) {
 		if page := w.wantHeadline("mixed", "Not verified"); !strings.Contains(page, counts(gatedRows, gatedRows)) || !strings.Contains(page, "in 2 attempts") {
 			t.Errorf("%s: the resumed run shows\n%s", settings, page)
 		}
+	}
+}
+
+func TestARowThatLandsAfterAKillCountsAsCreated(t *testing.T) {
+	t.Parallel()
+	var held atomic.Bool
+	killed := make(chan struct{})
+	land := sync.OnceFunc(func() { close(killed) })
+	defer land()
+	crm, location := serveDataverse(t, simulator.Config{Plugin: func(string, map[string]any) error {
+		held.Store(true)
+		<-killed
+		return nil
+	}})
+	w := newWorkspace(t)
+	w.write("in.csv", "lastname\nAho\nBerg\nCruz\n")
+	w.write("job.yaml", "connections: {crm: '"+location+"'}\ntransfers: {t: {from: in.csv, to: {connection: crm, table: contact}, key: lastname}}")
+	run := w.start("run", "job.yaml")
+	w.await("the request", held.Load)
+	run.kill()
+	land()
+	w.await("its rows", func() bool { return len(crm.Rows("contact")) > 0 })
+	w.run(0, "run", "job.yaml")
+	if page := w.wantHeadline("mixed"); !strings.Contains(page, "<td>3</td><td>3</td><td>0</td><td>0</td>") {
+		t.Errorf("the report is\n%s", page)
 	}
 }
 

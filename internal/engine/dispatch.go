@@ -50,6 +50,9 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 		return w.lostToDestination(ctx, origin, c.row)
 	}
 
+	if t.uncertain && !w.load.Finishing && c.id(i) == t.id {
+		w.Progress.landed.Add(1)
+	}
 	changes, held := c.compare(i)
 	if held != nil {
 		c.hold(i)

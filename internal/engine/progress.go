@@ -60,6 +60,7 @@ type Progress struct {
 
 	// nested counts the rows that a parent's run has created for this transfer.
 	nested atomic.Int64
+	landed atomic.Int64
 
 	meter pace.Meter
 	// sent is set once a write has gone out, and wrote once one may have been applied.
@@ -92,6 +93,9 @@ func (p *Progress) Counts() Counts {
 func (p *Progress) Metered(ctx context.Context) context.Context { return pace.WithMeter(ctx, &p.meter) }
 
 func (p *Progress) anyPassed() bool { return p.created.Load()+p.updated.Load()+p.unchanged.Load() > 0 }
+
+// Landed counts the rows that an earlier attempt created without hearing so. Here they count as unchanged or updated.
+func (p *Progress) Landed() int64 { return p.landed.Load() }
 
 // Wrote reports whether the destination may have changed.
 func (p *Progress) Wrote() bool { return p.wrote.Load() }

@@ -82,6 +82,7 @@ func (r *Run) withEarlier(record Record) Record {
 		if k >= 0 {
 			record.Summary.Transfers[i].carry(before.Transfers[k], t.Job)
 		}
+		record.Summary.Transfers[i].countAsCreated(t.Progress.Landed())
 	}
 	record.Timeline = joinTimelines(r.earlier.Timeline, before.Seconds, record.Timeline)
 	// The attempts are laid end to end, with no time between them.
@@ -108,6 +109,13 @@ func (s *TransferSummary) carry(before TransferSummary, t *job.Transfer) {
 		Deleted: before.Deleted, Overwritten: before.Overwritten, Requests: before.Requests, Throttled: before.Throttled,
 	})
 	s.Seconds = rounded(s.Seconds + before.Seconds)
+}
+
+// countAsCreated moves rows that this attempt found there, as it left them or had to finish them.
+func (s *TransferSummary) countAsCreated(rows int64) {
+	unchanged := min(rows, s.Unchanged)
+	updated := min(rows-unchanged, s.Updated)
+	s.Counts.Add(engine.Counts{Created: unchanged + updated, Unchanged: -unchanged, Updated: -updated})
 }
 
 // isWrittenAnew reports whether each attempt replaces the whole destination, as it ends.
