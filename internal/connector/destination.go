@@ -26,12 +26,20 @@ func (s *Store) Destination(ctx context.Context, table string) (endpoint.Destina
 	return &destination{s, table, described}, nil
 }
 
+func (s *Store) Features() endpoint.StoreFeatures {
+	return endpoint.StoreFeatures{}
+}
+
 func (d *destination) Describe() endpoint.Description {
 	t := d.described
 	return endpoint.Description{
 		Place: t.Place, Schema: data.Schema(t.Schema), Modes: t.Modes, Parents: t.Parents,
 		Identity: t.Identity, Primary: t.Primary, Unique: t.Unique,
 	}
+}
+
+func (d *destination) Features() endpoint.Features {
+	return endpoint.Features{Looker: d, Reader: d, Ledger: d, Respeller: d, Cascader: d, Widener: d}
 }
 
 func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error) {

@@ -45,6 +45,8 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 func (s *sink) Route(endpoint.Op) endpoint.Route { return s.route }
 func (s *sink) Deferred() bool                   { return s.ref.Deferred }
 
+func (s *sink) Deduper() endpoint.Deduper { return nil }
+
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (result endpoint.Result, err error) {
 	answered := false
 	request := wire.Writing{Sink: s.ref, Op: w.Op, Each: w.Each, Token: w.Token, Receipts: w.Receipts}
@@ -101,6 +103,8 @@ func (l ledger) Landed(ctx context.Context, token uuid.UUID) (landed bool, faile
 	landing, err := ask(ctx, l.store, wire.Landed, wire.Writing{Sink: l.ref, Token: token})
 	return landing.Landed, landing.Failed, err
 }
+
+func (l ledger) Deduper() endpoint.Deduper { return l }
 
 func (l ledger) Forget(ctx context.Context) error {
 	_, err := ask(ctx, l.store, wire.Forget, l.ref)

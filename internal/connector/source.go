@@ -42,6 +42,10 @@ func (s *Source) Place() endpoint.Place { return s.described.Place }
 func (s *Source) Schema() data.Schema   { return data.Schema(s.described.Schema) }
 func (s *Source) Close() error          { return nil }
 
+func (s *Source) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{Marker: s, NullReader: s}
+}
+
 // WithNulls implements [endpoint.NullReader]. The connector applies them, so that its formulas see null too.
 func (s *Source) WithNulls(words []string) endpoint.Source {
 	with := *s

@@ -153,7 +153,7 @@ func (d *drafter) sources(ctx context.Context) (all []*transfer, err error) {
 	if d.From.Kind == job.Dataverse {
 		return nil, fault.Invalidf(fault.Pos{}, "an environment has hundreds of tables").WithFix("name those to take with --from-table")
 	}
-	tables, err := d.From.Store.(endpoint.Catalog).Tables(ctx)
+	tables, err := d.From.Store.Features().Catalog.Tables(ctx)
 	for _, t := range tables {
 		all = append(all, &transfer{table: t.Name})
 	}
@@ -173,7 +173,7 @@ func (d *drafter) pair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tables, err := d.To.Store.(endpoint.Catalog).Tables(ctx)
+	tables, err := d.To.Store.Features().Catalog.Tables(ctx)
 	if err != nil && d.To.Kind == job.Dataverse { // a database file may be yet to come
 		return err
 	}
@@ -264,7 +264,7 @@ func (d *drafter) openSource(ctx context.Context, t *transfer) (err error) {
 		return err
 	}
 	t.table = t.source.Place().Table
-	if t.outline, err = d.From.Store.(endpoint.Catalog).Outline(ctx, t.table); err != nil {
+	if t.outline, err = d.From.Store.Features().Catalog.Outline(ctx, t.table); err != nil {
 		t.source.Close()
 	}
 	return err
@@ -285,7 +285,7 @@ func (d *drafter) add(ctx context.Context, t *transfer, table string) error {
 		t.to.Place.Table = t.name
 	}
 	if t.to.Schema != nil {
-		t.toOutline, err = d.To.Store.(endpoint.Catalog).Outline(ctx, table)
+		t.toOutline, err = d.To.Store.Features().Catalog.Outline(ctx, table)
 	}
 	return err
 }

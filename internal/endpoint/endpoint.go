@@ -21,6 +21,7 @@ type Store interface {
 	Source(ctx context.Context, table, query string) (Source, error)
 	// Destination describes a table, which need not exist if the store can create it.
 	Destination(ctx context.Context, table string) (Destination, error)
+	Features() StoreFeatures
 	Close() error
 }
 
@@ -42,6 +43,7 @@ func (p Place) String() string {
 type Source interface {
 	Place() Place
 	Schema() data.Schema
+	Features() SourceFeatures
 	// Read yields every row, from the start, in batches that it does not touch
 	// again. A cell that cannot be read is a [data.BadValue]. A scan that ends
 	// with no error was complete. Read may be called again, also during a scan,
@@ -112,6 +114,7 @@ type Marker interface {
 // A Destination is a table or file that takes rows. Only its Sink writes.
 type Destination interface {
 	Describe() Description
+	Features() Features
 	// Propose returns the columns that a missing destination would be created
 	// with, one for each of wanted, narrowed to what it can hold.
 	Propose(wanted data.Schema, key []int) (data.Schema, error)

@@ -83,6 +83,8 @@ type Sink interface {
 	// Deferred reports whether rows become durable and visible only at Commit,
 	// and then all together.
 	Deferred() bool
+	// Deduper returns nil unless the sink appends rows that have no ids.
+	Deduper() Deduper
 	// Commit ends a load whose every write has returned. The notes are
 	// sentences for the user, such as the state of an index.
 	Commit(ctx context.Context) (notes []string, err error)

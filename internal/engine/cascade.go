@@ -21,8 +21,8 @@ type dependents struct {
 // findDependents suspects each candidate whose delete would take a row that no transfer has loaded.
 func (d *deletion) findDependents(ctx context.Context) error {
 	r := d.r
-	cascader, ok := r.Plan.Destination.(endpoint.Cascader)
-	if !ok || len(d.candidates) == 0 {
+	cascader := r.Plan.Destination.Features().Cascader
+	if cascader == nil || len(d.candidates) == 0 {
 		return nil
 	}
 	rosters, want, err := d.rosters(ctx)

@@ -141,8 +141,8 @@ type run struct {
 func newRun(t Transfer) *run {
 	r := &run{Transfer: t, load: t.Plan.Load}
 	r.load.Shard, r.load.Owner, r.load.Nests = t.State.Shard(), t.State.Owner(), t.Children != nil
-	r.looker, _ = t.Plan.Destination.(endpoint.Looker)
-	r.ledger, _ = t.Plan.Destination.(endpoint.Ledger)
+	r.looker = t.Plan.Destination.Features().Looker
+	r.ledger = t.Plan.Destination.Features().Ledger
 	r.rejects = newRejects(t.State.AddRejects, t.Progress)
 	journalled := t.Plan.Mirror || t.Plan.Matches || t.Watched && r.keyed()
 	if r.appending() {

@@ -65,8 +65,8 @@ func HasAppended(ctx context.Context, t *job.Transfer, to endpoint.Destination, 
 	if err := stream.Fact(ctx, historyFact, &h); err != nil || h.Load != nil {
 		return true, err
 	}
-	records, ok := to.(endpoint.Ledger)
-	if !ok {
+	records := to.Features().Ledger
+	if records == nil {
 		records = stream
 	}
 	book, err := loads.Open(ctx, records, loads.Reader{Author: authorOf(t, stream), Shard: stream.Shard()})
@@ -208,12 +208,12 @@ func (in *intake) save(ctx context.Context, changed []*loads.Load) error {
 // finish records how far the loads have got, once every row has settled.
 func (in *intake) finish(ctx context.Context, s *scanned) error {
 	r := in.r
-	if deduper, ok := r.sink.(endpoint.Deduper); ok && r.appending() {
+	if r.appending() && r.sink != nil && r.sink.Deduper() != nil {
 		// A write that was sent again leaves the mark of its first attempt.
 		if err := r.settleTokens(ctx); err != nil {
 			return err
 		}
-		if err := deduper.Forget(ctx); err != nil {
+		if err := r.sink.Deduper().Forget(ctx); err != nil {
 			return err
 		}
 	}
@@ -260,7 +260,7 @@ func (r *run) settleTokens(ctx context.Context) error {
 		if err := r.open(ctx); err != nil {
 			return err
 		}
-		landed, failed, err := r.sink.(endpoint.Deduper).Landed(ctx, entries[0].ID)
+		landed, failed, err := r.sink.Deduper().Landed(ctx, entries[0].ID)
 		if err != nil {
 			return err
 		}

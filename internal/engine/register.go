@@ -17,8 +17,8 @@ var registerSpace = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-726567697331")
 
 // given returns what the destination remembers of a source, or of a file that is taken once.
 func (in *intake) given(ctx context.Context, file loads.File, source loads.Content) (endpoint.Portion, error) {
-	register, ok := in.r.Plan.Destination.(endpoint.Register)
-	if !ok || !in.r.appending() || in.r.Full || in.r.empty {
+	register := in.r.Plan.Destination.Features().Register
+	if register == nil || !in.r.appending() || in.r.Full || in.r.empty {
 		return "", nil
 	}
 	return register.Given(ctx, in.registeredAs(file, source))
@@ -50,9 +50,9 @@ func (in *intake) askRegister(ctx context.Context, arrivals []*arrival) (repeate
 
 // tellRegister notes how far the loads have got.
 func (in *intake) tellRegister(ctx context.Context, changed []*loads.Load) error {
-	register, ok := in.r.Plan.Destination.(endpoint.Register)
+	register := in.r.Plan.Destination.Features().Register
 	for _, l := range changed {
-		if !ok || !l.Append || l.Forgotten {
+		if register == nil || !l.Append || l.Forgotten {
 			continue
 		}
 		portion := endpoint.Some

@@ -150,7 +150,7 @@ func (j *join) readSource(ctx context.Context) error {
 	}
 
 	names := j.load.Schema.Names()
-	respeller, _ := j.Plan.Destination.(endpoint.Respeller)
+	respeller := j.Plan.Destination.Features().Respeller
 	var row []data.Value
 	if respeller != nil && respeller.Respells(names) {
 		for p, err := range parcels(rows.rows(wins), matchRows, func(*spooledRow) bool { return true }) {

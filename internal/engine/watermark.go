@@ -99,7 +99,7 @@ func (r *run) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 		scan.Changes, scan.Also = &endpoint.Changes{Since: w.stored.Mark}, also
 		return nil
 	}
-	if marker, ok := r.Plan.Source.(endpoint.Marker); ok {
+	if marker := r.Plan.Source.Features().Marker; marker != nil {
 		scan.SinceColumn, scan.Also = r.Plan.Columns[w.column], also
 		scan.Since, w.next, err = marker.Mark(ctx, scan.SinceColumn, w.stored.Mark)
 		scan.Since = beforeRepeatedHour(scan.Since, r.Plan.Options.Zone)

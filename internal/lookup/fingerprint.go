@@ -8,7 +8,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 )
 
 // Fingerprint reads the tables of those groups, and returns a number, never 0,
@@ -19,7 +18,7 @@ func (f *Fetcher) Fingerprint(ctx context.Context, groups []int) (uint64, error)
 	for n, i := range groups {
 		g := f.groups[i]
 		columns := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.Keys.Names(), g.Fields))))
-		for b, err := range g.table.Looker.(endpoint.Reader).Rows(ctx, columns) {
+		for b, err := range g.table.Reader.Rows(ctx, columns) {
 			if err != nil {
 				return 0, err
 			}

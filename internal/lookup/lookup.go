@@ -27,6 +27,8 @@ const DefaultCacheBytes = 64 << 20
 // A Table is where a group's rows come from.
 type Table struct {
 	Looker endpoint.Looker
+	// Reader is needed only for [Fetcher.Fingerprint].
+	Reader endpoint.Reader
 	// Written means that this run writes the table, so a key that matches
 	// nothing now may match later.
 	Written bool

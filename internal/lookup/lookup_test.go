@@ -42,7 +42,11 @@ func people() *file {
 }
 
 func (f *file) Place() endpoint.Place { return endpoint.Place{Store: "map.csv"} }
-func (f *file) Close() error          { return nil }
+
+func (f *file) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{}
+}
+func (f *file) Close() error { return nil }
 
 func (f *file) Schema() data.Schema {
 	return data.Schema{{Name: "id", Type: data.Type{Kind: f.kind}}, {Name: "name", Type: data.Type{Kind: data.Text}}}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
@@ -67,7 +66,7 @@ func (p *planner) matchByName() (fields []job.Field) {
 		case p.table.Schema != nil && i < 0 && !p.takesNewColumns():
 			e := fault.NoSuch(p.Job.Pos, "table "+p.table.Place.Table, "column", f.Name, p.table.Schema.Names())
 			e.Fix += " (to rename or leave out a source column, list the columns under fields in a job file)"
-			if _, isSQL := p.Ends.Destination.(endpoint.Widener); isSQL && p.ID == "" {
+			if p.Ends.Destination.Features().Widener != nil {
 				e.Fix += "; or set new_columns to add or ignore"
 			}
 			p.problems = append(p.problems, e)

@@ -129,7 +129,7 @@ func New(t *job.Transfer, ends Ends) (*Transfer, error) {
 		p.chooseColumns()
 		p.Load.ExactKey = len(p.Load.Key) > 0 && t.KeyCase != "ignore"
 		p.ByField = p.Mirror && len(p.Load.Key) > 0 && p.Load.Mode != endpoint.InsertOnly && t.To.File == "" && p.table.Key == nil
-		if checker, ok := ends.Destination.(endpoint.RowChecker); ok {
+		if checker := ends.Destination.Features().RowChecker; checker != nil {
 			p.CheckRow = checker.RowCheck(p.Load.Schema)
 		}
 	}
@@ -167,7 +167,7 @@ func (p *planner) chooseMode() {
 	p.Load.Mode = mode
 
 	p.Mirror = Mirrors(t, p.table)
-	tracker, _ := p.Ends.Source.(endpoint.Tracker)
+	tracker := p.Ends.Source.Features().Tracker
 	if tracker != nil && t.From.Watermark != "" {
 		var err error
 		if p.Watermark, err = tracker.Track(t.From.Watermark); err != nil {

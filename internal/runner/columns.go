@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -12,7 +11,7 @@ func (r *Run) addColumns(ctx context.Context, t *Transfer) error {
 	if t.Plan == nil || t.Plan.NewColumns == nil {
 		return nil
 	}
-	if err := t.target.(endpoint.Widener).AddColumns(ctx, t.Plan.NewColumns); err != nil {
+	if err := t.target.Features().Widener.AddColumns(ctx, t.Plan.NewColumns); err != nil {
 		return fault.At(t.Job.At("new_columns"), err)
 	}
 	verb := "added"

@@ -62,7 +62,7 @@ func (r *Run) openRealSource(ctx context.Context, from job.From, warn func(strin
 		return nil, fault.At(from.At("table"), err)
 	}
 	if from.Nulls != nil {
-		return source.(endpoint.NullReader).WithNulls(from.Nulls), nil
+		return source.Features().NullReader.WithNulls(from.Nulls), nil
 	}
 	return source, nil
 }
@@ -89,7 +89,7 @@ func (r *Run) openRealDestination(ctx context.Context, t *job.Transfer) (destina
 			WithFix("set write: true in the connector's file")
 	}
 	if name := t.To.Relationship; name != "" {
-		destination, err = store.(endpoint.Linker).Relationship(ctx, name)
+		destination, err = store.Features().Linker.Relationship(ctx, name)
 		return destination, fault.At(t.To.At("relationship"), err)
 	}
 	destination, err = store.Destination(ctx, t.To.Table)

@@ -169,7 +169,8 @@ func (r *Run) openLookup(ctx context.Context, t *Transfer, table formula.Table, 
 			return nil, err
 		}
 		in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
-		in.tables[table] = lookup.Table{Looker: lookup.OverSource(source)}
+		rows := lookup.OverSource(source)
+		in.tables[table] = lookup.Table{Looker: rows, Reader: rows}
 		return source.Schema(), nil
 	}
 
@@ -218,6 +219,6 @@ func (r *Run) openSearched(ctx context.Context, t *Transfer, table formula.Table
 	written := slices.ContainsFunc(r.Transfers, func(other *Transfer) bool {
 		return other.destination != nil && other.destination.Describe().Place == description.Place
 	})
-	t.inputs.tables[table] = lookup.Table{Looker: searched.(endpoint.Looker), Written: written}
+	t.inputs.tables[table] = lookup.Table{Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: written}
 	return description, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/words"
@@ -192,10 +191,10 @@ func (l *labeller) search(ctx context.Context, t target, references []string, na
 		return err
 	}
 	destination, err := store.Destination(ctx, t.table)
-	looker, searchable := destination.(endpoint.Looker)
-	if err != nil || !searchable {
+	if err != nil || destination.Features().Looker == nil {
 		return context.Cause(ctx)
 	}
+	looker := destination.Features().Looker
 	table := destination.Describe()
 	by := table.Schema.Index(cmp.Or(t.by, table.Identity))
 	if by < 0 {

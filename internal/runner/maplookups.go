@@ -100,7 +100,7 @@ func (d *mapLookups) table(ctx context.Context, l xslt.Lookup) (*mapTable, error
 		}
 		t.fetcher = lookup.New(lookup.Config{
 			Groups: []formula.Group{{Table: t.name, Keys: t.schema[key : key+1], Fields: t.schema.Names()}},
-			Tables: map[formula.Table]lookup.Table{t.name: {Looker: searched.(endpoint.Looker), Written: d.run.writes(searched.Describe().Place)}},
+			Tables: map[formula.Table]lookup.Table{t.name: {Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: d.run.writes(searched.Describe().Place)}},
 		})
 		return t, nil
 	})

@@ -261,7 +261,7 @@ func (r *Run) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict, lack
 // readBack returns the reader of a transfer's destination, or nil if it has none.
 func (r *Run) readBack(t *Transfer) (endpoint.Reader, error) {
 	to := t.Job.To
-	if reader, ok := t.destination.(endpoint.Reader); ok {
+	if reader := t.destination.Features().Reader; reader != nil {
 		return reader, nil
 	}
 	// Chunks are there to be taken away, and documents are no rows.

@@ -44,7 +44,7 @@ func lookByID(ctx context.Context, d endpoint.Destination, ids []uuid.UUID, want
 }
 
 func look(ctx context.Context, d endpoint.Destination, by []string, keys *data.Batch, want []string) ([][]data.Value, error) {
-	matches, err := d.(endpoint.Looker).Look(ctx, by, keys, want)
+	matches, err := d.Features().Looker.Look(ctx, by, keys, want)
 	held := make([][]data.Value, keys.Len())
 	for i, k := range matches.Keys {
 		held[k] = matches.Rows.Row(i, make([]data.Value, 0, len(want)))
@@ -125,8 +125,8 @@ type reference struct {
 }
 
 func (u *Undo) referencesTo(ctx context.Context, t *transfer, rows []*row) (found []reference, err error) {
-	parent, ok := t.Destination.(endpoint.Parent)
-	if !ok {
+	parent := t.Destination.Features().Parent
+	if parent == nil {
 		return nil, nil
 	}
 	referrers, err := parent.Referrers(ctx, idsOf(rows))

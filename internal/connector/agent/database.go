@@ -153,7 +153,7 @@ func (d *database) source(ctx context.Context, ref wire.Source) (source endpoint
 		return nil, &fault.Error{Msg: "the source's columns have changed since the run began", Fix: "run again"}
 	}
 	if err == nil && ref.Nulls != nil {
-		source = source.(endpoint.NullReader).WithNulls(ref.Nulls)
+		source = source.Features().NullReader.WithNulls(ref.Nulls)
 	}
 	return source, err
 }

@@ -96,7 +96,7 @@ func (d *database) open(ctx context.Context, ref wire.Sink) (wire.Opened, error)
 	}
 	route := s.Route(endpoint.Merge) // a database has one for every operation
 	opened := wire.Opened{Deferred: s.Deferred(), EachBelow: route.EachBelow, MaxBytes: route.MaxBytes}
-	_, opened.Ledger = s.Sink.(endpoint.Deduper)
+	opened.Ledger = s.Deduper() != nil
 	sizesOf := func(lane *pace.Lane) *pace.Sizes {
 		if lane == nil {
 			return nil
@@ -156,8 +156,8 @@ func (d *database) ledger(ctx context.Context, ref wire.Sink) (endpoint.Deduper,
 	if err != nil {
 		return nil, err
 	}
-	ledger, ok := s.Sink.(endpoint.Deduper)
-	if !ok {
+	ledger := s.Deduper()
+	if ledger == nil {
 		return nil, wire.Malformedf("the load is not an append")
 	}
 	return ledger, nil

@@ -137,6 +137,10 @@ func (f *fetch) describe(ctx context.Context, e fetchEntity, root bool) error {
 
 func (f *fetch) Place() endpoint.Place { return endpoint.Place{Store: f.name} }
 
+func (f *fetch) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{}
+}
+
 var errBeyondPages error = &fault.Error{
 	Msg: "the query has 50,000 rows or more, and Dataverse gives no more of one that is distinct, joins several rows to one, or is ordered by a link",
 	Fix: "make the table with the most rows the query's entity, include its id, and order only by its columns",

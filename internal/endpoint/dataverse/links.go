@@ -77,6 +77,10 @@ func (l *links) Describe() endpoint.Description {
 	}
 }
 
+func (l *links) Features() endpoint.Features {
+	return endpoint.Features{Looker: l, Reader: l}
+}
+
 func (l *links) Propose(wanted data.Schema, key []int) (data.Schema, error) {
 	return l.pairs.Propose(wanted, key)
 }

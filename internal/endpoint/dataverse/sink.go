@@ -164,4 +164,6 @@ func (s *sink) blame(err error) error {
 type plain struct{}
 
 func (plain) Deferred() bool { return false }
-func (plain) Close() error   { return nil }
+
+func (plain) Deduper() endpoint.Deduper { return nil }
+func (plain) Close() error              { return nil }

@@ -154,6 +154,10 @@ func (c *Client) Source(ctx context.Context, name, query string) (endpoint.Sourc
 
 func (s *source) Place() endpoint.Place { return s.Describe().Place }
 
+func (s *source) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{Tracker: s}
+}
+
 // trackingNames are what a job may call the record of changes.
 var trackingNames = []string{"changes", "change_tracking", "true", "versionnumber"}
 

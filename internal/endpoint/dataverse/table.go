@@ -60,6 +60,10 @@ func (c *Client) Destination(ctx context.Context, name string) (endpoint.Destina
 	return c.table(ctx, name)
 }
 
+func (c *Client) Features() endpoint.StoreFeatures {
+	return endpoint.StoreFeatures{Catalog: c, Linker: c}
+}
+
 func (c *Client) table(ctx context.Context, name string) (*table, error) {
 	return c.tables.Get(strings.ToLower(name), func() (*table, error) { return c.readTable(ctx, strings.ToLower(name)) })
 }
@@ -153,6 +157,10 @@ func (t *table) Describe() endpoint.Description {
 		ID:     t.PrimaryIdAttribute, Identity: t.PrimaryIdAttribute, Title: t.PrimaryNameAttribute,
 		Primary: primary, Unique: append([][]string{primary}, t.alternateKeys...),
 	}
+}
+
+func (t *table) Features() endpoint.Features {
+	return endpoint.Features{Looker: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, Screener: t}
 }
 
 func (t *table) Propose(data.Schema, []int) (data.Schema, error) {

@@ -35,6 +35,10 @@ func (d *Destination) Describe() endpoint.Description {
 	return endpoint.Description{Place: endpoint.Place{Store: d.dir}, Modes: []endpoint.Mode{endpoint.Replace}}
 }
 
+func (d *Destination) Features() endpoint.Features {
+	return endpoint.Features{}
+}
+
 // Propose implements [endpoint.Destination].
 func (d *Destination) Propose(wanted data.Schema, _ []int) (data.Schema, error) {
 	if wanted.Index(nameColumn) < 0 || wanted.Index(documentColumn) < 0 {
@@ -94,6 +98,8 @@ func (s *sink) claim(name string) *fault.Error {
 }
 
 func (s *sink) Deferred() bool { return false }
+
+func (s *sink) Deduper() endpoint.Deduper { return nil }
 
 func (s *sink) Commit(context.Context) ([]string, error) { return nil, nil }
 

@@ -74,6 +74,10 @@ func (r *Reader) checkEnvelopes(summaries []edifact.Summary) error {
 // Place implements [endpoint.Source].
 func (s *Source) Place() endpoint.Place { return s.place }
 
+func (s *Source) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{}
+}
+
 // Schema implements [endpoint.Source].
 func (s *Source) Schema() data.Schema {
 	schema := make(data.Schema, len(s.table.columns))

@@ -105,3 +105,6 @@ func (l *Loader) Rejects(ctx context.Context, transfer string, superseded bool) 
 func (l *Loader) name(transfer string) state.Name {
 	return state.Name{Job: "conformance", Transfer: transfer, Place: l.Table, Address: l.Table}
 }
+
+// Features implements [endpoint.Source].
+func (Rows) Features() endpoint.SourceFeatures { return endpoint.SourceFeatures{} }

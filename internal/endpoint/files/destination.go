@@ -124,6 +124,10 @@ func (d *single) Describe() endpoint.Description {
 	return endpoint.Description{Place: endpoint.Place{Store: d.store.Address(d.path)}, Modes: []endpoint.Mode{endpoint.Replace}}
 }
 
+func (d *single) Features() endpoint.Features {
+	return endpoint.Features{}
+}
+
 func (d *single) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error) {
 	s := &singleSink{target: &d.target, route: inOrder(2048, 2<<20)}
 	var err error
@@ -149,6 +153,8 @@ type singleSink struct {
 
 func (s *singleSink) Route(endpoint.Op) endpoint.Route { return s.route }
 func (s *singleSink) Deferred() bool                   { return true }
+
+func (s *singleSink) Deduper() endpoint.Deduper { return nil }
 
 func (s *singleSink) Write(_ context.Context, w endpoint.Write) (endpoint.Result, error) {
 	return endpoint.Result{Created: w.Rows.Len()}, s.writer.Write(w.Rows)

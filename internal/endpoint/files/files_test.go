@@ -54,6 +54,10 @@ func (f folder) Destination(_ context.Context, name string) (endpoint.Destinatio
 	return NewDestination(f.file(name), nil)
 }
 
+func (f folder) Features() endpoint.StoreFeatures {
+	return endpoint.StoreFeatures{}
+}
+
 func (folder) Close() error { return nil }
 
 func (f folder) must(err error) {

@@ -207,7 +207,11 @@ func (p *openPart) use(ctx context.Context, read func(format.File) error) (err e
 }
 
 func (s *source) Place() endpoint.Place { return s.place }
-func (s *source) Schema() data.Schema   { return s.schema }
+
+func (s *source) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{}
+}
+func (s *source) Schema() data.Schema { return s.schema }
 
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {

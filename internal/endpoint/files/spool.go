@@ -61,6 +61,10 @@ func (s *spool) Describe() endpoint.Description {
 	}
 }
 
+func (s *spool) Features() endpoint.Features {
+	return endpoint.Features{Looker: s, Register: s}
+}
+
 // Empty goes by the ledgers, so that taking the chunks away does not bring them back.
 func (s *spool) Empty(ctx context.Context) (bool, error) {
 	ledgers, err := s.store.Glob(ctx, ledgerPath(s.path, "*"))
@@ -102,7 +106,9 @@ type spoolSink struct {
 
 func (s *spoolSink) Route(endpoint.Op) endpoint.Route { return s.route }
 func (s *spoolSink) Deferred() bool                   { return false }
-func (s *spoolSink) Close() error                     { return nil }
+
+func (s *spoolSink) Deduper() endpoint.Deduper { return s }
+func (s *spoolSink) Close() error              { return nil }
 
 func (s *spoolSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
 	if w.Op != endpoint.Merge {

@@ -93,6 +93,10 @@ func (m *mortal) Destination(context.Context, string) (endpoint.Destination, err
 	return s, nil
 }
 
+func (m *mortal) Features() endpoint.StoreFeatures {
+	return endpoint.StoreFeatures{}
+}
+
 func (m *mortal) step() error {
 	if m.dead = m.dead || m.stepsLeft == 0; m.dead {
 		return errKilled

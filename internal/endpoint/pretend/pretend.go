@@ -43,14 +43,19 @@ type view interface {
 	endpoint.Reader
 }
 
+type realView struct {
+	endpoint.Looker
+	endpoint.Reader
+}
+
 func (w *World) table(real endpoint.Destination) *table {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	d := real.Describe()
 	if w.tables[d.Place] == nil {
 		t := &table{real: real, schema: d.Schema, top: nothing{}}
-		if existing, ok := real.(view); ok && d.Schema != nil {
-			t.bottom.view = existing
+		if can := real.Features(); can.Looker != nil && can.Reader != nil && d.Schema != nil {
+			t.bottom.view = realView{can.Looker, can.Reader}
 			t.top = &t.bottom
 		}
 		if w.tables == nil {
@@ -83,14 +88,8 @@ func (w *World) Destination(real endpoint.Destination) endpoint.Destination {
 	if wider := d.description.Schema != nil && len(t.schema) > len(d.description.Schema); wider {
 		d.description.Schema = t.schema
 	}
-	if ledger, ok := real.(endpoint.Ledger); ok {
-		if t.ledger == nil {
-			t.ledger = loads.NewOverlay(ledger)
-		}
-		return ledgered{searchable{d}, t.ledger}
-	}
-	if _, ok := real.(endpoint.Looker); ok {
-		return searchable{d}
+	if ledger := real.Features().Ledger; ledger != nil && t.ledger == nil {
+		t.ledger = loads.NewOverlay(ledger)
 	}
 	return d
 }
@@ -112,56 +111,48 @@ func (d destination) Propose(wanted data.Schema, key []int) (data.Schema, error)
 	return d.real.Propose(wanted, key)
 }
 
-func (d destination) RowCheck(columns data.Schema) func([]data.Value) (int, error) {
-	if checker, ok := d.real.(endpoint.RowChecker); ok {
-		return checker.RowCheck(columns)
+// Features are those of the real destination, with a stand-in for each that writes or shows what was written.
+func (d destination) Features() endpoint.Features {
+	can := d.real.Features()
+	if can.Looker != nil {
+		can.Looker, can.Reader = d, d
 	}
-	return nil
+	if can.Ledger != nil {
+		can.Ledger = d.ledger
+	}
+	if can.Register != nil {
+		can.Register = readOnlyRegister{can.Register}
+	}
+	if can.Widener != nil {
+		can.Widener = d
+	}
+	return can
 }
-
-type searchable struct{ destination }
 
 // A folder of chunks has no table, and only it can tell what it holds.
-func (s searchable) looker() endpoint.Looker {
-	if s.description.Place.Table == "" {
-		return s.real.(endpoint.Looker)
+func (d destination) looker() endpoint.Looker {
+	if d.description.Place.Table == "" {
+		return d.real.Features().Looker
 	}
-	return s.view()
+	return d.view()
 }
 
-func (s searchable) Empty(ctx context.Context) (bool, error) { return s.looker().Empty(ctx) }
+func (d destination) Empty(ctx context.Context) (bool, error) { return d.looker().Empty(ctx) }
 
-func (s searchable) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (d destination) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	if slices.Contains(want, endpoint.CreatedByUs) || slices.Contains(want, endpoint.Version) { // only the real rows have authors and versions
-		return s.real.(endpoint.Looker).Look(ctx, by, keys, want)
+		return d.real.Features().Looker.Look(ctx, by, keys, want)
 	}
-	return s.looker().Look(ctx, by, keys, want)
+	return d.looker().Look(ctx, by, keys, want)
 }
 
-func (s searchable) Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batch, error] {
-	return s.view().Rows(ctx, columns)
+func (d destination) Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batch, error] {
+	return d.view().Rows(ctx, columns)
 }
 
-func (s searchable) Cascade(ctx context.Context, by []string, keys *data.Batch, want map[string][]string) ([]endpoint.Dependents, error) {
-	if cascader, ok := s.real.(endpoint.Cascader); ok {
-		return cascader.Cascade(ctx, by, keys, want)
-	}
-	return nil, nil
-}
+type readOnlyRegister struct{ endpoint.Register }
 
-func (s searchable) Given(ctx context.Context, source uuid.UUID) (endpoint.Portion, error) {
-	if register, ok := s.real.(endpoint.Register); ok {
-		return register.Given(ctx, source)
-	}
-	return "", nil
-}
-
-func (searchable) SetGiven(context.Context, uuid.UUID, endpoint.Portion) error { return nil }
-
-type ledgered struct {
-	searchable
-	endpoint.Ledger
-}
+func (readOnlyRegister) SetGiven(context.Context, uuid.UUID, endpoint.Portion) error { return nil }
 
 // nothing is a table that is missing, or has been emptied.
 type nothing struct{}

@@ -70,7 +70,7 @@ func (d destination) Open(ctx context.Context, l endpoint.Load) (_ endpoint.Sink
 		}
 	}
 
-	if screener, ok := d.real.(endpoint.Screener); ok {
+	if screener := d.real.Features().Screener; screener != nil {
 		s.screen, err = screener.Screen(ctx, l.Schema)
 		if err != nil {
 			return nil, err
@@ -97,7 +97,9 @@ func (s *sink) show() {
 
 func (s *sink) Route(endpoint.Op) endpoint.Route { return s.route }
 func (s *sink) Deferred() bool                   { return s.load.Mode == endpoint.Replace }
-func (s *sink) Close() error                     { return nil }
+
+func (s *sink) Deduper() endpoint.Deduper { return s }
+func (s *sink) Close() error              { return nil }
 
 func (s *sink) Commit(context.Context) ([]string, error) {
 	if s.Deferred() {
@@ -173,7 +175,7 @@ func (s *sink) merge(ctx context.Context, rows *data.Batch) (r endpoint.Result, 
 		return endpoint.Result{Created: rows.Len()}, nil
 	}
 	names := s.load.Schema.Names()
-	if respeller, ok := s.real.(endpoint.Respeller); ok && respeller.Respells(names) {
+	if respeller := s.real.Features().Respeller; respeller != nil && respeller.Respells(names) {
 		if rows, err = respeller.Respell(ctx, names, rows); err != nil {
 			return r, err
 		}
@@ -246,7 +248,7 @@ func (s *sink) Landed(ctx context.Context, token uuid.UUID) (bool, []int, error)
 		return false, nil, err
 	}
 	defer real.Close()
-	return real.(endpoint.Deduper).Landed(ctx, token)
+	return real.Deduper().Landed(ctx, token)
 }
 
 // Forget implements [endpoint.Deduper].

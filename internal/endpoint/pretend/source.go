@@ -29,9 +29,6 @@ func (w *World) Source(place endpoint.Place, real endpoint.Source) endpoint.Sour
 		f.Check = nil
 		s.schema = append(s.schema, data.Field{Name: f.Name, Type: f.Type})
 	}
-	if place.Table == "" {
-		return struct{ endpoint.Source }{s} // a file keeps no watermark of its own
-	}
 	return s
 }
 
@@ -52,11 +49,18 @@ func (s *source) Close() error {
 	return s.real.Close()
 }
 
-func (s *source) Mark(ctx context.Context, column int, previous []byte) (data.Value, []byte, error) {
-	if marker, ok := s.real.(endpoint.Marker); ok {
-		return marker.Mark(ctx, column, previous)
+func (s *source) Features() endpoint.SourceFeatures {
+	if s.place.Table == "" {
+		return endpoint.SourceFeatures{} // a file keeps no watermark of its own
 	}
-	return data.Value{}, nil, nil
+	return endpoint.SourceFeatures{Marker: s}
+}
+
+func (s *source) Mark(ctx context.Context, column int, previous []byte) (data.Value, []byte, error) {
+	if s.real == nil || s.real.Features().Marker == nil {
+		return data.Value{}, nil, nil
+	}
+	return s.real.Features().Marker.Mark(ctx, column, previous)
 }
 
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {

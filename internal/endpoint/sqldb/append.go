@@ -112,6 +112,8 @@ func (s *appendSink) Landed(ctx context.Context, token uuid.UUID) (landed bool, 
 	return landed, failed, err
 }
 
+func (s *appendSink) Deduper() endpoint.Deduper { return s }
+
 func (s *appendSink) Forget(ctx context.Context) error {
 	return s.store.locked(ctx, s.lock(), func(tx dialect.Writer) error { return s.ledger.remove(ctx, tx, s.owner) })
 }

@@ -42,6 +42,10 @@ func (s *Store) Destination(ctx context.Context, table string) (endpoint.Destina
 	return &destination{store: s, found: t, current: t}, nil
 }
 
+func (s *Store) Features() endpoint.StoreFeatures {
+	return endpoint.StoreFeatures{Catalog: s}
+}
+
 func (s *Store) writable() bool { return s.db.Declare != nil }
 
 func (s *Store) readOnly() error {
@@ -75,6 +79,10 @@ func (d *destination) Describe() endpoint.Description {
 		desc.Modes = []endpoint.Mode{endpoint.Upsert, endpoint.InsertOnly, endpoint.UpdateOnly, endpoint.Replace, endpoint.Append}
 	}
 	return desc
+}
+
+func (d *destination) Features() endpoint.Features {
+	return endpoint.Features{Looker: d, Reader: d, Ledger: d, Respeller: d, Cascader: d, Widener: d}
 }
 
 func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error) {

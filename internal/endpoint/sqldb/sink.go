@@ -117,6 +117,8 @@ func (l *loading) Route(endpoint.Op) endpoint.Route { return l.route }
 
 func (l *loading) Deferred() bool { return false }
 
+func (l *loading) Deduper() endpoint.Deduper { return nil }
+
 func (l *loading) Close() error { return nil }
 
 // settle returns the outcome of a write. Even an Each write fails as a whole if

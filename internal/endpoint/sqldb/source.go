@@ -68,6 +68,10 @@ func (s *source) Place() endpoint.Place {
 	return endpoint.Place{Store: s.store.db.Place, Table: s.table.Name}
 }
 
+func (s *source) Features() endpoint.SourceFeatures {
+	return endpoint.SourceFeatures{Marker: s, NullReader: s}
+}
+
 // Schema gives the columns' types, without what concerns only a write.
 func (s *source) Schema() data.Schema {
 	schema := make(data.Schema, len(s.columns))

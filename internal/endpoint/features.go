@@ -1,0 +1,29 @@
+package endpoint
+
+// Features are what a destination can do beyond taking rows. Each is nil if it
+// cannot. A wrapper copies them, and replaces those that it must.
+type Features struct {
+	Looker     Looker
+	Reader     Reader
+	Ledger     Ledger
+	Register   Register
+	Respeller  Respeller
+	Cascader   Cascader
+	Parent     Parent
+	RowChecker RowChecker
+	Screener   Screener
+	Widener    Widener
+}
+
+// SourceFeatures are what a source can do beyond giving all its rows. Each is nil if it cannot.
+type SourceFeatures struct {
+	Marker     Marker
+	Tracker    Tracker
+	NullReader NullReader
+}
+
+// StoreFeatures are what a store has beyond tables. Each is nil if it lacks it.
+type StoreFeatures struct {
+	Catalog Catalog
+	Linker  Linker
+}
