@@ -105,6 +105,9 @@ func (c *compiler) callMember(n *node, owner expr, name string, given ...expr) e
 	if static && owner.typ == regexType {
 		c.checkPattern(n, member, given)
 	}
+	if static && owner.typ == cultureType {
+		checkCulture(n, given)
+	}
 	if member.fixed != nil {
 		return constant(*member.fixed)
 	}
@@ -113,6 +116,10 @@ func (c *compiler) callMember(n *node, owner expr, name string, given ...expr) e
 		args = slices.Insert(args, 0, func(m *Machine) Value { return owner.eval(m).present() })
 	}
 	run, result := member.run, member.result
+	mayBeNamed := func(e expr) bool { return e.typ == cultureType && e.literal == nil }
+	if slices.ContainsFunc(given, mayBeNamed) {
+		run = localized(owner.typ, name, run)
+	}
 	return expr{typ: result, eval: func(m *Machine) Value {
 		values := m.push(len(args))
 		for i, arg := range args {

@@ -71,6 +71,7 @@ var (
 	stringType    = define(class{}, "string", "String")
 	builderType   = define(class{}, "StringBuilder")
 	cultureType   = define(class{}, "CultureInfo", "IFormatProvider", "NumberFormatInfo", "DateTimeFormatInfo")
+	encodingType  = define(class{}, "Encoding")
 	regexType     = define(class{}, "Regex")
 	groupType     = define(class{}, "Group", "Capture")
 	matchType     = define(class{base: groupType}, "Match")

@@ -153,6 +153,9 @@ func (c *compiler) declareMethod(n *node) (finish func()) {
 		if p.parts[1] != nil {
 			c.method, c.locals = m, nil
 			otherwise := c.convert(p, c.expr(p.parts[1]), param.typ)
+			if m.frameSize > 0 {
+				refuse(p.at, "the default of %s is not a literal", p.text)
+			}
 			param.otherwise = &otherwise
 		}
 		m.params, m.variadic = append(m.params, param), mode == "params" && param.typ.name == "[]"

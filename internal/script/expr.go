@@ -176,6 +176,9 @@ func inOrder(all ...expr) expr {
 // update compiles the giving of a new value to a variable or an item. change is
 // passed what reads the old one, and the collection and index are evaluated once.
 func (c *compiler) update(n *node, change func(old expr) expr) expr {
+	if n.form == memberForm && n.text == "Length" && !n.isOfThis() {
+		return c.updateLength(n, change)
+	}
 	if n.form != indexForm {
 		target := c.expr(n)
 		if target.address == nil {
@@ -188,6 +191,15 @@ func (c *compiler) update(n *node, change func(old expr) expr) expr {
 	old := c.callMember(n, owner, "get[]", index)
 	saveValue, value := c.hold(c.convert(n, change(old), old.typ))
 	return inOrder(saveOwner, saveIndex, saveValue, c.callMember(n, owner, "set[]", index, value), value)
+}
+
+// updateLength is update for Length, which only a StringBuilder lets be set.
+func (c *compiler) updateLength(n *node, change func(old expr) expr) expr {
+	save, owner := c.hold(c.expr(n.parts[0]))
+	if owner.typ != builderType {
+		refuse(n.at, "setting Length is not supported")
+	}
+	return inOrder(save, c.callMember(n, owner, "Length=()", change(c.callMember(n, owner, "Length"))))
 }
 
 func (c *compiler) assignment(n *node) expr {

@@ -33,7 +33,11 @@ func (c invocation) searched() []Value {
 	return items
 }
 
-func (c invocation) indexOf() int { return slices.IndexFunc(c.searched(), c.args[1].equals) }
+func (c invocation) indexOf() int {
+	id := c.args[1].identity()
+	c.spend(len(id.text) * len(c.args[0].present().collection().items))
+	return slices.IndexFunc(c.searched(), func(item Value) bool { return item.identity() == id })
+}
 
 // splice replaces some items of the list with others.
 func (c invocation) splice(from, to int, items ...Value) Value {

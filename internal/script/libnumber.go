@@ -67,6 +67,9 @@ func (l library) addParsing(t *class, options string) {
 	}
 	usual := int(t.usualStyles())
 	parse := func(c invocation) (Value, error) {
+		if t == dateType || t == decimalType {
+			c.step(slowSteps + len(c.text(0)))
+		}
 		styles := usual
 		if options != "" {
 			styles = c.or(stylesAt, usual)
@@ -74,7 +77,10 @@ func (l library) addParsing(t *class, options string) {
 		return parseAs(t, c.text(0), int64(styles))
 	}
 	l.addParsers(t, "Parse", params, parse)
-	l.add("string "+t.name+".ToString(string?, IFormatProvider?)", func(c invocation) Value { return c.made(c.args[0].format(c.args[1].Text())) })
+	l.add("string "+t.name+".ToString(string?, IFormatProvider?)", func(c invocation) Value {
+		c.step(slowSteps + c.args[1].int())
+		return c.made(c.args[0].format(c.args[1].Text()))
+	})
 }
 
 // addParsers defines a method that throws if it cannot read a text, and its twin that tries.

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/script/dotnet"
 )
 
-// addObjects defines object, exceptions, cultures and Guid.
+// addObjects defines object, exceptions and Guid.
 func (l library) addObjects() {
 	l.add("string object.ToString(IFormatProvider?)", func(c invocation) Value { return TextValue(c.args[0].format("")) })
 	l.add("bool object.Equals(object)", equalArguments)
@@ -21,14 +21,14 @@ func (l library) addObjects() {
 		}
 		return objectValue(c.typ, &dotnet.Exception{Class: c.typ.name, Message: message})
 	})
-	l.add("string Exception.Message", func(c invocation) Value { return TextValue(object[dotnet.Exception](c.args[0]).Message) })
+	l.add("string Exception.Message", func(c invocation) Value {
+		thrown := object[dotnet.Exception](c.args[0])
+		if thrown.Class == "ArgumentNullException" || thrown.Class == "ArgumentOutOfRangeException" {
+			stop("the Message of an " + thrown.Class + ", which in .NET names a parameter, is not supported")
+		}
+		return TextValue(thrown.Message)
+	})
 
-	// Every script runs in the invariant culture, so these all mean the same.
-	for name := range strings.FieldsSeq("InvariantCulture CurrentCulture InvariantInfo CurrentInfo") {
-		l.addConstant("CultureInfo."+name, Value{typ: cultureType})
-	}
-	l.add("This CultureInfo.NumberFormat", itself)
-	l.add("This CultureInfo.DateTimeFormat", itself)
 	l.addConstant("Environment.NewLine", TextValue(newLine))
 
 	l.addConstant("Guid.Empty", guidType.zero())
@@ -39,8 +39,13 @@ func (l library) addObjects() {
 // newLine is that of Windows, where BizTalk runs.
 const newLine = "\r\n"
 
-func itself(c invocation) Value         { return c.args[0] }
-func equalArguments(c invocation) Value { return BoolValue(c.args[0].equals(c.args[1])) }
+func itself(c invocation) Value { return c.args[0] }
+
+func equalArguments(c invocation) Value {
+	id := c.args[0].identity()
+	c.spend(len(id.text))
+	return BoolValue(id == c.args[1].identity())
+}
 
 func parseGuid(text string) (Value, error) {
 	text = strings.TrimSpace(text)

@@ -49,6 +49,8 @@ type library map[string][]definition
 var standard = sync.OnceValue(func() library {
 	l := library{}
 	l.addObjects()
+	l.addCultures()
+	l.addBytes()
 	l.addText()
 	l.addSearches()
 	l.addBuilders()
@@ -155,5 +157,16 @@ func (c *compiler) overloads(d definition, owner *class) []member {
 		}
 		all = append(all, without...)
 	}
-	return all
+	// Of two optional parameters of one type, a lone argument is for the first.
+	var distinct []member
+	for _, m := range all {
+		i := slices.IndexFunc(distinct, func(other member) bool { return slices.Equal(m.params, other.params) })
+		switch {
+		case i < 0:
+			distinct = append(distinct, m)
+		case slices.Compare(m.places, distinct[i].places) < 0:
+			distinct[i] = m
+		}
+	}
+	return distinct
 }

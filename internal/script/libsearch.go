@@ -42,11 +42,12 @@ func (l library) addSearches() {
 		})
 	}
 	for _, sought := range []string{"string", "char"} {
-		l.add("int string.IndexOf("+sought+", int?, StringComparison?)", func(c invocation) Value {
-			s, part := folded(c.text(0), c.int(3)), folded(c.args[1].required().format(""), c.int(3))
-			start := offset(s, c.int(2))
-			return position(s, start, strings.Index(s[start:], part))
-		})
+		indexOf := func(c invocation) Value {
+			s, part := folded(c.text(0), c.int(4)), folded(c.args[1].required().format(""), c.int(4))
+			before, within, _ := cut(s, c.int(2), c.args[3])
+			return position(s, len(before), strings.Index(within, part))
+		}
+		l.add("int string.IndexOf("+sought+", int?, int?, StringComparison?)", indexOf)
 		l.add("int string.LastIndexOf("+sought+", StringComparison?)", func(c invocation) Value {
 			s, part := folded(c.text(0), c.int(2)), folded(c.args[1].required().format(""), c.int(2))
 			if part == "" {
@@ -83,11 +84,12 @@ func position(s string, start, found int) Value {
 }
 
 func (m *Machine) compareText(x, y Value, comparison int) int {
+	if x.isNull() || y.isNull() {
+		return BoolValue(y.isNull()).int() - BoolValue(x.isNull()).int()
+	}
 	a, b := x.Text(), y.Text()
 	m.spend(len(a) + len(b))
 	switch {
-	case x.isNull() || y.isNull():
-		return BoolValue(y.isNull()).int() - BoolValue(x.isNull()).int()
 	case a == b:
 		return 0
 	case comparison < byOrdinal:

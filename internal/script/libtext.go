@@ -190,6 +190,7 @@ func (m *Machine) compose(format string, array Value) string {
 		if found == nil {
 			panic(failure{dotnet.ErrFormat})
 		}
+		m.step(slowSteps + len(found[0]))
 		index, _ := strconv.Atoi(found[1])
 		width, _ := strconv.Atoi(found[2])
 		if index >= len(args) {
@@ -211,6 +212,7 @@ func (l library) addBuilders() {
 		})
 	}
 	appending("Append(object)", func(c invocation) string { return c.args[1].format("") })
+	appending("Append(char[])", func(c invocation) string { return charsText(c.args[1]) })
 	appending("Append(char, int)", func(c invocation) string { return c.repeat(c.args[1], c.int(2)) })
 	appending("AppendLine(string?)", func(c invocation) string { return c.args[1].Text() + newLine })
 	appending("AppendFormat(IFormatProvider?, string, params object[])", func(c invocation) string { return c.compose(c.text(2), c.args[3]) })
@@ -248,5 +250,17 @@ func (l library) addBuilders() {
 		return s
 	}
 	l.add("int StringBuilder.Length", func(c invocation) Value { return intValue(length(content(c))) })
+	l.add("int StringBuilder.Length=(int)", func(c invocation) Value {
+		s, b := content(c), object[strings.Builder](c.args[0])
+		s += c.repeat(charValue(0), max(c.int(1)-length(s), 0))
+		b.Reset()
+		c.write(b, s[:offset(s, c.int(1))])
+		return c.args[1]
+	})
+	l.add("string StringBuilder.ToString()", func(c invocation) Value { return TextValue(content(c)) })
+	l.add("string StringBuilder.ToString(int, int)", func(c invocation) Value {
+		_, within, _ := cut(content(c), c.int(1), c.args[2])
+		return c.made(strings.Clone(within))
+	})
 	l.add("char StringBuilder.get[](int)", func(c invocation) Value { return unitAt(content(c), c.int(1)) })
 }

@@ -194,9 +194,8 @@ func (m *Machine) try(s statement) (f flow, thrown *dotnet.Exception) {
 		switch p := recover().(type) {
 		case nil:
 		case failure:
-			const unwinding = 50 // steps, since that is so much slower than a call
 			thrown, m.frame, m.stack, m.depth = caught(p.err), frame, m.stack[:used], depth
-			m.step(unwinding)
+			m.step(slowSteps)
 		default:
 			panic(p)
 		}

@@ -110,8 +110,7 @@ func operationFor(op string, a, b *class) (*class, operation) {
 }
 
 func (m *Machine) calculate(x Value, operator byte, y Value) Value {
-	const cost = 20 // steps
-	m.step(cost)
+	m.step(slowSteps)
 	return decimalValue(must(x.decimal().Calculate(operator, y.decimal())))
 }
 
@@ -137,7 +136,12 @@ func comparison(op string, a, b *class) operation {
 	case a == b && (a == decimalType || a == dateType):
 		return func(m *Machine, x, y Value) Value { return BoolValue(outcome[1+m.compare(x, y)]) }
 	case !equality:
-	case a == b && (a == stringType || a == guidType):
+	case a == b && a == stringType:
+		return func(m *Machine, x, y Value) Value {
+			m.spend(min(x.int(), y.int()))
+			return BoolValue((x.typ == y.typ && x.Text() == y.Text()) == same)
+		}
+	case a == b && a == guidType:
 		return func(_ *Machine, x, y Value) Value { return BoolValue(x.equals(y) == same) }
 	case a == nullType && b != voidType, b == nullType && a != voidType, !a.byValue && !b.byValue && (a.is(b) || b.is(a)):
 		return func(_ *Machine, x, y Value) Value { return BoolValue((x == y) == same) }

@@ -27,6 +27,8 @@ const (
 	MaxKept = 64 << 20
 
 	bytesPerStep = 16
+	// slowSteps is the cost of what takes far longer than a call, such as an exception or a format.
+	slowSteps = 30
 )
 
 // A Source is one block of C#: fields and methods, with no class around them.

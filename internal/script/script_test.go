@@ -58,7 +58,7 @@ func TestWhatIsLackingIsRefusedWithItsLine(t *testing.T) {
 		`s.GetType();`:                                   "string.GetType is not supported",
 		`s.Normalize();`:                                 "string.Normalize is not supported",
 		`s.Substring("1");`:                              "string.Substring(string) is not supported",
-		`new System.Globalization.CultureInfo("de-DE");`: "CultureInfo.new is not supported",
+		`new System.Globalization.CultureInfo("ja-JP");`: "the culture ja-JP is not supported",
 		`Regex.IsMatch(s, "(");`:                         "the regular expression is not valid",
 		`uint n = 1;`:                                    "the type uint is not supported",
 		`int? n = 1;`:                                    "the type int? is not supported",
@@ -89,7 +89,8 @@ func TestEachProblemIsListedOnce(t *testing.T) {
 
 func TestLimitsCannotBeCaught(t *testing.T) {
 	for statement, want := range map[string]string{
-		`while (true) {}`:          "million steps",
+		`while (true) {}`: "million steps",
+		`DateTime.Now.ToString("D", new CultureInfo("de-DE"));`: "only in the invariant culture",
 		`F(s);`:                    "more than 1000 deep",
 		`while (true) s += s;`:     "over the limit of 16 MiB",
 		`s.PadLeft(int.MaxValue);`: "over the limit of 16 MiB",

@@ -8,11 +8,13 @@ import (
 	"strings"
 )
 
-var errDateForm = errors.New("Sluice does not know how .NET reads a date of this form; use ParseExact")
+var errDateForm = errors.New("reading a date of this form is not supported; use ParseExact")
 
 var (
 	clockPattern = regexp.MustCompile(`(?i)(?:^|[\sT,])(\d\d?)(?::(\d\d?)(?::(\d\d?)(?:[.,](\d+))?)?\s*([AP]M)?|\s*([AP]M))\s*(Z|GMT|[+-]\d\d?(?::?\d\d)?)?\s*`)
 	zonedDate    = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(Z|[+-]\d\d:\d\d)$`)
+	markedTime   = regexp.MustCompile(`[Tt]\d+:`)
+	isoStart     = regexp.MustCompile(`^\d{4}-\d\d?-\d\d?[Tt]\d\d:`)
 	dateToken    = regexp.MustCompile(`\d+|\pL+`)
 	// plainDate matches words and numbers with one separator between each two.
 	plainDate = regexp.MustCompile(`^(?:[\d\pL]+(?:\s*[-/.,]?\s*[\d\pL]+)*)?$`)
@@ -45,7 +47,7 @@ func Parse(text string, styles DateStyles) (DateTime, error) {
 			return 0, errNoDate
 		}
 	}
-	if len(numbers) > 1 && !plainDate.MatchString(date) {
+	if len(numbers) > 1 && !plainDate.MatchString(date) || markedTime.MatchString(text) && !isoStart.MatchString(text) {
 		return 0, errDateForm
 	}
 	err := p.place(numbers, date != text)
@@ -78,7 +80,7 @@ func (p *dateParts) cutClock(text string) string {
 // M says that the month is named, Y is a number of three digits or more, and N a shorter one.
 var dateOrders = map[string]string{
 	"YNN": "ymd", "NNY": "mdy", "NNN": "mdy", "YN": "ym", "NY": "my", "NN": "md",
-	"MNY": "dy", "MYN": "yd", "MNN": "dy", "MY": "y", "MN": "d",
+	"MNY": "dy", "MYN": "yd", "MNN": "dy", "MY": "y",
 }
 
 // place gives the numbers of a date their meanings.
@@ -100,7 +102,7 @@ func (p *dateParts) place(numbers []string, hasClock bool) error {
 		return nil
 	case len(shape) < 2 || len(shape) > 3 && !strings.Contains(shape, "M") || strings.Count(shape, "Y") > 1:
 		return errNoDate
-	case !known:
+	case !known, hasClock && len(shape) < 3:
 		return errDateForm
 	}
 	parts := map[byte]*int{'y': &p.year, 'm': &p.month, 'd': &p.day}
@@ -111,7 +113,7 @@ func (p *dateParts) place(numbers []string, hasClock bool) error {
 		}
 		*parts[order[i]] = n
 	}
-	if p.day > 28 && (shape == "MN" || shape == "MNN") && p.day > DaysInMonth(max(p.year, 1), p.month) {
+	if shape == "MNN" && (p.day == 0 || p.day > DaysInMonth(p.year, p.month)) {
 		return errDateForm // .NET goes on to try it as a year
 	}
 	return nil

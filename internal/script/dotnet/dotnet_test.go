@@ -21,6 +21,15 @@ func TestWrittenNumbersReadBack(t *testing.T) {
 	}
 }
 
+func TestDatesThatDotNetReadsOddlyAreRefused(t *testing.T) {
+	for _, text := range []string{"12 March", "Jan 1 10:30", "00-1-Jan", "31 Feb 02", "1/2/2027T10:30:00", "T10:00"} {
+		d, err := Parse(text, 0)
+		if err != errDateForm {
+			t.Errorf("%s gave %v, %v", text, d.Time(), err)
+		}
+	}
+}
+
 func FuzzNumber(f *testing.F) {
 	f.Add("-1,234.50e2", "#,##0.0;(0);'-'")
 	f.Add("(.5)", "E3")
