@@ -69,6 +69,14 @@ func TestMapOnAnXMLSource(t *testing.T) {
 	w.wantSQLCounts(3, "job.yaml", "read 6, created 0, updated 3, rejected 3")
 }
 
+func TestAFileThatAMapRejectsHoldsUpNoOther(t *testing.T) {
+	w, db := mapWorkspace(t), testserver.SQLite(t)
+	w.write("in/z.xml", "<invoice/>")
+	w.sqlJob("job.yaml", db, "transfers: {t: {from: {file: in/*.xml, once: true, map: map.xsl, rows: row}, to: {connection: db, table: t}}}")
+	w.wantSQLCounts(3, "job.yaml", "read 7, created 3, updated 0, rejected 4")
+	w.wantSQLCounts(0, "job.yaml", "read 0, created 0, updated 0, rejected 0")
+}
+
 func TestAMessageOfAnotherTypeIsRejected(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("orders.edi", edifacttest.Orders(1, 1))

@@ -215,10 +215,6 @@ func (r *Run) openSearched(ctx context.Context, t *Transfer, table formula.Table
 		}
 		return description, err
 	}
-	// A miss is final unless the run writes the table.
-	written := slices.ContainsFunc(r.Transfers, func(other *Transfer) bool {
-		return other.destination != nil && other.destination.Describe().Place == description.Place
-	})
-	t.inputs.tables[table] = lookup.Table{Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: written}
+	t.inputs.tables[table] = lookup.Table{Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: r.writes(description.Place)}
 	return description, nil
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -32,15 +33,22 @@ func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, 
 		}
 		return r.openSource(ctx, from, t.Progress.Warn)
 	}
-	parts := t.untaken.parts
-	if parts == nil {
-		listed, err := r.listOnce(ctx, t)
-		if err != nil || len(listed) == 0 {
-			return nil, err
-		}
-		parts = listed[len(listed)-1:]
+	if t.untaken.parts != nil {
+		return r.openFiles(ctx, from, t.untaken.parts, t.Progress.Warn)
 	}
-	return r.openFiles(ctx, from, parts, t.Progress.Warn)
+	// The latest file shows the columns, unless the source's map rejects it.
+	listed, err := r.listOnce(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	var source endpoint.Source
+	for i := range slices.Backward(listed) {
+		source, err = r.openFiles(ctx, from, listed[i:i+1], t.Progress.Warn)
+		if !errors.Is(err, files.ErrAllRejected) {
+			break
+		}
+	}
+	return source, err
 }
 
 // awaitWriters waits until a source's files are complete. Those that the run writes appear whole.
