@@ -10,32 +10,32 @@ import (
 	"github.com/sluice/sluice/internal/mirror"
 )
 
-// A descent is one row's reference to another row of the same transfer.
-type descent struct {
-	number int // the row's, in the spool
+// A parentEdge is one row's reference to another row of the same transfer.
+type parentEdge struct {
+	number int // the row's, in the row file
 	origin data.Origin
 	child  data.Key
 	parent
 }
 
 // ownAncestors returns, by their numbers, the winning rows whose parents lead back to them.
-func ownAncestors(descents []descent, census *mirror.Result, columns data.Schema) map[int]error {
-	edges := map[parent]*descent{} // from a row, by one field
-	for i := range descents {
-		if d := &descents[i]; census.Fate(d.number) == mirror.Send || census.Fate(d.number) == mirror.Unchanged {
+func ownAncestors(parentEdges []parentEdge, census *mirror.Result, columns data.Schema) map[int]error {
+	edges := map[parent]*parentEdge{} // from a row, by one field
+	for i := range parentEdges {
+		if d := &parentEdges[i]; census.Fate(d.number) == mirror.Send || census.Fate(d.number) == mirror.Unchanged {
 			edges[parent{d.field, d.child}] = d
 		}
 	}
 	rings := map[int]error{}
-	for i := range descents {
+	for i := range parentEdges {
 		// Each edge is removed as it is walked, so no chain is walked twice.
-		var path []*descent
-		at := parent{descents[i].field, descents[i].child}
+		var path []*parentEdge
+		at := parent{parentEdges[i].field, parentEdges[i].child}
 		for d := edges[at]; d != nil; d = edges[at] {
 			delete(edges, at)
 			path, at = append(path, d), d.parent
 		}
-		start := slices.IndexFunc(path, func(d *descent) bool { return d.child == at.key })
+		start := slices.IndexFunc(path, func(d *parentEdge) bool { return d.child == at.key })
 		if start < 0 {
 			continue
 		}
@@ -50,7 +50,7 @@ func ownAncestors(descents []descent, census *mirror.Result, columns data.Schema
 	return rings
 }
 
-func spellRing(ring []*descent) string {
+func spellRing(ring []*parentEdge) string {
 	const shown = 10
 	var steps []string
 	for _, d := range ring[:min(len(ring), shown)] {

@@ -34,7 +34,7 @@ func (a *arrival) what() string { return cmp.Or(a.file.Origin, "the source") }
 
 // beginAppend decides which load each arrival is, and joins its rows to those that have landed.
 // It returns nil if the source has been appended before, and another since.
-func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *spool, census *mirror.Census) (*mirror.Result, error) {
+func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
 	r, hadOwn := in.r, in.book.HasOwn()
 	arrivals := in.arrivals(s)
 	var undecided []*arrival

@@ -63,7 +63,7 @@ func (p *probe) ids(seed uuid.UUID) []uuid.UUID {
 }
 
 // beginAdded begins a load for each arrival that a later state has added as one, and returns the others.
-func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *spool) ([]*arrival, error) {
+func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *rowFile) ([]*arrival, error) {
 	if in.r.Plan.ID == "" || in.r.empty {
 		return arrivals, nil
 	}
@@ -85,7 +85,7 @@ func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *spo
 }
 
 // seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
-func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *spool, hadOwn bool) error {
+func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFile, hadOwn bool) error {
 	r := in.r
 	if r.Plan.ID == "" {
 		return nil
@@ -105,7 +105,7 @@ func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *spool,
 	return err
 }
 
-func (in *intake) probes(arrivals []*arrival, rows *spool) (probes []*probe, _ error) {
+func (in *intake) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, _ error) {
 	plain, wanted := in.r.Plan.Plain(), map[int]*probe{}
 	for _, a := range arrivals {
 		p := &probe{arrival: a, rows: data.NewBatch(len(plain))}

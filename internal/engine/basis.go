@@ -28,7 +28,7 @@ const (
 
 // basis goes by what is known of row i, which differs from the destination's.
 func (c *comparer) basis(i int) basis {
-	t, finishing := &c.tracks[i], c.w.load.Finishing
+	t, finishing := &c.states[i], c.w.load.Finishing
 	base := t.base
 	switch {
 	case c.w.appending() && finishing:
@@ -99,7 +99,7 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 	c := w.newComparer(f)
 	var rows []int
 	var ids []uuid.UUID
-	for i, t := range f.tracks {
+	for i, t := range f.states {
 		if f.at[i] < 0 || t.loaded && (t.base == nil || t.base.Standing != mirror.Restored) {
 			continue
 		}
@@ -131,7 +131,7 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 		known.written = known.written || slices.ContainsFunc(w.together, func(field int) bool { return shared[c.row[field].UUID()].written })
 		lost := matches.Rows.Cols[0].At(row).Bool() && !known.written
 		// A row that has come over from another transfer goes on from that one's base.
-		if t := &f.tracks[i]; t.base == nil && known.fields != nil && (!lost || c.covers(known.fields)) {
+		if t := &f.states[i]; t.base == nil && known.fields != nil && (!lost || c.covers(known.fields)) {
 			t.base = &mirror.Entry{Standing: mirror.Unfinished, Fields: known.fields}
 		}
 		authors[i] = author{lostToUs: lost, changedByUs: matches.Rows.Cols[1].At(row).Bool()}
@@ -151,7 +151,7 @@ func (c *comparer) covers(base mirror.Fields) bool {
 }
 
 // learnFields records the fields of the unchanged rows whose entries have only the hash of the whole.
-func (r *run) learnFields(ctx context.Context, rows *spool, census *mirror.Result) error {
+func (r *run) learnFields(ctx context.Context, rows *rowFile, census *mirror.Result) error {
 	if census.Fieldless == 0 {
 		return nil
 	}

@@ -55,7 +55,7 @@ func (c *comparer) outranked() bool {
 // compare returns the cells of row i to send in this pass, with the others
 // unset, or nil if there are none. held is why the row's differences must stay.
 func (c *comparer) compare(i int) (changes []data.Value, held error) {
-	t := &c.tracks[i]
+	t := &c.states[i]
 	t.id = c.id(i)
 	if c.w.Journal != nil && c.w.Plan.ID != "" {
 		c.w.witnesses.see(witness{ID: t.id, Key: t.key}, c.held.Cols[len(c.old)+1].At(c.at[i]))
@@ -94,7 +94,7 @@ func (c *comparer) compare(i int) (changes []data.Value, held error) {
 
 // keep notes that row i needs no write in this pass. It settles with record.
 func (c *comparer) keep(i int) {
-	t := &c.tracks[i]
+	t := &c.states[i]
 	if c.kept = append(c.kept, i); t.owed || c.w.log == nil {
 		return
 	}
@@ -106,7 +106,7 @@ func (c *comparer) keep(i int) {
 
 // hold notes that row i stays as it is until the user decides.
 func (c *comparer) hold(i int) {
-	if t := &c.tracks[i]; t.base == nil || t.base.Standing != mirror.Unsure {
+	if t := &c.states[i]; t.base == nil || t.base.Standing != mirror.Unsure {
 		c.page.AddRow(&mirror.Entry{Key: t.key, Standing: mirror.Unsure, Hash: t.hash, ID: t.id}, c.rows, i, c.w.load.Key)
 	}
 }
@@ -116,7 +116,7 @@ func (c *comparer) record(ctx context.Context) error {
 		return err
 	}
 	for _, i := range c.kept {
-		c.w.settled(&c.tracks[i])
+		c.w.settled(&c.states[i])
 	}
 	return nil
 }

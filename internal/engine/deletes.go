@@ -320,7 +320,7 @@ func (r *run) delete(ctx context.Context, d *deletion) error {
 	w := r.newWriter(ctx, -1)
 	queue := w.queue(queueKey{op: endpoint.Delete})
 	for _, c := range d.rows {
-		if err := queue.add(data.Origin{}, c.row(len(r.load.Key)), nil, &track{key: c.key, id: c.id}); err != nil {
+		if err := queue.add(data.Origin{}, c.row(len(r.load.Key)), nil, &rowState{key: c.key, id: c.id}); err != nil {
 			return w.finish(err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // deliver carries out what the census decided.
-func (r *run) deliver(ctx context.Context, s *scanned, rows *spool, census *mirror.Result) error {
-	refused := ownAncestors(rows.descents, census, r.load.Schema)
+func (r *run) deliver(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Result) error {
+	refused := ownAncestors(rows.parentEdges, census, r.load.Schema)
 	if err := r.refuseTwins(rows, census, refused); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, rows *spool, census *mirr
 	w := r.newWriter(ctx, census.Sending)
 	r.created.begin(rows.count)
 	anyMatched := r.Plan.Matches
-	sent := func(matched bool) iter.Seq2[*spooledRow, error] {
+	sent := func(matched bool) iter.Seq2[*storedRow, error] {
 		return r.winners(rows, census, func(n int) bool {
 			matches := r.Plan.Matches || rows.waiting[n] || census.Compares(n)
 			anyMatched = anyMatched || matches
@@ -63,7 +63,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, rows *spool, census *mirr
 		queue := w.queue(queueKey{op: endpoint.Merge})
 		for row, err := range sent(false) {
 			if err == nil {
-				err = queue.add(row.origin, row.values, nil, &row.track)
+				err = queue.add(row.origin, row.values, nil, &row.rowState)
 			}
 			if err != nil {
 				return w.finish(err)
@@ -77,7 +77,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, rows *spool, census *mirr
 }
 
 // tidyLog compacts the log, and brings up to date the entries of rows that need no write.
-func (r *run) tidyLog(ctx context.Context, rows *spool, census *mirror.Result) error {
+func (r *run) tidyLog(ctx context.Context, rows *rowFile, census *mirror.Result) error {
 	if r.log == nil || r.appending() {
 		return nil
 	}
@@ -102,12 +102,12 @@ func (r *run) tidyLog(ctx context.Context, rows *spool, census *mirror.Result) e
 }
 
 // accountUnsent gives their outcomes to the rows that are not to be written.
-func (r *run) accountUnsent(ctx context.Context, rows *spool, census *mirror.Result, refused map[int]error) error {
+func (r *run) accountUnsent(ctx context.Context, rows *rowFile, census *mirror.Result, refused map[int]error) error {
 	var fates [4]int64
 	for n := range rows.count {
 		// A reference that found no row last time may find one once the others are loaded.
 		if fate := census.Fate(n); fate == mirror.Unchanged && rows.waiting[n] {
-			r.debts.add(&track{number: n})
+			r.secondPassRows.add(&rowState{number: n})
 		} else {
 			fates[fate]++
 		}
@@ -147,13 +147,13 @@ func (r *run) accountUnsent(ctx context.Context, rows *spool, census *mirror.Res
 }
 
 // winners yields the rows to send, of those that want picks by their number.
-func (r *run) winners(rows *spool, census *mirror.Result, want func(int) bool) iter.Seq2[*spooledRow, error] {
+func (r *run) winners(rows *rowFile, census *mirror.Result, want func(int) bool) iter.Seq2[*storedRow, error] {
 	return r.recalled(rows, census, func(n int) bool { return census.Fate(n) == mirror.Send && want(n) })
 }
 
 // recalled yields the rows that want picks, with what is known of their keys.
-func (r *run) recalled(rows *spool, census *mirror.Result, want func(int) bool) iter.Seq2[*spooledRow, error] {
-	return func(yield func(*spooledRow, error) bool) {
+func (r *run) recalled(rows *rowFile, census *mirror.Result, want func(int) bool) iter.Seq2[*storedRow, error] {
+	return func(yield func(*storedRow, error) bool) {
 		for row, err := range rows.rows(want) {
 			if err == nil {
 				err = r.recall(row, census)
@@ -165,8 +165,8 @@ func (r *run) recalled(rows *spool, census *mirror.Result, want func(int) bool) 
 	}
 }
 
-// recall completes a row's track with what is known of its key.
-func (r *run) recall(row *spooledRow, census *mirror.Result) (err error) {
+// recall completes a row's row state with what is known of its key.
+func (r *run) recall(row *storedRow, census *mirror.Result) (err error) {
 	if r.appending() {
 		row.key, row.hash = row.key.Nth(census.Nth(row.number)), r.intake.loadOf(row.origin.File).Tag()
 		return nil

@@ -15,14 +15,14 @@ import (
 	"github.com/sluice/sluice/internal/mirror"
 )
 
-// A delivery is the attempts to write one parcel in one way.
+// A delivery is the attempts to write one batch in one way.
 type delivery struct {
 	*writer
-	op     endpoint.Op
-	parcel *parcel // the rows that have not settled
-	route  endpoint.Route
-	each   bool
-	token  uuid.UUID
+	op    endpoint.Op
+	batch *writeBatch // the rows that have not settled
+	route endpoint.Route
+	each  bool
+	token uuid.UUID
 	merger
 	row []data.Value
 	// afterwards is work that needs requests of its own, and so cannot be done
@@ -33,7 +33,7 @@ type delivery struct {
 // attempt marks the rows in doubt, writes them, and records what came of it.
 // Its error is that of the rows that are left.
 func (d *delivery) attempt(ctx context.Context, user int) error {
-	p := d.parcel
+	p := d.batch
 	write := endpoint.Write{Op: d.op, Rows: p.payload(), Each: d.each, Token: d.token, User: user}
 	if d.Plan.ID != "" {
 		write.IDs = p.ids()
@@ -65,7 +65,7 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	if d.log != nil {
 		doubts := mirror.NewPage(p.len(), 0)
 		for i := range p.len() {
-			d.journal(&doubts, i, d.doubt(), until, false)
+			d.logRow(&doubts, i, d.doubt(), until, false)
 		}
 		mark, err = d.log.Record(ctx, doubts)
 	} else {
@@ -89,8 +89,8 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 		return cmp.Or(mark.Settle(ctx, mirror.Page{}), pages.withdraw(ctx), err)
 	}
 	d.Progress.wrote.Store(true)
-	for i := range p.tracks {
-		p.tracks[i].uncertain = true
+	for i := range p.states {
+		p.states[i].uncertain = true
 	}
 	return err
 }
@@ -116,9 +116,9 @@ func (d *delivery) confirmed(i int) mirror.Standing {
 	switch {
 	case d.op == endpoint.Delete:
 		return mirror.Gone
-	case d.log == nil || !d.parcel.tracks[i].owed:
+	case d.log == nil || !d.batch.states[i].owed:
 		return mirror.Known
-	case d.parcel.tracks[i].created && d.Plan.ID != "":
+	case d.batch.states[i].created && d.Plan.ID != "":
 		return mirror.Creating // so that it keeps its id until it is complete
 	case d.Plan.ByField:
 		return mirror.Unfinished
@@ -126,12 +126,12 @@ func (d *delivery) confirmed(i int) mirror.Standing {
 	return mirror.Stale
 }
 
-// journal adds a statement about one of the parcel's rows to a page.
-func (d *delivery) journal(page *mirror.Page, i int, s mirror.Standing, until int64, landed bool) {
+// logRow adds a statement about one of the batch's rows to a page.
+func (d *delivery) logRow(page *mirror.Page, i int, s mirror.Standing, until int64, landed bool) {
 	if d.log == nil {
 		return
 	}
-	t := &d.parcel.tracks[i]
+	t := &d.batch.states[i]
 	e := mirror.Entry{Key: t.key, Standing: s, Hash: t.hash, Was: t.was, ID: t.id, Until: until}
 	if s.InDoubt() && d.appending() && d.Plan.ID == "" {
 		e.ID = d.token
@@ -142,17 +142,17 @@ func (d *delivery) journal(page *mirror.Page, i int, s mirror.Standing, until in
 	} else if d.Plan.ByField {
 		e.Fields = d.givenFields(i, landed)
 	}
-	page.AddRow(&e, d.parcel.rows, i, key)
+	page.AddRow(&e, d.batch.rows, i, key)
 }
 
 // givenFields returns the fields of row i that the destination has certainly been given, if it has the row.
 func (d *delivery) givenFields(i int, landed bool) mirror.Fields {
-	t := &d.parcel.tracks[i]
+	t := &d.batch.states[i]
 	whole := landed || d.op == endpoint.Create && !t.loaded
 	if !whole && t.base == nil {
 		return nil
 	}
-	d.row = d.parcel.rows.Row(i, d.row)
+	d.row = d.batch.rows.Row(i, d.row)
 	if whole && !t.owed {
 		return d.allFields(d.row)
 	}
@@ -174,9 +174,9 @@ const (
 	failed
 )
 
-// settle records a write's result, and leaves in the parcel the rows to try again.
+// settle records a write's result, and leaves in the batch the rows to try again.
 func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint.Result, until int64) error {
-	p := d.parcel
+	p := d.batch
 	fates := make([]uint8, p.len())
 	for _, i := range result.Superseded {
 		fates[i] = superseded
@@ -198,9 +198,9 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 			continue
 		}
 		again, worst = append(again, f.Row), worse(worst, f.Err)
-		if mayHaveLanded(f.Err) && p.tracks != nil {
-			p.tracks[f.Row].uncertain = true
-			d.journal(&page, f.Row, d.doubt(), until, false)
+		if mayHaveLanded(f.Err) && p.states != nil {
+			p.states[f.Row].uncertain = true
+			d.logRow(&page, f.Row, d.doubt(), until, false)
 		}
 	}
 
@@ -208,7 +208,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 	for i, fate := range fates {
 		if fate == applied {
 			done = append(done, i)
-			d.journal(&page, i, d.confirmed(i), 0, true)
+			d.logRow(&page, i, d.confirmed(i), 0, true)
 		}
 	}
 	d.Progress.wrote.Store(true)
@@ -222,7 +222,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 	if len(refused) > 0 {
 		d.afterwards = append(d.afterwards, func() error { return d.refuse(ctx, p.take(refused), refusals) })
 	}
-	d.parcel = p.take(again)
+	d.batch = p.take(again)
 	return worst
 }
 
@@ -243,7 +243,7 @@ func worse(a, b error) error {
 
 // count accounts for the rows of a write that settled.
 func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result) error {
-	p, progress := d.parcel, d.Progress
+	p, progress := d.batch, d.Progress
 	if good := p.len() - len(result.Failed); good > 0 {
 		d.badRows.count(good, 0)
 		d.rejects.passed()
@@ -254,7 +254,7 @@ func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result
 		progress.deleted.Add(int64(len(done)))
 	case p.matched:
 		for _, i := range done {
-			d.settled(&p.tracks[i])
+			d.settled(&p.states[i])
 		}
 	default:
 		progress.created.Add(int64(result.Created))
@@ -277,7 +277,7 @@ func (w *writer) lostToDestination(ctx context.Context, origin data.Origin, row 
 }
 
 // refuse rejects rows that failed by themselves, unless our own earlier attempt is what they ran into.
-func (d *delivery) refuse(ctx context.Context, p *parcel, errs map[int]error) error {
+func (d *delivery) refuse(ctx context.Context, p *writeBatch, errs map[int]error) error {
 	_, left, err := d.recover(ctx, d.op, p)
 	for _, i := range left {
 		err = cmp.Or(err, d.reject(ctx, d.op, p, i, errs[i]))

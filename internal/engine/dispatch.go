@@ -14,7 +14,7 @@ var errSeveral = &fault.Error{
 	Class: fault.BadRow, Msg: "several rows in the destination have this key", Fix: "merge them, or choose a key that is unique",
 }
 
-// dispatch queues or settles each row of a matched parcel.
+// dispatch queues or settles each row of a matched batch.
 func (w *writer) dispatch(f found) error {
 	c := w.newComparer(f)
 	for i := range f.at {
@@ -24,22 +24,22 @@ func (w *writer) dispatch(f found) error {
 		}
 		w.left = left - 1 // whether or not it was queued
 	}
-	return c.record(w.crew.ctx)
+	return c.record(w.workers.ctx)
 }
 
 func (w *writer) dispatchRow(c *comparer, i int) error {
-	ctx, t, origin := w.crew.ctx, &c.tracks[i], c.rows.Origins[i]
+	ctx, t, origin := w.workers.ctx, &c.states[i], c.rows.Origins[i]
 	c.move(i)
 	if c.at[i] >= 0 {
 		if err := c.misspelledKey(t); err != nil {
-			return w.reject(ctx, endpoint.Update, c.parcel, i, err)
+			return w.reject(ctx, endpoint.Update, c.writeBatch, i, err)
 		}
 	}
 	switch at := c.at[i]; {
 	case at == several:
-		return w.reject(ctx, endpoint.Update, c.parcel, i, errSeveral)
+		return w.reject(ctx, endpoint.Update, c.writeBatch, i, errSeveral)
 	case at == none && w.load.Finishing:
-		return w.reject(ctx, endpoint.Update, c.parcel, i, errVanished)
+		return w.reject(ctx, endpoint.Update, c.writeBatch, i, errVanished)
 	case at == none && w.load.Mode == endpoint.UpdateOnly,
 		at != none && w.load.Mode == endpoint.InsertOnly && (t.id == uuid.Nil || c.id(i) != t.id):
 		w.Progress.filtered.Add(1)
@@ -56,7 +56,7 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 	changes, held := c.compare(i)
 	if held != nil {
 		c.hold(i)
-		return w.rejects.add(ctx, w.rejection(c.parcel, i, held))
+		return w.rejects.add(ctx, w.rejection(c.writeBatch, i, held))
 	}
 	if changes == nil {
 		c.keep(i)
@@ -68,10 +68,10 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 
 // create fixes a new row's id, and queues it.
 func (w *writer) create(c *comparer, i int) error {
-	t, row := &c.tracks[i], c.row
+	t, row := &c.states[i], c.row
 	for _, n := range w.nests {
 		if err := n.broken[keyAsID(t.key)]; err != nil {
-			return w.rejects.add(w.crew.ctx, w.rejection(c.parcel, i, err))
+			return w.rejects.add(w.workers.ctx, w.rejection(c.writeBatch, i, err))
 		}
 	}
 	key := queueKey{op: endpoint.Create, matched: true}
@@ -108,7 +108,7 @@ func without(row []data.Value, columns []int) []data.Value {
 }
 
 // settled gives its outcome to a matched row that is now as this pass wants it.
-func (w *writer) settled(t *track) {
+func (w *writer) settled(t *rowState) {
 	if t.created && !w.load.Finishing {
 		for _, n := range w.nests {
 			n.Progress.nested.Add(int64(len(n.children[keyAsID(t.key)])))
@@ -117,7 +117,7 @@ func (w *writer) settled(t *track) {
 	w.Progress.overwritten.Add(int64(t.overwrites))
 	switch {
 	case t.owed:
-		w.debts.add(t)
+		w.secondPassRows.add(t)
 	case t.created:
 		w.Progress.created.Add(1)
 		w.created.add(t.number)

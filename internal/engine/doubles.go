@@ -28,7 +28,7 @@ var errDoubled = &fault.Error{
 
 // findDoubles looks again for the keys that the run has created, where nothing
 // in the destination stops another machine from creating them too.
-func (r *run) findDoubles(ctx context.Context, rows *spool) error {
+func (r *run) findDoubles(ctx context.Context, rows *rowFile) error {
 	key := r.keyNames()
 	enforced := slices.ContainsFunc(r.Plan.Destination.Describe().Unique, func(columns []string) bool {
 		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
@@ -36,18 +36,18 @@ func (r *run) findDoubles(ctx context.Context, rows *spool) error {
 	if r.Plan.ID == "" || !r.keyed() || r.Plan.IDIsKey || enforced || r.Progress.created.Load() == 0 {
 		return nil
 	}
-	created := func(context.Context) iter.Seq2[*parcel, error] {
-		return parcels(rows.rows(r.created.has), matchRows, func(*spooledRow) bool { return true })
+	created := func(context.Context) iter.Seq2[*writeBatch, error] {
+		return inBatches(rows.rows(r.created.has), matchRows, func(*storedRow) bool { return true })
 	}
-	search := func(ctx context.Context, p *parcel) (f found, err error) {
-		f.parcel = p
+	search := func(ctx context.Context, p *writeBatch) (f found, err error) {
+		f.writeBatch = p
 		f.held, f.at, err = r.look(ctx, key, p.rows.Project(r.load.Key), nil)
 		return f, err
 	}
 	m := newMerger(r.Plan)
 	return inorder.Work(ctx, matchAhead, created, search, func(f found) error {
 		var page mirror.Page
-		for i, t := range f.tracks {
+		for i, t := range f.states {
 			if f.at[i] != several {
 				continue
 			}

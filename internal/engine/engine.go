@@ -106,7 +106,7 @@ type run struct {
 	Transfer
 	load    endpoint.Load
 	looker  endpoint.Looker // nil for a file
-	log     *mirror.Log     // nil unless writes are journalled
+	log     *mirror.Log     // nil unless writes are logged
 	sink    endpoint.Sink   // nil until it is needed
 	rejects *rejects
 	// sending outlives the run's context by the grace period.
@@ -124,10 +124,10 @@ type run struct {
 	// empty is set if the destination held no row as the run began, and emptied if it should have.
 	empty, emptied bool
 	// rewound is set if the machine has seen a later state.
-	rewound   bool
-	watermark watermark
-	debts     debts
-	nests     []*nest
+	rewound        bool
+	watermark      watermark
+	secondPassRows secondPassRows
+	nests          []*nest
 	// writing is set once the generations have been told that the run writes.
 	writing bool
 	// committed is set once the first pass has been published.
@@ -144,11 +144,11 @@ func newRun(t Transfer) *run {
 	r.looker = t.Plan.Destination.Features().Looker
 	r.ledger = t.Plan.Destination.Features().Ledger
 	r.rejects = newRejects(t.State.AddRejects, t.Progress)
-	journalled := t.Plan.Mirror || t.Plan.Matches || t.Watched && r.keyed()
+	logged := t.Plan.Mirror || t.Plan.Matches || t.Watched && r.keyed()
 	if r.appending() {
-		journalled = r.ledger == nil
+		logged = r.ledger == nil
 	}
-	if journalled {
+	if logged {
 		r.log = mirror.Open(t.State)
 	}
 	return r
@@ -268,10 +268,10 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 	return s, r.rememberLastRows(ctx, rows, result)
 }
 
-// scanAll audits the state, and reads the source into a spool and a census.
-func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *spool, census *mirror.Census, err error) {
+// scanAll audits the state, and reads the source into a row file and a census.
+func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *rowFile, census *mirror.Census, err error) {
 	census = mirror.NewCensus(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: spelledKey(r.load)})
-	rows = r.newSpool(file)
+	rows = r.newRowFile(file)
 
 	// Only a watermark makes the scan depend on what the audit finds.
 	g, scanning := errgroup.WithContext(ctx)
@@ -288,7 +288,7 @@ func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *
 }
 
 // choose decides which rows to send. It returns nil if the source has been appended before.
-func (r *run) choose(ctx context.Context, s *scanned, rows *spool, census *mirror.Census) (*mirror.Result, error) {
+func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
 	if r.appending() {
 		return r.intake.beginAppend(ctx, s, rows, census)
 	}

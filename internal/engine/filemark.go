@@ -21,7 +21,7 @@ func (r *run) markOf(b *data.Batch, row int) data.Value {
 }
 
 // adoptFileMark gives the mirror the rows that such a mark has passed, unless the destination lacks them.
-func (r *run) adoptFileMark(ctx context.Context, rows *spool) error {
+func (r *run) adoptFileMark(ctx context.Context, rows *rowFile) error {
 	if r.Plan.FileMark < 0 || r.log == nil || r.Limit > 0 {
 		return nil
 	}
@@ -41,9 +41,9 @@ func (r *run) adoptFileMark(ctx context.Context, rows *spool) error {
 	return r.State.SetFact(ctx, r.watermarkFact(), storedMark{})
 }
 
-func (r *run) adoptRows(ctx context.Context, rows *spool, sent func(mark data.Value) bool) error {
+func (r *run) adoptRows(ctx context.Context, rows *rowFile, sent func(mark data.Value) bool) error {
 	m, every := newMerger(r.Plan), func(int) bool { return true }
-	for p, err := range parcels(rows.rows(every), mergedRows, func(row *spooledRow) bool { return sent != nil && sent(row.mark) }) {
+	for p, err := range inBatches(rows.rows(every), mergedRows, func(row *storedRow) bool { return sent != nil && sent(row.mark) }) {
 		var at []int
 		if err == nil && r.Plan.Job.To.File == "" {
 			_, at, err = r.look(ctx, r.keyNames(), p.rows.Project(r.load.Key), nil)
@@ -52,7 +52,7 @@ func (r *run) adoptRows(ctx context.Context, rows *spool, sent func(mark data.Va
 			return err
 		}
 		var page mirror.Page
-		for i, t := range p.tracks {
+		for i, t := range p.states {
 			if at == nil || at[i] != none {
 				page.AddRow(&mirror.Entry{Key: t.key, Hash: t.hash, Was: t.hash, Fields: m.allFields(p.rows.Row(i, nil))}, p.rows, i, r.load.Key)
 			}

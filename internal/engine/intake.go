@@ -137,7 +137,7 @@ func (in *intake) loadOf(origin string) *loads.Load {
 }
 
 // receipts asks the ledger to list the rows of a write under their loads.
-func (in *intake) receipts(p *parcel) (receipts []endpoint.Receipt) {
+func (in *intake) receipts(p *writeBatch) (receipts []endpoint.Receipt) {
 	var last *loads.Load
 	for i, origin := range p.rows.Origins {
 		if i == 0 || origin.File != p.rows.Origins[i-1].File {
@@ -146,7 +146,7 @@ func (in *intake) receipts(p *parcel) (receipts []endpoint.Receipt) {
 			}
 		}
 		receipt := &receipts[len(receipts)-1]
-		receipt.Keys = loads.AppendKey(receipt.Keys, p.tracks[i].key)
+		receipt.Keys = loads.AppendKey(receipt.Keys, p.states[i].key)
 	}
 	return receipts
 }

@@ -29,8 +29,8 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 		key = span(0, len(key))
 	}
 	var row, sent, old []data.Value
-	for i, t := range d.parcel.tracks {
-		row = d.parcel.rows.Row(i, row)
+	for i, t := range d.batch.states {
+		row = d.batch.rows.Row(i, row)
 		e := journal.Entry{Kind: journalKinds[d.op], ID: t.id, Key: t.key, KeyValues: encodeKey(row, key)}
 		if d.op == endpoint.Update {
 			old = slices.Grow(old[:0], len(row)+2)[:len(row)+2]
@@ -89,7 +89,7 @@ func (pages journalled) withdraw(ctx context.Context) (err error) {
 // remember keeps for the journal what the changes to row i replace, the row's version,
 // and whether somebody else has changed a row that we created.
 func (c *comparer) remember(i int) {
-	t := &c.tracks[i]
+	t := &c.states[i]
 	t.before = nil
 	for f, old := range c.old {
 		if c.changes[f].Kind() == data.Unset {

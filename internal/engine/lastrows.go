@@ -25,7 +25,7 @@ func (r *run) keepsLastRows() bool {
 	return r.log == nil && r.keyed() && r.Plan.Job.To.File == "" && (r.Plan.Watermark >= 0 || r.Once != nil)
 }
 
-func (r *run) rememberLastRows(ctx context.Context, rows *spool, census *mirror.Result) error {
+func (r *run) rememberLastRows(ctx context.Context, rows *rowFile, census *mirror.Result) error {
 	if c := r.Progress.Counts(); !r.keepsLastRows() || c.Created+c.Updated == 0 {
 		return nil
 	}

@@ -23,9 +23,9 @@ const (
 	mergedRows = 10_000
 )
 
-// found is what the destination holds for the rows of a parcel.
+// found is what the destination holds for the rows of a batch.
 type found struct {
-	*parcel
+	*writeBatch
 	// held has the load's columns and then, if rows have one, the id and, for the journal, the version and authors.
 	held *data.Batch
 	// at is each row's index in held, or none or several.
@@ -75,10 +75,10 @@ func idBatch(ids []uuid.UUID) *data.Batch {
 	return keys
 }
 
-// parcels gathers the rows that take accepts into sets to be matched. take may change a row's track.
-func parcels(rows iter.Seq2[*spooledRow, error], size int, take func(*spooledRow) bool) iter.Seq2[*parcel, error] {
-	return func(yield func(*parcel, error) bool) {
-		p := &parcel{}
+// inBatches gathers the rows that take accepts into sets to be matched. take may change a row's row state.
+func inBatches(rows iter.Seq2[*storedRow, error], size int, take func(*storedRow) bool) iter.Seq2[*writeBatch, error] {
+	return func(yield func(*writeBatch, error) bool) {
+		p := &writeBatch{}
 		for row, err := range rows {
 			if err != nil {
 				yield(nil, err)
@@ -87,11 +87,11 @@ func parcels(rows iter.Seq2[*spooledRow, error], size int, take func(*spooledRow
 			if !take(row) {
 				continue
 			}
-			if p.add(row.origin, row.values, nil, &row.track); p.len() == size || p.rows.Full() {
+			if p.add(row.origin, row.values, nil, &row.rowState); p.len() == size || p.rows.Full() {
 				if !yield(p, nil) {
 					return
 				}
-				p = &parcel{}
+				p = &writeBatch{}
 			}
 		}
 		if p.rows != nil {
@@ -105,16 +105,16 @@ func parcels(rows iter.Seq2[*spooledRow, error], size int, take func(*spooledRow
 // A lost update may still land. Until it cannot, a row that differs from it is
 // neither compared nor written, since it could be overwritten afterwards. Such
 // rows go last.
-func (w *writer) matchAndQueue(rows iter.Seq2[*spooledRow, error], spool *spool, census *mirror.Result) error {
+func (w *writer) matchAndQueue(rows iter.Seq2[*storedRow, error], stored *rowFile, census *mirror.Result) error {
 	held := map[int]bool{}
 	var until time.Time
 	size := matchRows
 	if !w.Plan.Matches {
 		size = mergedRows
 	}
-	sweep := func(rows iter.Seq2[*spooledRow, error]) error {
-		return inorder.Work(w.crew.ctx, matchAhead, func(context.Context) iter.Seq2[*parcel, error] {
-			return parcels(rows, size, func(row *spooledRow) bool {
+	sweep := func(rows iter.Seq2[*storedRow, error]) error {
+		return inorder.Work(w.workers.ctx, matchAhead, func(context.Context) iter.Seq2[*writeBatch, error] {
+			return inBatches(rows, size, func(row *storedRow) bool {
 				d := census.Doubt(row.key)
 				row.id, row.uncertain = d.ID, d.ID != uuid.Nil
 				if w.appending() && !row.uncertain {
@@ -134,10 +134,10 @@ func (w *writer) matchAndQueue(rows iter.Seq2[*spooledRow, error], spool *spool,
 	if err := w.flush(); err != nil {
 		return err
 	}
-	if err := w.outwait(w.crew.ctx, until); err != nil {
+	if err := w.outwait(w.workers.ctx, until); err != nil {
 		return err
 	}
-	return sweep(w.winners(spool, census, func(n int) bool { return held[n] }))
+	return sweep(w.winners(stored, census, func(n int) bool { return held[n] }))
 }
 
 func later(a, b time.Time) time.Time {
@@ -155,8 +155,8 @@ func (r *run) outwait(ctx context.Context, until time.Time) error {
 	return pace.Sleep(ctx, time.Until(until))
 }
 
-func (w *writer) match(ctx context.Context, p *parcel) (f found, err error) {
-	f.parcel = p
+func (w *writer) match(ctx context.Context, p *writeBatch) (f found, err error) {
+	f.writeBatch = p
 	switch {
 	case len(w.load.Key) > 0 && !w.empty:
 		f.held, f.at, err = w.look(ctx, w.keyNames(), p.rows.Project(w.load.Key), w.load.Schema.Names())
@@ -173,15 +173,15 @@ func (w *writer) match(ctx context.Context, p *parcel) (f found, err error) {
 
 // recover settles the rows of a failed write that an earlier attempt has
 // applied. It returns the others, and their indexes in p.
-func (w *writer) recover(ctx context.Context, op endpoint.Op, p *parcel) (rest *parcel, left []int, err error) {
-	if op != endpoint.Create && op != endpoint.Update || !slices.ContainsFunc(p.tracks, func(t track) bool { return t.uncertain || t.derived }) {
+func (w *writer) recover(ctx context.Context, op endpoint.Op, p *writeBatch) (rest *writeBatch, left []int, err error) {
+	if op != endpoint.Create && op != endpoint.Update || !slices.ContainsFunc(p.states, func(t rowState) bool { return t.uncertain || t.derived }) {
 		return p, span(0, p.len()), nil
 	}
-	f := found{parcel: p}
+	f := found{writeBatch: p}
 	if f.held, f.at, err = w.lookByID(ctx, p.ids(), w.load.Schema.Names()); err != nil {
 		return nil, nil, err
 	}
-	c, updates := w.newComparer(f), &parcel{matched: true}
+	c, updates := w.newComparer(f), &writeBatch{matched: true}
 	for i := range p.len() {
 		if f.at[i] < 0 {
 			left = append(left, i)
@@ -192,7 +192,7 @@ func (w *writer) recover(ctx context.Context, op endpoint.Op, p *parcel) (rest *
 		case changes == nil:
 			c.keep(i)
 		case op == endpoint.Create: // from an earlier state of the source
-			updates.add(p.rows.Origins[i], c.row, changes, &p.tracks[i])
+			updates.add(p.rows.Origins[i], c.row, changes, &p.states[i])
 		default:
 			left = append(left, i)
 		}

@@ -30,13 +30,13 @@ type nest struct {
 	Child
 	sink     endpoint.Sink
 	file     *spill.File
-	children map[uuid.UUID][]nestling // by the parent's key
+	children map[uuid.UUID][]childRow // by the parent's key
 	// broken has the parents that have a rejected child.
 	broken map[uuid.UUID]error
 	ids    ids
 }
 
-type nestling struct {
+type childRow struct {
 	key  data.Key
 	rank data.Rank
 	id   uuid.UUID
@@ -46,7 +46,7 @@ type nestling struct {
 // openNests reads the children's sources. The rows go to file.
 func (r *run) openNests(ctx context.Context, file *spill.File) error {
 	for _, child := range r.Children {
-		n := &nest{Child: child, file: file, children: map[uuid.UUID][]nestling{}, broken: map[uuid.UUID]error{}}
+		n := &nest{Child: child, file: file, children: map[uuid.UUID][]childRow{}, broken: map[uuid.UUID]error{}}
 		var err error
 		if n.sink, err = child.Plan.Destination.Open(ctx, child.Plan.Load); err != nil {
 			return err
@@ -100,11 +100,11 @@ func (n *nest) keep(parent uuid.UUID, o *outcome) error {
 		encoded = data.AppendValue(encoded, v)
 	}
 	block, err := n.file.Put(encoded)
-	siblings, kept := n.children[parent], nestling{o.key, o.rank, n.ids.next(), block}
+	siblings, kept := n.children[parent], childRow{o.key, o.rank, n.ids.next(), block}
 	if n.Plan.IDIsKey {
 		kept.id = o.row[n.Plan.Load.Key[0]].UUID()
 	}
-	if i := slices.IndexFunc(siblings, func(s nestling) bool { return s.key == o.key }); i < 0 {
+	if i := slices.IndexFunc(siblings, func(s childRow) bool { return s.key == o.key }); i < 0 {
 		n.children[parent] = append(siblings, kept)
 	} else if o.rank.Compare(siblings[i].rank) >= 0 {
 		siblings[i] = kept
@@ -112,12 +112,12 @@ func (n *nest) keep(parent uuid.UUID, o *outcome) error {
 	return err
 }
 
-// of returns the children of a parcel's rows.
-func (n *nest) of(p *parcel) (endpoint.Children, error) {
+// of returns the children of a batch's rows.
+func (n *nest) of(p *writeBatch) (endpoint.Children, error) {
 	c := endpoint.Children{Sink: n.sink, Column: n.Field, Rows: make([]*data.Batch, p.len()), IDs: make([][]uuid.UUID, p.len())}
 	var buf []byte
 	row := make([]data.Value, len(n.Plan.Load.Schema))
-	for i, t := range p.tracks {
+	for i, t := range p.states {
 		c.Rows[i] = data.NewBatch(len(row))
 		for _, child := range n.children[keyAsID(t.key)] {
 			encoded, err := n.file.Get(child.row, &buf)

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/spill"
 )
 
-// glanceRows is how much of a source a quick preflight reads for the settings that its values need.
-const glanceRows = 200_000
+// quickRows is how much of a source a quick preflight reads for the settings that its values need.
+const quickRows = 200_000
 
 // Preflight returns the error that would stop a transfer before its first
 // write, as far as that shows before the transfers that it waits for have run.
@@ -36,7 +36,7 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 	// A database may be far larger than what a run reads of it.
 	enough := int64(1)
 	if whole.Job.From.File != "" {
-		enough = glanceRows
+		enough = quickRows
 	}
 	_, err := r.scan(ctx, func(*chunk) error {
 		if r.Progress.seen.Load() >= enough && (!thorough || whole.Job.From.File == "") {

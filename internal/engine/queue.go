@@ -23,9 +23,9 @@ type queue struct {
 	queueKey
 	w       *writer
 	tracked bool
-	open    *parcel
+	open    *writeBatch
 	route   endpoint.Route
-	size    int // the rows that the open parcel should have
+	size    int // the rows that the open batch should have
 }
 
 func (w *writer) queue(key queueKey) *queue {
@@ -37,7 +37,7 @@ func (w *writer) queue(key queueKey) *queue {
 }
 
 // add queues a row, and sends the write that it completes.
-func (q *queue) add(origin data.Origin, row, changes []data.Value, t *track) error {
+func (q *queue) add(origin data.Origin, row, changes []data.Value, t *rowState) error {
 	if q.open == nil {
 		q.begin()
 	}
@@ -57,7 +57,7 @@ func (q *queue) add(origin data.Origin, row, changes []data.Value, t *track) err
 	return nil
 }
 
-// addBatch queues rows that need no tracks.
+// addBatch queues rows that need no row states.
 func (q *queue) addBatch(b *data.Batch) error {
 	if q.open == nil {
 		q.begin()
@@ -78,7 +78,7 @@ func (q *queue) addBatch(b *data.Batch) error {
 }
 
 func (q *queue) begin() {
-	q.open, q.route = &parcel{matched: q.matched}, q.w.sink.Route(q.op)
+	q.open, q.route = &writeBatch{matched: q.matched}, q.w.sink.Route(q.op)
 	lane, most := q.w.badRows.choose(q.route)
 	if q.size = lane.Next(); lane.Pinned() {
 		return
@@ -97,7 +97,7 @@ func (q *queue) flush() error {
 	if q.open = nil; p == nil || p.rows == nil {
 		return nil
 	}
-	return q.w.crew.start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {
+	return q.w.workers.start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {
 		return q.w.send(ctx, q.op, p, false)
 	})
 }

@@ -56,9 +56,9 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 
 	w := r.newWriter(v.Progress.Metered(ctx), -1)
 	queue, line := w.queue(queueKey{op: op, matched: true}), int64(0)
-	for c, err := range changes(w.crew.ctx) {
+	for c, err := range changes(w.workers.ctx) {
 		if line++; err == nil {
-			err = queue.add(data.Origin{Line: line}, c.Row, c.Cells, &track{key: c.Key, id: c.ID, updated: true})
+			err = queue.add(data.Origin{Line: line}, c.Row, c.Cells, &rowState{key: c.Key, id: c.ID, updated: true})
 		}
 		if err != nil {
 			return nil, w.finish(err)

@@ -36,13 +36,13 @@ type scanned struct {
 // A chunk is one batch, mapped.
 type chunk struct {
 	// rows holds the rows to write if they go straight to the sink; otherwise
-	// spooled and facts do.
-	rows    *data.Batch
-	spooled spooled
-	facts   []mirror.Row
-	// waiting and descents number the rows from the start of the chunk.
-	waiting  []int
-	descents []descent
+	// encodedRows and facts do.
+	rows        *data.Batch
+	encodedRows encodedRows
+	facts       []mirror.Row
+	// waiting and parentEdges number the rows from the start of the chunk.
+	waiting     []int
+	parentEdges []parentEdge
 
 	rejects  []placedReject
 	present  []presentKey // of the rows that are set aside
@@ -183,9 +183,9 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 	} else if tallied {
 		c.files.countRows(b)
 	}
-	var spool *rowWriter
+	var encoder *rowWriter
 	if len(r.load.Key) > 0 || appending || r.verifying {
-		spool, c.facts = r.newRowWriter(&c.spooled, b), make([]mirror.Row, 0, b.Len())
+		encoder, c.facts = r.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
 	} else if c.rows = mapping.whole(); c.rows != nil && len(b.Rejects) == 0 {
 		return c, nil
 	} else {
@@ -226,16 +226,16 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 			c.rejects = append(c.rejects, placedReject{*o.reject, passed, r.watermark.of(b, o.index)})
 		case o.filtered:
 			c.filtered++
-		case spool != nil:
+		case encoder != nil:
 			var waiting data.Value
 			if encoded := mapping.waiting[o.index]; encoded != nil {
 				waiting, c.waiting = data.Borrow(data.Bytes, encoded), append(c.waiting, passed)
 			}
 			for _, parent := range mapping.parents[o.index] {
-				c.descents = append(c.descents, descent{passed, origin, o.key, parent})
+				c.parentEdges = append(c.parentEdges, parentEdge{passed, origin, o.key, parent})
 			}
 			passed++
-			hash := spool.add(origin, o.key, r.markOf(b, o.index), waiting, o.row)
+			hash := encoder.add(origin, o.key, r.markOf(b, o.index), waiting, o.row)
 			c.facts = append(c.facts, mirror.Row{Key: o.key, Hash: hash, Spelling: o.spelling, Rank: o.rank})
 			return
 		default:
@@ -290,7 +290,7 @@ func (r *run) account(ctx context.Context, c *chunk, s *scanned) error {
 	return nil
 }
 
-// stream writes rows as they are read. That needs no key and no journal, as
+// stream writes rows as they are read. That needs no key and no log, as
 // the destination shows nothing until it is complete.
 func (r *run) stream(ctx context.Context) (*scanned, error) {
 	err := r.audit(ctx)
@@ -304,7 +304,7 @@ func (r *run) stream(ctx context.Context) (*scanned, error) {
 		return nil, err
 	}
 	w := r.newWriter(ctx, -1)
-	s, err := r.scan(w.crew.ctx, func(c *chunk) error { return w.queue(queueKey{op: endpoint.Merge}).addBatch(c.rows) })
+	s, err := r.scan(w.workers.ctx, func(c *chunk) error { return w.queue(queueKey{op: endpoint.Merge}).addBatch(c.rows) })
 	if err := w.finish(err); err != nil {
 		return nil, err
 	}

@@ -20,26 +20,26 @@ import (
 // that is yet to come, or a state that would lock it. It is then owed a second
 // write, and has no outcome until it has had it.
 
-// debts are the rows that are owed a second write, by their numbers.
-type debts struct {
+// secondPassRows are the rows that are owed a second write, by their numbers.
+type secondPassRows struct {
 	mu   sync.Mutex
-	rows map[int]debt
+	rows map[int]firstPass
 }
 
-// A debt is what the first pass did with a row.
-type debt struct {
+// A firstPass is what the first pass did with a row.
+type firstPass struct {
 	id               uuid.UUID
 	was              uint64
 	created, updated bool
 }
 
-func (d *debts) add(t *track) {
+func (d *secondPassRows) add(t *rowState) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.rows == nil {
-		d.rows = map[int]debt{}
+		d.rows = map[int]firstPass{}
 	}
-	d.rows[t.number] = debt{t.id, t.was, t.created, t.updated}
+	d.rows[t.number] = firstPass{t.id, t.was, t.created, t.updated}
 }
 
 // eachWaiting decodes what [derived.waiting] holds for one row.
@@ -54,7 +54,7 @@ func (r *run) eachWaiting(waiting data.Value, visit func(field int, inputs []dat
 }
 
 // withheld returns the columns that a row goes without in this pass, and notes whether it is owed them.
-func (w *writer) withheld(row []data.Value, t *track) (columns []int) {
+func (w *writer) withheld(row []data.Value, t *rowState) (columns []int) {
 	if w.load.Finishing {
 		return nil
 	}
@@ -66,12 +66,12 @@ func (w *writer) withheld(row []data.Value, t *track) (columns []int) {
 	return columns
 }
 
-// secondPass pays the debts, once the transfers that they wait for have loaded their rows.
-func (r *run) secondPass(ctx context.Context, rows *spool, census *mirror.Result) error {
-	if len(r.debts.rows) == 0 {
+// secondPass writes what the first pass withheld, once the transfers that they wait for have loaded their rows.
+func (r *run) secondPass(ctx context.Context, rows *rowFile, census *mirror.Result) error {
+	if len(r.secondPassRows.rows) == 0 {
 		return nil
 	}
-	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Linking, int64(len(r.debts.rows)) })
+	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Linking, int64(len(r.secondPassRows.rows)) })
 	// The others tell a parent that was rejected from one that does not exist by the rejects.
 	err := r.rejects.flush(ctx)
 	if err == nil {
@@ -92,15 +92,15 @@ func (r *run) secondPass(ctx context.Context, rows *spool, census *mirror.Result
 		return err
 	}
 
-	w, resolver := r.newWriter(ctx, len(r.debts.rows)), newResolver(&r.Transfer, nil)
-	owed := func(context.Context) iter.Seq2[*parcel, error] {
-		return parcels(r.recalled(rows, census, func(n int) bool { _, ok := r.debts.rows[n]; return ok }), matchRows, func(row *spooledRow) bool {
-			d := r.debts.rows[row.number]
+	w, resolver := r.newWriter(ctx, len(r.secondPassRows.rows)), newResolver(&r.Transfer, nil)
+	owed := func(context.Context) iter.Seq2[*writeBatch, error] {
+		return inBatches(r.recalled(rows, census, func(n int) bool { _, ok := r.secondPassRows.rows[n]; return ok }), matchRows, func(row *storedRow) bool {
+			d := r.secondPassRows.rows[row.number]
 			row.id, row.was, row.created, row.updated = d.id, d.was, d.created, d.updated
 			return true
 		})
 	}
-	err = inorder.Work(w.crew.ctx, matchAhead, owed, func(ctx context.Context, p *parcel) (found, error) {
+	err = inorder.Work(w.workers.ctx, matchAhead, owed, func(ctx context.Context, p *writeBatch) (found, error) {
 		p, err := w.link(ctx, resolver, p, census)
 		if err != nil || p.rows == nil {
 			return found{}, err
@@ -114,12 +114,12 @@ func (r *run) secondPass(ctx context.Context, rows *spool, census *mirror.Result
 }
 
 // link fills in the references that waited. It returns the rows that may need a write.
-func (w *writer) link(ctx context.Context, resolver *resolver, p *parcel, census *mirror.Result) (*parcel, error) {
+func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, census *mirror.Result) (*writeBatch, error) {
 	rows := make([][]data.Value, p.len())
 	asking, inputs := make([][]int, len(w.load.Schema)), make([][][]data.Value, len(w.load.Schema))
 	for i := range rows {
 		rows[i] = p.rows.Row(i, nil)
-		w.eachWaiting(p.tracks[i].waiting, func(field int, in []data.Value) {
+		w.eachWaiting(p.states[i].waiting, func(field int, in []data.Value) {
 			asking[field], inputs[field] = append(asking[field], i), append(inputs[field], in)
 		})
 	}
@@ -140,8 +140,8 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *parcel, census
 		}
 	}
 
-	linked, h := &parcel{}, newHasher(w.Plan)
-	for i, t := range p.tracks {
+	linked, h := &writeBatch{}, newHasher(w.Plan)
+	for i, t := range p.states {
 		if failures[i] != nil {
 			w.watermark.retry(t.mark)
 			if err := w.rejects.add(ctx, *failures[i]); err != nil {

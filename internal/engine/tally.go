@@ -12,7 +12,7 @@ type tally struct {
 	file string
 	// content is that of an append's rows. For any other load it only counts them.
 	content loads.Content
-	// passed counts the rows that came through the mapper, of which first and last are numbers in the spool.
+	// passed counts the rows that came through the mapper, of which first and last are numbers in the row file.
 	passed, first, last int
 	// ends is set if the last of them is the file's last row with a key.
 	ends bool

@@ -64,7 +64,7 @@ func (p *mapping) countAdjusted(field int) {
 }
 
 // refuseTwins adds to refused each row that has a twin, with an error that names it.
-func (r *run) refuseTwins(rows *spool, census *mirror.Result, refused map[int]error) error {
+func (r *run) refuseTwins(rows *rowFile, census *mirror.Result, refused map[int]error) error {
 	if len(census.Twins) == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (r *run) refuseTwins(rows *spool, census *mirror.Result, refused map[int]er
 }
 
 // misspelledKey refuses a row that the destination has matched with one whose key is spelled differently.
-func (c *comparer) misspelledKey(t *track) error {
+func (c *comparer) misspelledKey(t *rowState) error {
 	key := c.w.load.Key
 	same := !slices.ContainsFunc(key, func(k int) bool { return !data.SameSpelling(c.row[k], c.old[k]) })
 	// A person may have respelled the key of a row that was loaded with this one.

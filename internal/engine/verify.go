@@ -129,7 +129,7 @@ func (j *join) readSource(ctx context.Context) error {
 	keyed := len(j.load.Key) > 0
 	file := spill.New(j.State.Dir())
 	defer file.Close()
-	census, rows := mirror.NewCensus(file, mirror.Rules{Ranked: j.load.Newest >= 0, Spelled: spelledKey(j.load)}), j.newSpool(file)
+	census, rows := mirror.NewCensus(file, mirror.Rules{Ranked: j.load.Newest >= 0, Spelled: spelledKey(j.load)}), j.newRowFile(file)
 	if !keyed {
 		census = nil // no row loses
 	}
@@ -153,13 +153,13 @@ func (j *join) readSource(ctx context.Context) error {
 	respeller := j.Plan.Destination.Features().Respeller
 	var row []data.Value
 	if respeller != nil && respeller.Respells(names) {
-		for p, err := range parcels(rows.rows(wins), matchRows, func(*spooledRow) bool { return true }) {
+		for p, err := range inBatches(rows.rows(wins), matchRows, func(*storedRow) bool { return true }) {
 			if err == nil {
 				p.rows, err = respeller.Respell(ctx, names, p.rows)
 			}
 			for i := 0; err == nil && i < p.len(); i++ {
 				row = p.rows.Row(i, row)
-				err = j.addSource(p.rows.Origins[i], row, p.tracks[i].waiting)
+				err = j.addSource(p.rows.Origins[i], row, p.states[i].waiting)
 			}
 			if err != nil {
 				return err
@@ -179,7 +179,7 @@ func (j *join) readSource(ctx context.Context) error {
 }
 
 // pickWinners counts the rows that a run would not write, and returns what tells the others.
-func (j *join) pickWinners(ctx context.Context, census *mirror.Census, rows *spool) (wins func(int) bool, err error) {
+func (j *join) pickWinners(ctx context.Context, census *mirror.Census, rows *rowFile) (wins func(int) bool, err error) {
 	result, err := census.Resolve(ctx, mirror.NewSnapshot(j.State.Dir(), false), false, nil)
 	if err != nil {
 		return nil, err

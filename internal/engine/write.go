@@ -15,7 +15,7 @@ import (
 // A writer sends rows until each has settled.
 type writer struct {
 	*run
-	crew       *crew
+	workers    *workerPool
 	queues     map[queueKey]*queue
 	queueOrder []*queue
 	// left counts the rows that are not yet queued. It is negative if that is not known.
@@ -29,7 +29,7 @@ type writer struct {
 }
 
 func (r *run) newWriter(ctx context.Context, rows int) *writer {
-	w := &writer{run: r, crew: newCrew(ctx), left: rows, queues: map[queueKey]*queue{}}
+	w := &writer{run: r, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
 	for i, f := range r.load.Schema {
 		if f.Last != nil {
 			w.last = append(w.last, i)
@@ -60,23 +60,23 @@ func (w *writer) finish(err error) error {
 	if err == nil {
 		err = w.flush()
 	}
-	return w.crew.finish(err)
+	return w.workers.finish(err)
 }
 
-// send writes a parcel, splitting it as failures demand. suspect means that it
+// send writes a batch, splitting it as failures demand. suspect means that it
 // is part of a write that failed for a bad row.
-func (w *writer) send(ctx context.Context, op endpoint.Op, p *parcel, suspect bool) error {
+func (w *writer) send(ctx context.Context, op endpoint.Op, p *writeBatch, suspect bool) error {
 	route := w.sink.Route(op)
 	lane, _ := w.badRows.choose(route)
 	if suspect && route.Each != nil && p.len() <= route.EachBelow {
 		lane = route.Each
 	}
-	// The lane may have changed or learned better since the parcel was made.
+	// The lane may have changed or learned better since the batch was made.
 	if size := lane.Size(); p.len() > 2*size {
 		return w.split(ctx, op, p, size, suspect)
 	}
 
-	d := &delivery{writer: w, op: op, parcel: p, route: route, each: lane == route.Each, token: uuid.New(), merger: newMerger(w.Plan)}
+	d := &delivery{writer: w, op: op, batch: p, route: route, each: lane == route.Each, token: uuid.New(), merger: newMerger(w.Plan)}
 	err := lane.Do(ctx, p.len(), func(user int) error { return d.attempt(ctx, user) })
 	for _, next := range d.afterwards {
 		if err := next(); err != nil {
@@ -87,12 +87,12 @@ func (w *writer) send(ctx context.Context, op endpoint.Op, p *parcel, suspect bo
 	case err == nil:
 		return nil
 	case class == fault.Rerouted:
-		return w.send(ctx, op, d.parcel, suspect)
+		return w.send(ctx, op, d.batch, suspect)
 	case class != fault.BadRow && class != fault.Partial && class != fault.TooLarge && class != fault.TimedOut:
 		return err
 	}
 
-	switch rest, _, lookErr := w.recover(ctx, op, d.parcel); {
+	switch rest, _, lookErr := w.recover(ctx, op, d.batch); {
 	case lookErr != nil || rest.len() == 0:
 		return lookErr
 	case rest.len() < p.len(): // the verdict was on more rows than are left
@@ -100,10 +100,10 @@ func (w *writer) send(ctx context.Context, op endpoint.Op, p *parcel, suspect bo
 	case p.len() == 1:
 		return w.reject(ctx, op, p, 0, err)
 	}
-	return w.split(ctx, op, d.parcel, (p.len()+1)/2, suspect || fault.Is(err, fault.BadRow) || fault.Is(err, fault.Partial))
+	return w.split(ctx, op, d.batch, (p.len()+1)/2, suspect || fault.Is(err, fault.BadRow) || fault.Is(err, fault.Partial))
 }
 
-func (w *writer) split(ctx context.Context, op endpoint.Op, p *parcel, size int, suspect bool) error {
+func (w *writer) split(ctx context.Context, op endpoint.Op, p *writeBatch, size int, suspect bool) error {
 	for from := 0; from < p.len(); from += size {
 		if err := w.send(ctx, op, p.slice(from, min(from+size, p.len())), suspect); err != nil {
 			return err
@@ -112,7 +112,7 @@ func (w *writer) split(ctx context.Context, op endpoint.Op, p *parcel, size int,
 	return nil
 }
 
-func (w *writer) reject(ctx context.Context, op endpoint.Op, p *parcel, i int, err error) error {
+func (w *writer) reject(ctx context.Context, op endpoint.Op, p *writeBatch, i int, err error) error {
 	w.badRows.count(0, 1)
 	if op != endpoint.Delete {
 		return w.rejects.add(ctx, w.rejection(p, i, err))
@@ -125,14 +125,14 @@ func (w *writer) reject(ctx context.Context, op endpoint.Op, p *parcel, i int, e
 }
 
 // rejection describes a row that will not be written, and has it read again by the next run.
-func (w *writer) rejection(p *parcel, i int, err error) data.Reject {
+func (w *writer) rejection(p *writeBatch, i int, err error) data.Reject {
 	row, column := p.rows.Row(i, nil), fault.As(err).Column
 	var value data.Value
 	if c := w.load.Schema.Index(column); c >= 0 {
 		value = row[c]
 	}
-	if p.tracks != nil {
-		w.watermark.retry(p.tracks[i].mark)
+	if p.states != nil {
+		w.watermark.retry(p.states[i].mark)
 	}
 	return newReject(p.rows.Origins[i], keyText(row, w.load.Key), column, value, err)
 }

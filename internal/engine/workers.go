@@ -7,23 +7,23 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A crew runs tasks side by side, up to a limit that may change. The first
+// A workerPool runs tasks side by side, up to a limit that may change. The first
 // error ends its context.
-type crew struct {
+type workerPool struct {
 	ctx     context.Context
 	group   *errgroup.Group
 	running atomic.Int64
 	freed   chan struct{}
 }
 
-func newCrew(ctx context.Context) *crew {
-	c := &crew{freed: make(chan struct{}, 1)}
+func newWorkerPool(ctx context.Context) *workerPool {
+	c := &workerPool{freed: make(chan struct{}, 1)}
 	c.group, c.ctx = errgroup.WithContext(ctx)
 	return c
 }
 
 // start waits for room, then starts the task. Only one goroutine may call it.
-func (c *crew) start(limit func() int, task func(context.Context) error) error {
+func (c *workerPool) start(limit func() int, task func(context.Context) error) error {
 	for c.ctx.Err() == nil && int(c.running.Load()) >= limit() {
 		select {
 		case <-c.freed:
@@ -49,7 +49,7 @@ func (c *crew) start(limit func() int, task func(context.Context) error) error {
 }
 
 // finish waits for the tasks. err is that of whoever started them, and stops them.
-func (c *crew) finish(err error) error {
+func (c *workerPool) finish(err error) error {
 	if err != nil {
 		c.group.Go(func() error { return err })
 	}

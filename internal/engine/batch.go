@@ -9,9 +9,9 @@ import (
 	"github.com/sluice/sluice/internal/mirror"
 )
 
-// A track is what the engine remembers of a row on its way out.
-type track struct {
-	number    int // in the spool
+// A rowState is what the engine remembers of a row on its way out.
+type rowState struct {
+	number    int // in the row file
 	key       data.Key
 	hash, was uint64
 	id        uuid.UUID
@@ -34,55 +34,55 @@ type track struct {
 	created, updated, owed bool
 }
 
-// A parcel is rows that travel together.
-type parcel struct {
+// A writeBatch is rows that travel together.
+type writeBatch struct {
 	// rows holds all of each row, as the source has it.
 	rows *data.Batch
 	// changes, if set, holds only the cells to send.
 	changes *data.Batch
-	// tracks is nil where nothing needs remembering.
-	tracks []track
-	// matched means that the tracks say what becomes of each row.
+	// row states is nil where nothing needs remembering.
+	states []rowState
+	// matched means that the row states say what becomes of each row.
 	matched bool
 }
 
-func (p *parcel) len() int { return p.rows.Len() }
+func (p *writeBatch) len() int { return p.rows.Len() }
 
-// trackBytes is about what a track takes, with the entries that it makes in the mirror's log.
-const trackBytes = 240
+// rowStateBytes is about what a row state takes, with the entries that it makes in the mirror's log.
+const rowStateBytes = 240
 
-func (p *parcel) bytes() int { return p.rows.Size() + len(p.tracks)*trackBytes }
+func (p *writeBatch) bytes() int { return p.rows.Size() + len(p.states)*rowStateBytes }
 
 // reserve makes room for that many rows in all.
-func (p *parcel) reserve(rows int) {
-	if p.rows.Reserve(rows); p.tracks != nil {
-		p.tracks = slices.Grow(p.tracks, rows-p.len())
+func (p *writeBatch) reserve(rows int) {
+	if p.rows.Reserve(rows); p.states != nil {
+		p.states = slices.Grow(p.states, rows-p.len())
 	}
 }
 
 // payload returns what goes to the sink.
-func (p *parcel) payload() *data.Batch {
+func (p *writeBatch) payload() *data.Batch {
 	if p.changes != nil {
 		return p.changes
 	}
 	return p.rows
 }
 
-func (p *parcel) take(rows []int) *parcel {
-	out := &parcel{rows: p.rows.Take(rows), matched: p.matched}
+func (p *writeBatch) take(rows []int) *writeBatch {
+	out := &writeBatch{rows: p.rows.Take(rows), matched: p.matched}
 	if p.changes != nil {
 		out.changes = p.changes.Take(rows)
 	}
-	if p.tracks != nil {
+	if p.states != nil {
 		for _, i := range rows {
-			out.tracks = append(out.tracks, p.tracks[i])
+			out.states = append(out.states, p.states[i])
 		}
 	}
 	return out
 }
 
 // slice returns the rows from one index up to another.
-func (p *parcel) slice(from, to int) *parcel { return p.take(span(from, to)) }
+func (p *writeBatch) slice(from, to int) *writeBatch { return p.take(span(from, to)) }
 
 func span(from, to int) []int {
 	indexes := make([]int, to-from)
@@ -92,8 +92,8 @@ func span(from, to int) []int {
 	return indexes
 }
 
-// add appends a row. changes is nil if all of it is to be sent, and t if the parcel has no tracks.
-func (p *parcel) add(origin data.Origin, row, changes []data.Value, t *track) {
+// add appends a row. changes is nil if all of it is to be sent, and t if the batch has no row states.
+func (p *writeBatch) add(origin data.Origin, row, changes []data.Value, t *rowState) {
 	if p.rows == nil {
 		p.rows = data.NewBatch(len(row))
 	}
@@ -107,14 +107,14 @@ func (p *parcel) add(origin data.Origin, row, changes []data.Value, t *track) {
 		p.changes.Append(origin, changes)
 	}
 	if t != nil {
-		p.tracks = append(p.tracks, *t)
+		p.states = append(p.states, *t)
 	}
 }
 
-func (p *parcel) ids() []uuid.UUID {
-	ids := make([]uuid.UUID, len(p.tracks))
-	for i := range p.tracks {
-		ids[i] = p.tracks[i].id
+func (p *writeBatch) ids() []uuid.UUID {
+	ids := make([]uuid.UUID, len(p.states))
+	for i := range p.states {
+		ids[i] = p.states[i].id
 	}
 	return ids
 }

@@ -52,9 +52,9 @@ func (h *hasher) sum(row []data.Value, encoded []byte) uint64 {
 	return xxh3.HashSeed(encoded, h.seed) | 1 // 0 stands for no hash
 }
 
-// spooled is mapped rows, encoded. Each is its length, then its key and hash if
-// writes are journalled, then as values its file, line, watermark, waiting references and columns.
-type spooled struct {
+// encodedRows is mapped rows, encoded. Each is its length, then its key and hash if
+// writes are logged, then as values its file, line, watermark, waiting references and columns.
+type encodedRows struct {
 	bytes []byte
 	files []string
 }
@@ -62,13 +62,13 @@ type spooled struct {
 // spare holds the buffers of rows that have been put away, which are the bulk of a scan's garbage.
 var spare = sync.Pool{New: func() any { return new([]byte) }}
 
-// leading is the number of values before a spooled row's columns.
+// leading is the number of values before a stored row's columns.
 const leading = 4
 
 type rowWriter struct {
 	hasher
-	to         *spooled
-	journalled bool
+	to     *encodedRows
+	logged bool
 	// An appended row that has landed is never sent again, whatever the mapping
 	// now makes of it. So it needs no hash of its values.
 	appending bool
@@ -77,7 +77,7 @@ type rowWriter struct {
 // tracksKeys reports whether the key of each row that is written is recorded, in the log or in a ledger.
 func (r *run) tracksKeys() bool { return r.log != nil || r.appending() }
 
-func (r *run) newRowWriter(to *spooled, like *data.Batch) *rowWriter {
+func (r *run) newRowWriter(to *encodedRows, like *data.Batch) *rowWriter {
 	to.bytes = slices.Grow((*spare.Get().(*[]byte))[:0], like.Size()*3/4)
 	return &rowWriter{newHasher(r.Plan), to, r.tracksKeys(), r.appending()}
 }
@@ -89,7 +89,7 @@ func (w *rowWriter) add(origin data.Origin, key data.Key, mark, waiting data.Val
 	}
 	start := len(w.to.bytes)
 	b := le.AppendUint32(w.to.bytes, 0)
-	if w.journalled {
+	if w.logged {
 		b = le.AppendUint64(le.AppendUint64(le.AppendUint64(b, key.Hi), key.Lo), 0)
 	}
 	values := len(b)
@@ -104,7 +104,7 @@ func (w *rowWriter) add(origin data.Origin, key data.Key, mark, waiting data.Val
 	if !w.appending {
 		hash = w.sum(row, b[columns:])
 	}
-	if w.journalled {
+	if w.logged {
 		le.PutUint64(b[values-8:], hash)
 	}
 	le.PutUint32(b[start:], uint32(len(b)-start-4))
@@ -112,30 +112,30 @@ func (w *rowWriter) add(origin data.Origin, key data.Key, mark, waiting data.Val
 	return hash
 }
 
-// A spool keeps the mapped rows between the scan and the writes.
-type spool struct {
-	file       *spill.File
-	journalled bool
-	width      int
-	blocks     []spoolBlock
-	count      int
+// A rowFile keeps the mapped rows between the scan and the writes.
+type rowFile struct {
+	file   *spill.File
+	logged bool
+	width  int
+	blocks []rowBlock
+	count  int
 	// waiting has the rows with references that wait for the second pass.
-	waiting  map[int]bool
-	descents []descent
+	waiting     map[int]bool
+	parentEdges []parentEdge
 }
 
-type spoolBlock struct {
+type rowBlock struct {
 	spill.Block
 	files []string
 	first int // the number of its first row
 }
 
-func (r *run) newSpool(f *spill.File) *spool {
-	return &spool{file: f, journalled: r.tracksKeys(), width: len(r.load.Schema), waiting: map[int]bool{}}
+func (r *run) newRowFile(f *spill.File) *rowFile {
+	return &rowFile{file: f, logged: r.tracksKeys(), width: len(r.load.Schema), waiting: map[int]bool{}}
 }
 
 // add keeps a chunk's rows, and counts them in the census if there is one.
-func (s *spool) add(c *chunk, census *mirror.Census) error {
+func (s *rowFile) add(c *chunk, census *mirror.Census) error {
 	for i := 0; census != nil && i < len(c.facts); i++ {
 		if err := census.AddRow(&c.facts[i]); err != nil {
 			return err
@@ -144,39 +144,39 @@ func (s *spool) add(c *chunk, census *mirror.Census) error {
 	for _, n := range c.waiting {
 		s.waiting[s.count+n] = true
 	}
-	for _, d := range c.descents {
+	for _, d := range c.parentEdges {
 		d.number += s.count
-		s.descents = append(s.descents, d)
+		s.parentEdges = append(s.parentEdges, d)
 	}
 	for _, key := range c.present {
 		if err := census.AddPresent(key.Key, key.filtered); err != nil {
 			return err
 		}
 	}
-	block, err := s.file.Put(c.spooled.bytes)
-	spare.Put(new(c.spooled.bytes))
-	s.blocks, s.count = append(s.blocks, spoolBlock{block, c.spooled.files, s.count}), s.count+len(c.facts)
+	block, err := s.file.Put(c.encodedRows.bytes)
+	spare.Put(new(c.encodedRows.bytes))
+	s.blocks, s.count = append(s.blocks, rowBlock{block, c.encodedRows.files, s.count}), s.count+len(c.facts)
 	return err
 }
 
-// A spooledRow is a row as the spool gives it back, valid until the next.
-type spooledRow struct {
+// A storedRow is a row as the row file gives it back, valid until the next.
+type storedRow struct {
 	origin data.Origin
 	values []data.Value
-	track
+	rowState
 }
 
 // rows yields the rows that want picks by their number. The rest are not decoded.
-func (s *spool) rows(want func(number int) bool) iter.Seq2[*spooledRow, error] {
+func (s *rowFile) rows(want func(number int) bool) iter.Seq2[*storedRow, error] {
 	return s.rowsFrom(0, want)
 }
 
 // rowsFrom is rows, for those from that number on.
-func (s *spool) rowsFrom(first int, want func(number int) bool) iter.Seq2[*spooledRow, error] {
-	return func(yield func(*spooledRow, error) bool) {
+func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*storedRow, error] {
+	return func(yield func(*storedRow, error) bool) {
 		var buf []byte
 		values := make([]data.Value, leading+s.width)
-		row := spooledRow{values: values[leading:]}
+		row := storedRow{values: values[leading:]}
 		for i, block := range s.blocks {
 			if i+1 < len(s.blocks) && s.blocks[i+1].first <= first {
 				continue
@@ -190,7 +190,7 @@ func (s *spool) rowsFrom(first int, want func(number int) bool) iter.Seq2[*spool
 				if number++; number < first || !want(number) {
 					continue
 				}
-				if row.track = (track{number: number}); s.journalled {
+				if row.rowState = (rowState{number: number}); s.logged {
 					row.key, row.hash = data.Key{Hi: le.Uint64(encoded), Lo: le.Uint64(encoded[8:])}, le.Uint64(encoded[16:])
 					encoded = encoded[24:]
 				}
