@@ -35,7 +35,7 @@ func (a *arrival) what() string { return cmp.Or(a.file.Origin, "the source") }
 // beginAppend decides which load each arrival is, and joins its rows to those that have landed.
 // It returns nil if the source has been appended before, and another since.
 func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
-	r, hadOwn := in.r, in.book.HasOwn()
+	hadOwn := in.book.HasOwn()
 	arrivals := in.arrivals(s)
 	var undecided []*arrival
 	for _, a := range arrivals {
@@ -73,10 +73,10 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, ce
 		return nil, err
 	}
 	ours := hadOwn || slices.ContainsFunc(arrivals, func(a *arrival) bool { return !a.isNew || a.load.Found })
-	if r.Plan.Guarded && !ours && (!r.empty || r.Preceded) {
+	if in.Plan.Guarded && !ours && (!in.empty || in.Preceded) {
 		return nil, in.errNotOurs()
 	}
-	if r.probing {
+	if in.probing {
 		return nil, nil
 	}
 
@@ -92,7 +92,7 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, ce
 		return nil, err
 	}
 	// The first join serves if it matched no row, and has no ids in doubt to lend them.
-	if result != nil && landed == nil && result.Held == result.Missing && r.Plan.ID == "" {
+	if result != nil && landed == nil && result.Held == result.Missing && in.Plan.ID == "" {
 		return result, nil
 	}
 	return in.join(ctx, census, landed)
@@ -107,7 +107,7 @@ func (in *intake) join(ctx context.Context, census *mirror.Census, of []*loads.L
 }
 
 func (in *intake) arrivals(s *scanned) (arrivals []*arrival) {
-	if in.r.Once == nil {
+	if in.Once == nil {
 		whole := &arrival{Lineage: in.book.Lineage("")}
 		for _, t := range s.files {
 			whole.content, whole.passed = whole.content.Plus(t.content), whole.passed+t.passed
@@ -118,7 +118,7 @@ func (in *intake) arrivals(s *scanned) (arrivals []*arrival) {
 	for _, t := range s.files {
 		byFile[t.file] = t
 	}
-	for _, f := range in.r.Once {
+	for _, f := range in.Once {
 		arrivals = append(arrivals, &arrival{tally: *cmp.Or(byFile[f.Origin], new(tally)), file: f, Lineage: in.book.Lineage(f.Name)})
 	}
 	return arrivals
@@ -126,12 +126,12 @@ func (in *intake) arrivals(s *scanned) (arrivals []*arrival) {
 
 // recognise settles an arrival that its content alone decides. repeated means that there is nothing to do.
 func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) {
-	r, current, once := in.r, a.Current, in.r.Once != nil
+	current, once := a.Current, in.Once != nil
 	same := func(l *loads.Load) bool {
 		// Version 2 of the state did not keep the content of a file.
 		return l.Source == a.content && l.Append || once && l.Source.Rows == 0 && (l.File.Digest == a.file.Digest || in.isOldVersion(l, &a.file))
 	}
-	if r.Full {
+	if in.Full {
 		if current != nil && same(current) && current.Again && !current.Joined {
 			in.goOn(a, current) // another shard of this run has begun it
 		} else {
@@ -150,8 +150,8 @@ func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) 
 		stranger := !in.book.IsOwn(l) && l.By.Rules != in.book.Rules
 		switch {
 		case !same(l), stranger && hadOwn:
-		case stranger && !r.Resume:
-			return false, in.stop("%s has been appended to %s before, by transfer %s, with other settings", a.what(), r.place(), l.By.Transfer).WithFix(resumeOrFull)
+		case stranger && !in.Resume:
+			return false, in.stop("%s has been appended to %s before, by transfer %s, with other settings", a.what(), in.place(), l.By.Transfer).WithFix(resumeOrFull)
 		case l.Clean && !once && (l != current || l.Forgotten):
 			return true, nil
 		case !l.Forgotten || l.Seed != uuid.Nil:
@@ -170,13 +170,13 @@ func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) 
 // joinsLate reports whether this shard's rows are yet to be compared with those of earlier loads.
 func (in *intake) joinsLate(a *arrival) bool {
 	l := a.load
-	return in.r.Plan.Guarded && !a.isNew && !l.Joined && l.Revision == 0 && !l.Again && !in.r.Resume
+	return in.Plan.Guarded && !a.isNew && !l.Joined && l.Revision == 0 && !l.Again && !in.Resume
 }
 
 // comparedWith returns the loads whose rows decide what an arrival is, the current one last.
 func (in *intake) comparedWith(a *arrival) []*loads.Load {
 	var all []*loads.Load
-	if in.r.Plan.Guarded {
+	if in.Plan.Guarded {
 		all = slices.DeleteFunc(slices.Clone(a.Own), func(l *loads.Load) bool { return l == a.Current })
 	}
 	return listed(append(all, a.Current))
@@ -184,7 +184,7 @@ func (in *intake) comparedWith(a *arrival) []*loads.Load {
 
 // decide settles an arrival whose content is not that of the current load.
 func (in *intake) decide(a *arrival, rows *mirror.Result) error {
-	r, current, once := in.r, a.Current, in.r.Once != nil
+	current, once := a.Current, in.Once != nil
 	var last mirror.Tally
 	repeats := 0
 	for _, l := range in.comparedWith(a) {
@@ -209,22 +209,22 @@ func (in *intake) decide(a *arrival, rows *mirror.Result) error {
 		in.begin(a)
 	case once && (grown || hasNoMore || a.content.Rows == 0 || hasAll && (current.Clean || a.content.Rows > current.Source.Rows)):
 		in.correct(a)
-	case r.Resume && kept == 0 && (repeats > 0 || once && current.Clean && !sameFile):
+	case in.Resume && kept == 0 && (repeats > 0 || once && current.Clean && !sameFile):
 		in.begin(a).Revision = 1 // so that no shard asks again
-	case r.Resume:
+	case in.Resume:
 		return in.resume(a, last)
 	case a.file.Torn:
 		return in.stop("%s has grown, and its last row was only half written when it was taken", a.what()).
-			WithFix("remove that row from %s, then run with --resume to add it whole, and the rows after it", r.place())
+			WithFix("remove that row from %s, then run with --resume to add it whole, and the rows after it", in.place())
 	case !current.Clean || sameFile || a.file.Grown:
 		return in.stop("%s has changed, and its last load is unfinished or has rejects", a.what()).WithFix(resumeOrFull)
 	case slices.ContainsFunc(a.Own, func(l *loads.Load) bool { return slices.Contains(l.Earlier, a.content) }):
 		return in.errPartlyAppended(a)
-	case hasAll && r.Plan.Guarded:
+	case hasAll && in.Plan.Guarded:
 		return in.stop("the source has all the rows that were last appended, and more").WithFix(keyOrAppend + "; or run with --resume to add only the new rows")
 	case hasAll:
 		return in.stop("the source has all the rows that were last appended, and more").WithFix(resumeOrFull)
-	case repeats > 0 && r.Plan.Guarded:
+	case repeats > 0 && in.Plan.Guarded:
 		return in.errRepeats(a, repeats)
 	case hasNoMore:
 		return in.stop("the source has only rows that were last appended, and may be part of the same data").WithFix(resumeOrFull)
@@ -242,14 +242,14 @@ func (in *intake) resume(a *arrival, last mirror.Tally) error {
 			WithFix("correct only the rejected rows of the original, or run with --full if this is new data")
 	}
 	if last.Missing > 0 {
-		in.r.Progress.note(fmt.Sprintf("%d rows that had landed are no longer in the source as they were; they stay in the destination", last.Missing))
+		in.Progress.note(fmt.Sprintf("%d rows that had landed are no longer in the source as they were; they stay in the destination", last.Missing))
 	}
 	in.correct(a)
 	return nil
 }
 
 func (in *intake) begin(a *arrival) *loads.Load {
-	a.load, a.isNew = in.book.Begin(in.r.Run, a.file.File, a.content), true
+	a.load, a.isNew = in.book.Begin(in.Run, a.file.File, a.content), true
 	a.load.Append = true
 	a.changed = append(a.changed, a.load)
 	return a.load
@@ -273,7 +273,7 @@ func (in *intake) correct(a *arrival) {
 	l := a.Current
 	in.book.Revise(l)
 	l.Earlier = append(l.Earlier[max(len(l.Earlier)-mostKept, 0):], l.Source)
-	l.Run, l.File, l.Source = in.r.Run, a.file.File, a.content
+	l.Run, l.File, l.Source = in.Run, a.file.File, a.content
 	a.load, a.changed = l, append(a.changed, l)
 }
 
@@ -281,7 +281,7 @@ func (in *intake) correct(a *arrival) {
 // An append that the job did not ask for keeps them, to notice a source that repeats one.
 func (in *intake) supersede(a *arrival) []*loads.Load {
 	for _, l := range listed(a.Own) {
-		if l != a.load && (l == a.Current || l.By.Stream == in.book.Stream) && (!in.r.Plan.Guarded || a.load.Again && l.Source == a.content) {
+		if l != a.load && (l == a.Current || l.By.Stream == in.book.Stream) && (!in.Plan.Guarded || a.load.Again && l.Source == a.content) {
 			l.Forgotten, a.changed = true, append(a.changed, l)
 		}
 	}
@@ -291,7 +291,7 @@ func (in *intake) supersede(a *arrival) []*loads.Load {
 // skipped returns the loads whose rows an arrival does not add again.
 func (in *intake) skipped(a *arrival) []*loads.Load {
 	switch {
-	case in.r.Plan.Guarded && !a.load.Again && a.load.Revision > 0:
+	case in.Plan.Guarded && !a.load.Again && a.load.Revision > 0:
 		return append(slices.DeleteFunc(listed(a.Own), func(l *loads.Load) bool { return l == a.load }), a.load)
 	case a.isNew:
 		return nil
@@ -305,11 +305,11 @@ const (
 )
 
 func (in *intake) stop(format string, args ...any) *fault.Error {
-	return fault.Invalidf(in.r.Plan.Job.Pos, format, args...)
+	return fault.Invalidf(in.Plan.Job.Pos, format, args...)
 }
 
 func (in *intake) errRepeats(a *arrival, rows int) error {
-	return in.stop("%s repeats %s that %s has been given before, and with no key they would be there twice", a.what(), words.Plural(rows, "row"), in.r.place()).
+	return in.stop("%s repeats %s that %s has been given before, and with no key they would be there twice", a.what(), words.Plural(rows, "row"), in.place()).
 		WithFix(keyOrAppend)
 }
 
@@ -320,9 +320,9 @@ func (in *intake) errPartlyAppended(a *arrival) error {
 
 func (in *intake) errNotOurs() error {
 	holds := "holds"
-	if in.r.empty {
+	if in.empty {
 		holds = "will hold, from an earlier transfer,"
 	}
-	return in.stop("%s %s rows that this transfer did not write, and with no key Sluice cannot tell whether the source repeats them", in.r.place(), holds).
+	return in.stop("%s %s rows that this transfer did not write, and with no key Sluice cannot tell whether the source repeats them", in.place(), holds).
 		WithFix(keyOrAppend)
 }

@@ -28,12 +28,12 @@ var seedSpace = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-736565647331")
 // seeds returns what the ids of an arrival's rows may have been derived from.
 // The last is for an arrival that has not been added.
 func (in *intake) seeds(a *arrival) []uuid.UUID {
-	name := in.r.place().Table
-	if in.r.SharesSource {
+	name := in.place().Table
+	if in.SharesSource {
 		name += fmt.Sprint(" ", in.book.Rules)
 	}
 	seed := func(source any) uuid.UUID { return uuid.NewSHA1(seedSpace, fmt.Appendf(nil, "%q %v", name, source)) }
-	if in.r.Once == nil {
+	if in.Once == nil {
 		return []uuid.UUID{seed(a.content)}
 	}
 	// The first file of a name goes by that alone, so that it is still known when it has grown.
@@ -64,7 +64,7 @@ func (p *probe) ids(seed uuid.UUID) []uuid.UUID {
 
 // beginAdded begins a load for each arrival that a later state has added as one, and returns the others.
 func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *rowFile) ([]*arrival, error) {
-	if in.r.Plan.ID == "" || in.r.empty {
+	if in.Plan.ID == "" || in.empty {
 		return arrivals, nil
 	}
 	probes, err := in.probes(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load != nil }), rows)
@@ -73,7 +73,7 @@ func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *row
 	}
 	for _, p := range probes {
 		seed := in.seeds(p.arrival)[0]
-		_, at, err := in.r.lookByID(ctx, p.ids(seed), nil)
+		_, at, err := in.lookByID(ctx, p.ids(seed), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -86,8 +86,7 @@ func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *row
 
 // seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
 func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFile, hadOwn bool) error {
-	r := in.r
-	if r.Plan.ID == "" {
+	if in.Plan.ID == "" {
 		return nil
 	}
 	arrivals = slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load.Seed != uuid.Nil })
@@ -95,7 +94,7 @@ func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFil
 		seeds := in.seeds(a)
 		a.load.Seed, a.changed = seeds[len(seeds)-1], append(a.changed, a.load)
 	}
-	if r.empty {
+	if in.empty {
 		return nil
 	}
 	probes, err := in.probes(arrivals, rows)
@@ -106,7 +105,7 @@ func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFil
 }
 
 func (in *intake) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, _ error) {
-	plain, wanted := in.r.Plan.Plain(), map[int]*probe{}
+	plain, wanted := in.Plan.Plain(), map[int]*probe{}
 	for _, a := range arrivals {
 		p := &probe{arrival: a, rows: data.NewBatch(len(plain))}
 		for n := range min(a.passed, probeRows) {
@@ -134,11 +133,11 @@ func (in *intake) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, _
 }
 
 func (in *intake) probe(ctx context.Context, p *probe, hadOwn bool) error {
-	r, l := in.r, p.load
-	columns := r.load.Schema.Project(r.Plan.Plain())
+	l := p.load
+	columns := in.load.Schema.Project(in.Plan.Plain())
 	unfound := span(0, len(p.keys))
 	for _, seed := range in.seeds(p.arrival) {
-		held, at, err := r.lookByID(ctx, p.ids(seed), columns.Names())
+		held, at, err := in.lookByID(ctx, p.ids(seed), columns.Names())
 		if err != nil {
 			return err
 		}
@@ -150,22 +149,22 @@ func (in *intake) probe(ctx context.Context, p *probe, hadOwn bool) error {
 			return nil
 		}
 		alike := slices.ContainsFunc(unfound, func(i int) bool { return at[i] >= 0 && sameCells(p.rows.Row(i, nil), held.Row(at[i], nil)) })
-		if !alike && !r.Resume {
-			return in.stop("%s has been appended to %s before, with other values", p.what(), r.place()).WithFix(resumeOrFull)
+		if !alike && !in.Resume {
+			return in.stop("%s has been appended to %s before, with other values", p.what(), in.place()).WithFix(resumeOrFull)
 		}
 		l.Seed, l.Found = seed, true
 		unfound = slices.DeleteFunc(unfound, func(i int) bool { return at[i] >= 0 })
 		break
 	}
-	trustsState := hadOwn && !r.rewound && !l.Found
-	if trustsState || l.Again || !p.isNew || r.Plan.Guarded && !hadOwn && !l.Found {
+	trustsState := hadOwn && !in.rewound && !l.Found
+	if trustsState || l.Again || !p.isNew || in.Plan.Guarded && !hadOwn && !l.Found {
 		return nil
 	}
 	// Rows that came with another version of the source have other ids. Those that repeat a row which was found do not count.
 	unfound = slices.DeleteFunc(unfound, func(i int) bool { return l.Found && slices.Index(p.keys, p.keys[i]) != i })
 	there, err := in.holdsAny(ctx, columns, p.rows.Take(unfound))
 	if there {
-		return in.stop("%s holds rows like those of %s, which this user added under a state that is gone", r.place(), p.what()).
+		return in.stop("%s holds rows like those of %s, which this user added under a state that is gone", in.place(), p.what()).
 			WithFix("set key (--key for copy); or run with --full to add every row again")
 	}
 	return err
@@ -192,7 +191,7 @@ func (in *intake) holdsAny(ctx context.Context, columns data.Schema, rows *data.
 	if by == nil || rows.Len() == 0 {
 		return false, nil
 	}
-	found, err := in.r.looker.Look(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
+	found, err := in.looker.Look(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
 	for i, k := range found.Keys {
 		if held := found.Rows.Row(i, nil); held[len(columns)].Bool() && sameCells(rows.Row(k, nil), held) {
 			return true, err

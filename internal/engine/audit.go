@@ -10,69 +10,110 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
+// A memory is what the state says of the destination, as far as an audit has borne it out.
+type memory struct {
+	*task
+	condition
+	output    *output
+	watermark *watermark
+	witnesses *witnesses
+	// known is the log as the audit left it.
+	known       *mirror.Snapshot
+	generations generations
+	intake      *intake // nil unless the transfer appends, or takes files once
+	// writing is set once the generations have been told that the run writes.
+	writing bool
+}
+
+// A condition is how a run found the destination.
+type condition struct {
+	// empty is set if it held no row, and emptied if it should have.
+	empty, emptied bool
+	// rewound is set if the machine has seen a later state.
+	rewound bool
+}
+
+func newMemory(t *task, out *output) *memory {
+	return &memory{task: t, output: out, watermark: &watermark{task: t}, witnesses: &witnesses{task: t}}
+}
+
+func (m *memory) close() {
+	m.closeSnapshot()
+	if m.intake != nil {
+		m.intake.closeSnapshot()
+	}
+}
+
+func (m *memory) closeSnapshot() {
+	if m.known != nil {
+		m.known.Close()
+		m.known = nil
+	}
+}
+
 // audit makes sure that what the state says of the destination is still true,
 // and withdraws what is not.
-func (r *run) audit(ctx context.Context) (err error) {
-	if r.log == nil && r.keyed() && !r.probing {
-		if err := r.retireLog(ctx); err != nil {
+func (m *memory) audit(ctx context.Context) (err error) {
+	if m.log == nil && m.keyed() && !m.probing {
+		if err := m.retireLog(ctx); err != nil {
 			return err
 		}
 	}
-	hasLoads := r.appending() || r.Once != nil
-	if r.log == nil && r.Plan.Watermark < 0 && r.Deferred == nil && !hasLoads {
-		return r.snapshot(ctx)
+	hasLoads := m.appending() || m.Once != nil
+	if m.log == nil && m.Plan.Watermark < 0 && m.Deferred == nil && !hasLoads {
+		return m.snapshot(ctx)
 	}
 	var before history
-	if !r.probing {
-		before, err = r.adoptKey(ctx)
+	if !m.probing {
+		before, err = m.adoptKey(ctx)
 	}
 	if err == nil {
-		err = r.loadWatermark(ctx)
+		err = m.watermark.open(ctx)
 	}
 	if err == nil {
-		err = r.settleTokens(ctx)
+		err = m.output.settleTokens(ctx)
 	}
 	if err == nil {
-		err = r.snapshot(ctx)
+		err = m.snapshot(ctx)
 	}
-	if err == nil && r.looker != nil {
-		r.empty, err = r.looker.Empty(ctx)
+	if err == nil && m.looker != nil {
+		m.empty, err = m.looker.Empty(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	r.emptied = r.empty && (r.known.Sample().Random != nil || r.watermark.holds(before.Generation))
+	m.emptied = m.empty && (m.known.Sample().Random != nil || m.watermark.holds(before.Generation))
 	if hasLoads {
-		if r.intake, err = r.openIntake(ctx); err != nil {
+		if m.intake, err = openIntake(ctx, m.task, &m.condition, m.output); err != nil {
 			return err
 		}
 	}
-	if r.probing {
+	if m.probing {
 		return nil
 	}
-	changed, err := r.withdraw(ctx, before)
+	changed, err := m.withdraw(ctx, before)
 	if err == nil && changed {
-		err = r.snapshot(ctx)
+		err = m.snapshot(ctx)
 	}
 	return err
 }
 
 // snapshot reads the log, if there is one.
-func (r *run) snapshot(ctx context.Context) error {
-	r.closeSnapshot()
-	r.known = mirror.NewSnapshot(r.State.Dir(), r.Plan.ByField && !r.Full)
-	if r.log == nil {
+func (m *memory) snapshot(ctx context.Context) error {
+	m.closeSnapshot()
+	m.known = mirror.NewSnapshot(m.State.Dir(), m.Plan.ByField && !m.Full)
+	if m.log == nil {
 		return nil
 	}
-	return r.known.AddLog(ctx, r.log)
+	return m.known.AddLog(ctx, m.log)
 }
 
 // withdraw takes back what the destination does not bear out, and reports whether the log may have changed.
-func (r *run) withdraw(ctx context.Context, before history) (changed bool, err error) {
+func (m *memory) withdraw(ctx context.Context, before history) (changed bool, err error) {
 	// The generation shows whether another shard has dealt with this meanwhile.
 	var h history
-	err = r.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
-		if h.Generation != before.Generation || !r.emptied && !h.Unpublished {
+	err = m.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
+		if h.Generation != before.Generation || !m.emptied && !h.Unpublished {
 			return state.Nothing, nil
 		}
 		h = history{Generation: h.Generation + 1, Key: h.Key, Updates: h.Updates}
@@ -81,33 +122,33 @@ func (r *run) withdraw(ctx context.Context, before history) (changed bool, err e
 	if err != nil {
 		return false, err
 	}
-	if r.emptied {
-		r.Progress.Warn(noteEmptied)
+	if m.emptied {
+		m.Progress.Warn(noteEmptied)
 	}
-	r.watermark.generation = h.Generation
-	r.generations = r.newGenerations()
-	agrees, err := r.generations.agree(ctx)
-	r.rewound = !agrees && r.ledger == nil
-	switch remembers := r.known.Len() > 0 || r.watermark.holds(h.Generation); {
+	m.watermark.generation = h.Generation
+	m.generations = m.newGenerations()
+	agrees, err := m.generations.agree(ctx)
+	m.rewound = !agrees && m.ledger == nil
+	switch remembers := m.known.Len() > 0 || m.watermark.holds(h.Generation); {
 	case err != nil:
 		return false, err
-	case r.Full:
-		changed, err = true, r.distrust(ctx, mirror.Stale, nil)
+	case m.Full:
+		changed, err = true, m.distrust(ctx, mirror.Stale, nil)
 	case h.Generation != before.Generation:
 		changed = true
-	case !agrees && remembers && r.ledger != nil:
-		r.Progress.Warn("the state and the destination were out of step, as after a restore of either, so every row was compared")
-		changed, err = true, r.distrust(ctx, mirror.Stale, nil)
+	case !agrees && remembers && m.ledger != nil:
+		m.Progress.Warn("the state and the destination were out of step, as after a restore of either, so every row was compared")
+		changed, err = true, m.distrust(ctx, mirror.Stale, nil)
 	case !agrees && remembers:
-		r.Progress.Warn("the state is older than the last run, as after a restore, so every row was compared")
-		changed, err = true, r.distrust(ctx, mirror.Unsure, nil)
-	case r.log != nil:
-		changed, err = r.checkSample(ctx, r.known.Sample())
+		m.Progress.Warn("the state is older than the last run, as after a restore, so every row was compared")
+		changed, err = true, m.distrust(ctx, mirror.Unsure, nil)
+	case m.log != nil:
+		changed, err = m.checkSample(ctx, m.known.Sample())
 	default:
-		err = r.checkLastRows(ctx)
+		err = m.checkLastRows(ctx)
 	}
 	if err == nil && !agrees {
-		err = r.generations.each(ctx, (*generation).accept)
+		err = m.generations.each(ctx, (*generation).accept)
 	}
 	return changed, err
 }
@@ -120,8 +161,8 @@ const (
 var errEnough = errors.New("enough has been read")
 
 // retireLog withdraws what an earlier mirror knew, since this run's writes will not be logged.
-func (r *run) retireLog(ctx context.Context) error {
-	log, trusted := mirror.Open(r.State), false
+func (m *memory) retireLog(ctx context.Context) error {
+	log, trusted := mirror.Open(m.State), false
 	err := log.Replay(ctx, func(_ int, e *mirror.Entry) error {
 		if e.Standing == mirror.Gone || e.Standing.InDoubt() {
 			return nil
@@ -143,12 +184,12 @@ func (r *run) retireLog(ctx context.Context) error {
 
 // distrust durably withdraws what is known of those keys, or of all if keys is
 // nil. The rows still count as loaded, and so do those that were deleted, in case they are back.
-func (r *run) distrust(ctx context.Context, to mirror.Standing, keys map[data.Key]bool) error {
-	if err := r.resetWatermark(ctx); err != nil || r.log == nil || r.appending() {
+func (m *memory) distrust(ctx context.Context, to mirror.Standing, keys map[data.Key]bool) error {
+	if err := m.watermark.reset(ctx); err != nil || m.log == nil || m.appending() {
 		return err // an append decides once it has seen its source
 	}
-	revives := keys == nil && r.Plan.Job.Deletes && !r.Full && to != mirror.Unsure
-	return r.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool {
+	revives := keys == nil && m.Plan.Job.Deletes && !m.Full && to != mirror.Unsure
+	return m.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool {
 		if revives && e.Deleted() {
 			e.Standing = mirror.Stale
 		} else if keys == nil || keys[e.Key] {

@@ -149,25 +149,3 @@ func (c *comparer) covers(base mirror.Fields) bool {
 	}
 	return true
 }
-
-// learnFields records the fields of the unchanged rows whose entries have only the hash of the whole.
-func (r *run) learnFields(ctx context.Context, rows *rowFile, census *mirror.Result) error {
-	if census.Fieldless == 0 {
-		return nil
-	}
-	m := newMerger(r.Plan)
-	var page mirror.Page
-	for row, err := range r.recalled(rows, census, census.LacksFields) {
-		if err == nil && page.Full() {
-			_, err = r.log.Record(ctx, page)
-			page = mirror.Page{}
-		}
-		if err != nil {
-			return err
-		}
-		row.base.Fields = m.allFields(row.values)
-		page.Add(row.base)
-	}
-	_, err := r.log.Record(ctx, page)
-	return err
-}

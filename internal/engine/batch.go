@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/google/uuid"
@@ -117,4 +118,29 @@ func (p *writeBatch) ids() []uuid.UUID {
 		ids[i] = p.states[i].id
 	}
 	return ids
+}
+
+// inBatches gathers the rows that take accepts into sets to be matched. take may change a row's state.
+func inBatches(rows iter.Seq2[*storedRow, error], size int, take func(*storedRow) bool) iter.Seq2[*writeBatch, error] {
+	return func(yield func(*writeBatch, error) bool) {
+		p := &writeBatch{}
+		for row, err := range rows {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !take(row) {
+				continue
+			}
+			if p.add(row.origin, row.values, nil, &row.rowState); p.len() == size || p.rows.Full() {
+				if !yield(p, nil) {
+					return
+				}
+				p = &writeBatch{}
+			}
+		}
+		if p.rows != nil {
+			yield(p, nil)
+		}
+	}
 }

@@ -20,8 +20,7 @@ type dependents struct {
 
 // findDependents suspects each candidate whose delete would take a row that no transfer has loaded.
 func (d *deletion) findDependents(ctx context.Context) error {
-	r := d.r
-	cascader := r.Plan.Destination.Features().Cascader
+	cascader := d.Plan.Destination.Features().Cascader
 	if cascader == nil || len(d.candidates) == 0 {
 		return nil
 	}
@@ -52,16 +51,16 @@ func (d *deletion) findDependents(ctx context.Context) error {
 
 // rosters returns, by table, those of every transfer into the store, and the columns that they know rows by.
 func (d *deletion) rosters(ctx context.Context) (rosters map[string][]roster, want map[string][]string, err error) {
-	neighbours, err := d.r.neighbours(ctx)
+	neighbours, err := d.neighbours(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	rosters, want = map[string][]roster{}, map[string][]string{}
-	for _, n := range append(neighbours, Neighbour{Table: d.r.place().Table, State: d.r.State}) {
+	for _, n := range append(neighbours, Neighbour{Table: d.place().Table, State: d.State}) {
 		if n.State == nil {
 			continue
 		}
-		theirs, err := openRoster(ctx, n.State, d.r.Plan.ID != "")
+		theirs, err := openRoster(ctx, n.State, d.Plan.ID != "")
 		if err != nil {
 			return nil, nil, err
 		}
@@ -72,7 +71,7 @@ func (d *deletion) rosters(ctx context.Context) (rosters map[string][]roster, wa
 		if theirs.updates || len(columns) == 0 {
 			continue
 		}
-		theirs.own = n.State == d.r.State
+		theirs.own = n.State == d.State
 		rosters[n.Table] = append(rosters[n.Table], theirs)
 		want[n.Table] = slices.Compact(slices.Sorted(slices.Values(append(want[n.Table], columns...))))
 	}
@@ -137,7 +136,7 @@ func (d *deletion) judgeDependents(ctx context.Context, table string, all *depen
 	}
 	d.suspect("the delete would take rows of the same table that are to stay", func(c *candidate) bool { return wanted[c] })
 
-	allowed := slices.ContainsFunc(d.r.Plan.Job.Cascade, func(name string) bool {
+	allowed := slices.ContainsFunc(d.Plan.Job.Cascade, func(name string) bool {
 		return strings.EqualFold(name, table) || strings.EqualFold(name[strings.LastIndexByte(name, '.')+1:], table)
 	})
 	foreign := map[*candidate]bool{}

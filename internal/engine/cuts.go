@@ -29,7 +29,7 @@ func tailSize(keys int) int { return keys/10 + 256 }
 
 func (s *suspicion) fileEnds(ctx context.Context) (ends []fileEnd, err error) {
 	files := map[string]File{}
-	for _, f := range s.r.Files {
+	for _, f := range s.Files {
 		files[f.Origin] = f
 	}
 	for _, t := range s.scan.files {
@@ -48,7 +48,7 @@ func (s *suspicion) fileEnds(ctx context.Context) (ends []fileEnd, err error) {
 // digest identifies the source's files.
 func (s *suspicion) digest(ctx context.Context) (string, error) {
 	all := "files"
-	for _, f := range s.r.Files {
+	for _, f := range s.Files {
 		digest, err := f.Content.Digest(ctx, f.Size)
 		if err != nil {
 			return "", err
@@ -88,7 +88,7 @@ func (s *suspicion) suspectCuts(ctx context.Context, census *mirror.Result, refu
 			d.Reason, whole = end.Name+" ends within a line, and may have been cut short", true
 		}
 		pick := func(c *candidate) bool { return (whole || inTail(c)) && (torn || c.cut || !confirmed(c)) }
-		cutRow := torn && !s.r.AllowDeletes && s.isCutRow(s.scan.files[i], census, lost != nil)
+		cutRow := torn && !s.AllowDeletes && s.isCutRow(s.scan.files[i], census, lost != nil)
 		if !cutRow && !slices.ContainsFunc(s.candidates, pick) {
 			continue
 		}
@@ -100,7 +100,7 @@ func (s *suspicion) suspectCuts(ctx context.Context, census *mirror.Result, refu
 			refused[s.scan.files[i].last] = errCutRow
 		}
 		// The next file is measured against this one as it should have been.
-		if end != nil && !s.r.AllowDeletes {
+		if end != nil && !s.AllowDeletes {
 			end.Keys, end.LineEnd = slices.Concat(end.Keys, slices.DeleteFunc(lost, s.settled(pick))), end.LineEnd || cutRow || torn && lost != nil
 		}
 	}

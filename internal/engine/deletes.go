@@ -20,7 +20,8 @@ import (
 // A deletion is the decision on the rows that the transfer loaded and the scan did not find.
 // That alone deletes none. A row may belong to another transfer by now, or be suspect.
 type deletion struct {
-	r *run
+	*task
+	watermark *watermark
 	// candidates are the rows that are yet to be deleted or held back.
 	candidates []*candidate
 	// rows are those to delete, and forgotten is what the mirror learns of those that need no delete.
@@ -59,57 +60,60 @@ type HeldError struct{ Err *fault.Error }
 func (e HeldError) Error() string { return e.Err.Error() }
 func (e HeldError) Unwrap() error { return e.Err }
 
-// findDeletes decides which rows to delete. It adds to refused a row of the source that may have been cut short.
-func (r *run) findDeletes(ctx context.Context, s *scanned, census *mirror.Result, refused map[int]error) (*deletion, error) {
-	d := &deletion{r: r, leaving: map[data.Key]bool{}}
-	if !r.Plan.Job.Deletes {
-		return d, nil
+func newDeletion(t *task, w *watermark) *deletion {
+	return &deletion{task: t, watermark: w, leaving: map[data.Key]bool{}}
+}
+
+// decide chooses the rows to delete. It adds to refused a row of the source that may have been cut short.
+func (d *deletion) decide(ctx context.Context, s *scanned, census *mirror.Result, refused map[int]error) error {
+	if !d.Plan.Job.Deletes {
+		return nil
 	}
 	err := d.findCandidates(ctx, s, census)
-	if r.KeepRows || r.Limit > 0 {
-		if len(d.candidates) > 0 && !r.KeepRows {
-			r.Progress.note("nothing was deleted, because of --limit")
+	if d.KeepRows || d.Limit > 0 {
+		if len(d.candidates) > 0 && !d.KeepRows {
+			d.Progress.note("nothing was deleted, because of --limit")
 		}
-		r.watermark.stuck = r.watermark.stuck || len(d.candidates) > 0 // or the source would not report them again
-		return d, err
+		d.watermark.stuck = d.watermark.stuck || len(d.candidates) > 0 // or the source would not report them again
+		return err
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	suspicion, err := d.newSuspicion(ctx, s)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.dropStrangers(ctx, census, suspicion); err != nil {
-		return nil, err
+		return err
 	}
 	limit := d.overLimit(s, census)
 	if limit != nil {
 		d.suspect(limit.Msg, func(*candidate) bool { return true })
 	}
 	if err := suspicion.mark(ctx, census, refused); err != nil {
-		return nil, err
+		return err
 	}
-	if limit == nil || r.AllowDeletes {
+	if limit == nil || d.AllowDeletes {
 		if err := d.findDependents(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	held := d.divide(suspicion.releases(s))
 	if err := suspicion.store(ctx, held, limit != nil && held != nil); err != nil || held == nil {
-		return d, err
+		return err
 	}
-	r.watermark.stuck = true
+	d.watermark.stuck = true
 	s.heldDeletes = d.errHeld(held, limit)
-	return d, d.list(ctx, held)
+	return d.list(ctx, held)
 }
 
 func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirror.Result) error {
 	if census.Missing == 0 || s.deleted != nil && len(s.deleted) == 0 {
 		return nil
 	}
-	key := make([]data.Value, len(d.r.load.Key))
-	return d.r.log.Replay(ctx, func(n int, e *mirror.Entry) error {
+	key := make([]data.Value, len(d.load.Key))
+	return d.log.Replay(ctx, func(n int, e *mirror.Entry) error {
 		if !census.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
 			return nil
 		}
@@ -121,22 +125,21 @@ func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirro
 
 // dropStrangers leaves only the candidates that are still there, and that no other transfer holds.
 func (d *deletion) dropStrangers(ctx context.Context, census *mirror.Result, s *suspicion) error {
-	r := d.r
 	// A lost create that lands after the delete would bring the row back.
 	var until time.Time
 	for _, c := range d.candidates {
 		until = later(until, census.Doubt(c.key).Until)
 	}
-	if err := r.outwait(ctx, until); err != nil {
+	if err := d.Progress.outwait(ctx, until); err != nil {
 		return err
 	}
 	// A row that is addressed by id must still have the key that it was loaded with.
-	keyer := data.NewKeyer(r.keyColumns(), span(0, len(r.load.Key)))
+	keyer := data.NewKeyer(d.keyColumns(), span(0, len(d.load.Key)))
 	absent, rekeyed := map[*candidate]bool{}, map[*candidate]bool{}
-	err := d.look(ctx, r.keyNames(), func(c *candidate, held []data.Value) {
+	err := d.lookEach(ctx, d.keyNames(), func(c *candidate, held []data.Value) {
 		if held == nil {
 			absent[c], s.absent = true, append(s.absent, c)
-		} else if r.Plan.ID != "" && keyer.Key(held) != c.key {
+		} else if d.Plan.ID != "" && keyer.Key(held) != c.key {
 			rekeyed[c] = true
 		}
 	})
@@ -148,9 +151,9 @@ func (d *deletion) dropStrangers(ctx context.Context, census *mirror.Result, s *
 	if len(d.candidates) == 0 {
 		return nil
 	}
-	neighbours, err := r.neighbours(ctx)
+	neighbours, err := d.neighbours(ctx)
 	for _, n := range neighbours {
-		if err == nil && len(d.candidates) > 0 && n.Table == r.place().Table {
+		if err == nil && len(d.candidates) > 0 && n.Table == d.place().Table {
 			err = d.handOver(ctx, n)
 		}
 	}
@@ -163,7 +166,7 @@ func (d *deletion) batches(all []*candidate) iter.Seq2[[]*candidate, *data.Batch
 		for some := range slices.Chunk(all, mergedRows) {
 			keys := data.NewBatch(len(d.by()))
 			for _, c := range some {
-				if d.r.Plan.ID != "" {
+				if d.Plan.ID != "" {
 					keys.Append(data.Origin{}, []data.Value{data.UUIDValue(c.id)})
 				} else {
 					keys.Append(data.Origin{}, c.row(len(keys.Cols)))
@@ -178,16 +181,16 @@ func (d *deletion) batches(all []*candidate) iter.Seq2[[]*candidate, *data.Batch
 
 // by returns the columns that the destination finds a candidate by.
 func (d *deletion) by() []string {
-	if d.r.Plan.ID != "" {
-		return []string{d.r.Plan.ID}
+	if d.Plan.ID != "" {
+		return []string{d.Plan.ID}
 	}
-	return d.r.keyNames()
+	return d.keyNames()
 }
 
-// look calls visit with those columns of each candidate's row, or with nil if it has none.
-func (d *deletion) look(ctx context.Context, want []string, visit func(c *candidate, held []data.Value)) error {
+// lookEach calls visit with those columns of each candidate's row, or with nil if it has none.
+func (d *deletion) lookEach(ctx context.Context, want []string, visit func(c *candidate, held []data.Value)) error {
 	for some, keys := range d.batches(d.candidates) {
-		found, err := d.r.looker.Look(ctx, d.by(), keys, want)
+		found, err := d.looker.Look(ctx, d.by(), keys, want)
 		if err != nil {
 			return err
 		}
@@ -227,7 +230,7 @@ func (d *deletion) suspect(reason string, pick func(*candidate) bool) {
 
 // overLimit returns why there are too many candidates to delete any, or nil.
 func (d *deletion) overLimit(s *scanned, census *mirror.Result) *fault.Error {
-	j, shards, missing, loaded := d.r.Plan.Job, d.r.load.Shard.Of(), len(d.candidates), census.Held-d.absent
+	j, shards, missing, loaded := d.Plan.Job, d.load.Shard.Of(), len(d.candidates), census.Held-d.absent
 	most := (census.Held + 9) / 10
 	if j.MaxDeletes != nil {
 		most = (*j.MaxDeletes + shards - 1) / shards
@@ -237,7 +240,7 @@ func (d *deletion) overLimit(s *scanned, census *mirror.Result) *fault.Error {
 		return &fault.Error{Msg: "the source is empty", Fix: "check that the export is complete; if it is, " + allowDeletes}
 	case missing > most:
 		return &fault.Error{
-			Msg: fmt.Sprintf("%d of the %d rows loaded into %s are no longer in the source, and max_deletes allows %d", missing, loaded, d.r.place(), most),
+			Msg: fmt.Sprintf("%d of the %d rows loaded into %s are no longer in the source, and max_deletes allows %d", missing, loaded, d.place(), most),
 			Fix: fmt.Sprintf("check that the export is complete; if it is, %s, or set max_deletes: %d", allowDeletes, missing*shards),
 		}
 	}
@@ -259,14 +262,14 @@ func (d *deletion) divide(released func(*candidate) bool) (held []*candidate) {
 }
 
 func (d *deletion) keyText(c *candidate) string {
-	columns := len(d.r.load.Key)
+	columns := len(d.load.Key)
 	return keyText(c.row(columns), span(0, columns))
 }
 
 func (d *deletion) errHeld(held []*candidate, limit *fault.Error) error {
-	at := d.r.Plan.Job.At("deletes")
+	at := d.Plan.Job.At("deletes")
 	if limit != nil && d.rows == nil {
-		return HeldError{&fault.Error{Pos: at, Msg: fmt.Sprintf("%s; nothing was deleted from %s", limit.Msg, d.r.place()), Fix: limit.Fix}}
+		return HeldError{&fault.Error{Pos: at, Msg: fmt.Sprintf("%s; nothing was deleted from %s", limit.Msg, d.place()), Fix: limit.Fix}}
 	}
 	const shown = 5
 	var reasons []string
@@ -286,7 +289,7 @@ func (d *deletion) errHeld(held []*candidate, limit *fault.Error) error {
 		reasons[i] = fmt.Sprintf("%s (%s)", reason, strings.Join(keys[reason], "; "))
 	}
 	return HeldError{&fault.Error{
-		Pos: at, Msg: fmt.Sprintf("%s from %s held back", words.Plural(len(held), "delete"), d.r.place()),
+		Pos: at, Msg: fmt.Sprintf("%s from %s held back", words.Plural(len(held), "delete"), d.place()),
 		Detail: strings.Join(reasons[:min(len(reasons), shown)], ", and "),
 		Fix:    "sluice rejects lists them; if the rows should go, " + allowDeletes,
 	}}
@@ -296,33 +299,29 @@ func (d *deletion) errHeld(held []*candidate, limit *fault.Error) error {
 const maxListed = 100_000
 
 func (d *deletion) list(ctx context.Context, held []*candidate) error {
-	d.r.Progress.deletesHeld.Add(int64(len(held)))
+	d.Progress.deletesHeld.Add(int64(len(held)))
 	for _, c := range held[:min(len(held), maxListed)] {
-		if err := d.r.rejects.list(ctx, data.Reject{Key: d.keyText(c), Cause: "delete held back: " + c.suspect}); err != nil {
+		if err := d.rejects.list(ctx, data.Reject{Key: d.keyText(c), Cause: "delete held back: " + c.suspect}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// delete carries out the decision.
-func (r *run) delete(ctx context.Context, d *deletion) error {
-	if r.log == nil {
-		return nil
-	}
-	r.witnesses.dismiss(d.leaving)
-	if _, err := r.log.Record(ctx, d.forgotten); err != nil || len(d.rows) == 0 {
+// prepare records the rows that need no delete, and warns the transfers whose rows will go too.
+func (d *deletion) prepare(ctx context.Context) error {
+	if _, err := d.log.Record(ctx, d.forgotten); err != nil || len(d.rows) == 0 {
 		return err
 	}
-	if err := d.warnDependents(ctx); err != nil {
-		return err
-	}
-	w := r.newWriter(ctx, -1)
+	return d.warnDependents(ctx)
+}
+
+func (d *deletion) queueIn(w *writer) error {
 	queue := w.queue(queueKey{op: endpoint.Delete})
 	for _, c := range d.rows {
-		if err := queue.add(data.Origin{}, c.row(len(r.load.Key)), nil, &rowState{key: c.key, id: c.id}); err != nil {
-			return w.finish(err)
+		if err := queue.add(data.Origin{}, c.row(len(d.load.Key)), nil, &rowState{key: c.key, id: c.id}); err != nil {
+			return err
 		}
 	}
-	return w.finish(nil)
+	return nil
 }

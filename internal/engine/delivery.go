@@ -25,9 +25,14 @@ type delivery struct {
 	token uuid.UUID
 	merger
 	row []data.Value
-	// afterwards is work that needs requests of its own, and so cannot be done
-	// while this one holds its slot.
-	afterwards []func() error
+	// refusals may need requests of their own, and so wait until this one has given up its slot.
+	refusals []refusal
+}
+
+// A refusal is rows that failed by themselves, each with its error.
+type refusal struct {
+	batch *writeBatch
+	errs  map[int]error
 }
 
 // attempt marks the rows in doubt, writes them, and records what came of it.
@@ -79,7 +84,8 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	result, err := d.sink.Write(sending, write)
 	switch {
 	case err == nil:
-		if d.token = uuid.New(); allRefused(result, p.len()) {
+		d.token = uuid.New()
+		if allRefused(result, p.len()) {
 			if err := pages.withdraw(ctx); err != nil {
 				return err
 			}
@@ -193,7 +199,8 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 	refusals := map[int]error{}
 	slices.SortFunc(result.Failed, func(a, b endpoint.Failure) int { return a.Row - b.Row })
 	for _, f := range result.Failed {
-		if fates[f.Row] = failed; fault.Is(f.Err, fault.BadRow) {
+		fates[f.Row] = failed
+		if fault.Is(f.Err, fault.BadRow) {
 			refused, refusals[len(refused)] = append(refused, f.Row), f.Err
 			continue
 		}
@@ -220,7 +227,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 	}
 
 	if len(refused) > 0 {
-		d.afterwards = append(d.afterwards, func() error { return d.refuse(ctx, p.take(refused), refusals) })
+		d.refusals = append(d.refusals, refusal{p.take(refused), refusals})
 	}
 	d.batch = p.take(again)
 	return worst
@@ -274,13 +281,4 @@ func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result
 func (w *writer) lostToDestination(ctx context.Context, origin data.Origin, row []data.Value) error {
 	w.Progress.superseded.Add(1)
 	return w.rejects.lost(ctx, origin, keyText(row, w.load.Key), "the row in the destination is newer")
-}
-
-// refuse rejects rows that failed by themselves, unless our own earlier attempt is what they ran into.
-func (d *delivery) refuse(ctx context.Context, p *writeBatch, errs map[int]error) error {
-	_, left, err := d.recover(ctx, d.op, p)
-	for _, i := range left {
-		err = cmp.Or(err, d.reject(ctx, d.op, p, i, errs[i]))
-	}
-	return err
 }

@@ -117,10 +117,10 @@ func (w *writer) settled(t *rowState) {
 	w.Progress.overwritten.Add(int64(t.overwrites))
 	switch {
 	case t.owed:
-		w.secondPassRows.add(t)
+		w.written.owed.add(t)
 	case t.created:
 		w.Progress.created.Add(1)
-		w.created.add(t.number)
+		w.written.created.add(t.number)
 	case t.updated:
 		w.Progress.updated.Add(1)
 		w.witnesses.update(witness{ID: t.id, Key: t.key})

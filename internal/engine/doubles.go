@@ -28,39 +28,39 @@ var errDoubled = &fault.Error{
 
 // findDoubles looks again for the keys that the run has created, where nothing
 // in the destination stops another machine from creating them too.
-func (r *run) findDoubles(ctx context.Context, rows *rowFile) error {
-	key := r.keyNames()
-	enforced := slices.ContainsFunc(r.Plan.Destination.Describe().Unique, func(columns []string) bool {
+func (p *plannedRows) findDoubles(ctx context.Context, created createdRows, mark *watermark) error {
+	key := p.keyNames()
+	enforced := slices.ContainsFunc(p.Plan.Destination.Describe().Unique, func(columns []string) bool {
 		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
 	})
-	if r.Plan.ID == "" || !r.keyed() || r.Plan.IDIsKey || enforced || r.Progress.created.Load() == 0 {
+	if p.Plan.ID == "" || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.created.Load() == 0 {
 		return nil
 	}
-	created := func(context.Context) iter.Seq2[*writeBatch, error] {
-		return inBatches(rows.rows(r.created.has), matchRows, func(*storedRow) bool { return true })
+	batches := func(context.Context) iter.Seq2[*writeBatch, error] {
+		return inBatches(p.rows.rows(created.has), matchRows, func(*storedRow) bool { return true })
 	}
-	search := func(ctx context.Context, p *writeBatch) (f found, err error) {
-		f.writeBatch = p
-		f.held, f.at, err = r.look(ctx, key, p.rows.Project(r.load.Key), nil)
+	search := func(ctx context.Context, b *writeBatch) (f found, err error) {
+		f.writeBatch = b
+		f.held, f.at, err = p.look(ctx, key, b.rows.Project(p.load.Key), nil)
 		return f, err
 	}
-	m := newMerger(r.Plan)
-	return inorder.Work(ctx, matchAhead, created, search, func(f found) error {
+	m := newMerger(p.Plan)
+	return inorder.Work(ctx, matchAhead, batches, search, func(f found) error {
 		var page mirror.Page
 		for i, t := range f.states {
 			if f.at[i] != several {
 				continue
 			}
-			r.Progress.doubled.Add(1)
-			r.watermark.retry(t.mark)
+			p.Progress.doubled.Add(1)
+			mark.retry(t.mark)
 			// Each run now matches the key, and rejects it until it is one row again.
 			row := f.rows.Row(i, nil)
-			page.AddRow(&mirror.Entry{Key: t.key, Standing: mirror.Unfinished, Hash: t.hash, Fields: m.allFields(row)}, f.rows, i, r.load.Key)
-			if err := r.rejects.list(ctx, newReject(f.rows.Origins[i], keyText(row, r.load.Key), "", data.Value{}, errDoubled)); err != nil {
+			page.AddRow(&mirror.Entry{Key: t.key, Standing: mirror.Unfinished, Hash: t.hash, Fields: m.allFields(row)}, f.rows, i, p.load.Key)
+			if err := p.rejects.list(ctx, newReject(f.rows.Origins[i], keyText(row, p.load.Key), "", data.Value{}, errDoubled)); err != nil {
 				return err
 			}
 		}
-		_, err := r.log.Record(ctx, page)
+		_, err := p.log.Record(ctx, page)
 		return err
 	})
 }

@@ -50,22 +50,22 @@ var generationsBook = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-67656e657231")
 // generations are those that a run keeps. It has none unless it skips rows by memory.
 type generations []*generation
 
-func (r *run) newGenerations() generations {
-	n := r.State.Name()
+func (m *memory) newGenerations() generations {
+	n := m.State.Name()
 	named := func(ledger endpoint.Ledger, space uuid.UUID, local bool, parts ...any) *generation {
-		name := uuid.NewSHA1(space, fmt.Appendf(nil, "%q %s", parts, r.load.Shard))
-		return &generation{stream: r.State, ledger: ledger, name: name, local: local, found: map[uuid.UUID]string{}}
+		name := uuid.NewSHA1(space, fmt.Appendf(nil, "%q %s", parts, m.load.Shard))
+		return &generation{stream: m.State, ledger: ledger, name: name, local: local, found: map[uuid.UUID]string{}}
 	}
 	switch {
-	case r.Plan.ID != "" && r.Plan.Mirror && r.Machine != nil:
+	case m.Plan.ID != "" && m.Plan.Mirror && m.Machine != nil:
 		// One follows the state when it is copied, and one shows that another state has been in its place.
 		return generations{
-			named(r.Machine, r.Machine.ID(), true, r.State.ID()),
-			named(r.Machine, r.Machine.ID(), true, r.State.Location(), n.Job, n.Transfer, n.Place),
+			named(m.Machine, m.Machine.ID(), true, m.State.ID()),
+			named(m.Machine, m.Machine.ID(), true, m.State.Location(), n.Job, n.Transfer, n.Place),
 		}
-	case r.ledger != nil && r.keyed() && (r.Plan.Mirror || r.Plan.Watermark >= 0):
+	case m.ledger != nil && m.keyed() && (m.Plan.Mirror || m.Plan.Watermark >= 0):
 		// A new state of the same transfer takes the same name, and so voids the old one.
-		return generations{named(r.ledger, generationsBook, false, n.Job, n.Transfer, n.Source)}
+		return generations{named(m.ledger, generationsBook, false, n.Job, n.Transfer, n.Source)}
 	}
 	return nil
 }
@@ -200,21 +200,21 @@ func (g *generation) forget(ctx context.Context) error {
 }
 
 // beginWriting is called before the first write that the mirror will record.
-func (r *run) beginWriting(ctx context.Context) error {
-	if r.log == nil {
+func (m *memory) beginWriting(ctx context.Context) error {
+	if m.log == nil {
 		return nil
 	}
-	r.writing = true
-	return r.generations.each(ctx, (*generation).advance)
+	m.writing = true
+	return m.generations.each(ctx, (*generation).advance)
 }
 
 // endWriting is called after the last write, so that a backup from the middle of the run does not pass for its end.
-func (r *run) endWriting(ctx context.Context) error {
-	c, last := r.Progress.Counts(), r.watermark.stored.Attempt
+func (m *memory) endWriting(ctx context.Context) error {
+	c, last := m.Progress.Counts(), m.watermark.stored.Attempt
 	// The mark is about to pass rows that a killed run, or another state, may have written.
-	adopts := r.watermark.active && c.Unchanged > 0 && (last == 0 || last != r.State.Attempt()-1)
-	if r.ledger == nil || !r.writing && !adopts && c.Created+c.Updated == 0 {
+	adopts := m.watermark.active && c.Unchanged > 0 && (last == 0 || last != m.State.Attempt()-1)
+	if m.ledger == nil || !m.writing && !adopts && c.Created+c.Updated == 0 {
 		return nil
 	}
-	return r.generations.each(ctx, (*generation).advance)
+	return m.generations.each(ctx, (*generation).advance)
 }

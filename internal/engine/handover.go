@@ -23,7 +23,7 @@ func (d *deletion) handOver(ctx context.Context, n Neighbour) error {
 	}
 	given := d.giveUp(mirror.GivenUp, holds)
 	if given > 0 {
-		d.r.Progress.note(fmt.Sprintf("%s now holds %s that this source no longer has; such rows are not deleted", n.Name, words.Plural(given, "row")))
+		d.Progress.note(fmt.Sprintf("%s now holds %s that this source no longer has; such rows are not deleted", n.Name, words.Plural(given, "row")))
 	}
 	return nil
 }
@@ -44,7 +44,7 @@ func (d *deletion) heldBy(ctx context.Context, n Neighbour) (func(*candidate) bo
 		if err == nil {
 			set, err = keysIn(ctx, t, set, true)
 		}
-		if err == nil && keySignature(columns) == keySignature(d.r.keyColumns()) {
+		if err == nil && keySignature(columns) == keySignature(d.keyColumns()) {
 			err = d.bequeath(ctx, n.State, set)
 		}
 		return func(c *candidate) bool { return set[keys[c]] }, err
@@ -52,7 +52,7 @@ func (d *deletion) heldBy(ctx context.Context, n Neighbour) (func(*candidate) bo
 	if n.State == nil {
 		return nil, nil
 	}
-	theirs, err := openRoster(ctx, n.State, d.r.Plan.ID != "")
+	theirs, err := openRoster(ctx, n.State, d.Plan.ID != "")
 	if err != nil || theirs.updates || theirs.columns == nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (d *deletion) bequeath(ctx context.Context, heir *state.Stream, keys map[da
 	for _, c := range d.candidates {
 		if _, known := held[c.key]; keys[c.key] && !known {
 			e := mirror.Entry{Key: c.key, Standing: mirror.Unfinished, ID: c.id, Values: c.values, Fields: c.fields}
-			if c.fields == nil && d.r.Plan.ID != "" {
+			if c.fields == nil && d.Plan.ID != "" {
 				e.Standing = mirror.Unsure
 			}
 			page.Add(&e)
@@ -96,7 +96,7 @@ func (d *deletion) bequeath(ctx context.Context, heir *state.Stream, keys map[da
 func (d *deletion) keysUnder(ctx context.Context, columns data.Schema) (keys map[*candidate]data.Key, set map[data.Key]bool, err error) {
 	keys, set = map[*candidate]data.Key{}, map[data.Key]bool{}
 	keyer := data.NewKeyer(columns, span(0, len(columns)))
-	err = d.look(ctx, columns.Names(), func(c *candidate, held []data.Value) {
+	err = d.lookEach(ctx, columns.Names(), func(c *candidate, held []data.Value) {
 		if held != nil {
 			keys[c] = keyer.Key(held)
 			set[keys[c]] = true

@@ -31,9 +31,9 @@ type history struct {
 
 const historyFact = "history"
 
-func (r *run) changeHistory(ctx context.Context, edit func(*history)) error {
+func changeHistory(ctx context.Context, stream *state.Stream, edit func(*history)) error {
 	var h history
-	return r.State.Change(ctx, historyFact, &h, func() (state.Forget, error) {
+	return stream.Change(ctx, historyFact, &h, func() (state.Forget, error) {
 		edit(&h)
 		return state.Nothing, nil
 	})
@@ -72,18 +72,16 @@ func keyOfSignature(s string) (key data.Schema) {
 	return key
 }
 
-func (r *run) keyColumns() data.Schema { return r.load.Schema.Project(r.load.Key) }
-
 // adoptKey brings the log in line with the transfer's key, and returns the history.
 // A key whose columns have only changed their types keeps its rows. Another forgets them.
-func (r *run) adoptKey(ctx context.Context) (h history, err error) {
-	key, updates := r.keyColumns(), r.load.Mode == endpoint.UpdateOnly
+func (m *memory) adoptKey(ctx context.Context) (h history, err error) {
+	key, updates := m.keyColumns(), m.load.Mode == endpoint.UpdateOnly
 	signature := keySignature(key)
-	err = r.State.Fact(ctx, historyFact, &h)
+	err = m.State.Fact(ctx, historyFact, &h)
 	if err != nil || h.Key == signature && h.Updates == updates {
 		return h, err
 	}
-	err = r.State.Rewrite(ctx, func(tx state.Rewriter) error {
+	err = m.State.Rewrite(ctx, func(tx state.Rewriter) error {
 		return tx.Change(historyFact, &h, func() error {
 			old := h.Key
 			h.Key, h.Updates = signature, updates
@@ -91,7 +89,7 @@ func (r *run) adoptKey(ctx context.Context) (h history, err error) {
 			case old == signature:
 				return nil
 			case slices.EqualFunc(keyOfSignature(old).Names(), key.Names(), strings.EqualFold):
-				return mirror.EditAll(ctx, tx, rekeyer(key, r.Plan.Options))
+				return mirror.EditAll(ctx, tx, rekeyer(key, m.Plan.Options))
 			}
 			h = history{Generation: h.Generation + 1, Key: signature, Updates: updates}
 			return mirror.EditAll(ctx, tx, func(*mirror.Entry) bool { return false })

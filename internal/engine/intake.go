@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/internal/data"
@@ -20,8 +19,10 @@ import (
 
 // An intake keeps the record of the sources that an append adds, and of the files that are taken once.
 type intake struct {
-	r    *run
-	book *loads.Book
+	*task
+	*condition
+	output *output
+	book   *loads.Book
 	// records is where the book is kept. inState is set if the destination has no part in that.
 	records endpoint.Ledger
 	inState bool
@@ -30,21 +31,23 @@ type intake struct {
 	taking map[string]*loads.Load
 	// found is set if the destination may hold rows of them that the log does not know.
 	found bool
+	// snapshot has the rows that landed last returned.
+	snapshot *mirror.Snapshot
 }
 
-func (r *run) openIntake(ctx context.Context) (_ *intake, err error) {
-	in := &intake{r: r, records: r.ledger, inState: r.ledger == nil, taking: map[string]*loads.Load{}}
-	fallback := &loads.Fallback{First: r.ledger, Second: r.State}
+func openIntake(ctx context.Context, t *task, found *condition, out *output) (_ *intake, err error) {
+	in := &intake{task: t, condition: found, output: out, records: t.ledger, inState: t.ledger == nil, taking: map[string]*loads.Load{}}
+	fallback := &loads.Fallback{First: in.ledger, Second: in.State}
 	switch {
 	case in.inState:
-		in.records = r.State
-	case !r.appending():
+		in.records = in.State
+	case !in.appending():
 		in.records = fallback
 	}
-	if r.probing {
+	if in.probing {
 		in.records = loads.NewOverlay(in.records)
 	}
-	if in.book, err = loads.Open(ctx, in.records, loads.Reader{Author: authorOf(r.Plan.Job, r.State), Shard: r.load.Shard, Siblings: r.Siblings}); err != nil {
+	if in.book, err = loads.Open(ctx, in.records, loads.Reader{Author: authorOf(in.Plan.Job, in.State), Shard: in.load.Shard, Siblings: in.Siblings}); err != nil {
 		return nil, err
 	}
 	in.inState = in.inState || fallback.InSecond
@@ -77,21 +80,20 @@ func HasAppended(ctx context.Context, t *job.Transfer, to endpoint.Destination, 
 }
 
 // listsRows reports whether the ledger has the keys of the rows that landed, in place of the log.
-func (in *intake) listsRows() bool { return in.r.ledger != nil && in.r.appending() }
+func (in *intake) listsRows() bool { return in.ledger != nil && in.appending() }
 
 // voidIfEmptied forgets the loads of a table that has lost all their rows.
 func (in *intake) voidIfEmptied(ctx context.Context) error {
-	r := in.r
-	if !r.empty || r.load.Mode == endpoint.Replace {
+	if !in.empty || in.load.Mode == endpoint.Replace {
 		return nil
 	}
 	// Files that were appended to a table may have been moved on from there, and must not come again.
-	mayBeDrained := r.Plan.ID == "" && r.Plan.Destination.Describe().Schema != nil
+	mayBeDrained := in.Plan.ID == "" && in.Plan.Destination.Describe().Schema != nil
 	var lost []*loads.Load
 	for _, l := range in.book.All() {
 		if l.Append && l.File.Name != "" && mayBeDrained {
-			if l.Added && r.Once != nil && !r.Full {
-				r.Progress.Warn("the destination had been emptied; --full takes the earlier files again")
+			if l.Added && in.Once != nil && !in.Full {
+				in.Progress.Warn("the destination had been emptied; --full takes the earlier files again")
 			}
 			continue
 		}
@@ -107,19 +109,19 @@ func (in *intake) voidIfEmptied(ctx context.Context) error {
 		return nil
 	}
 	// Another shard may have added those rows since the table was found empty.
-	if empty, err := r.looker.Empty(ctx); err != nil || !empty {
+	if empty, err := in.looker.Empty(ctx); err != nil || !empty {
 		return err
 	}
 	for _, l := range lost {
 		l.Stage = loads.Void
 	}
-	r.Progress.Warn(noteEmptied)
+	in.Progress.Warn(noteEmptied)
 	return in.book.Save(ctx, lost...)
 }
 
 func (in *intake) hasRows(ctx context.Context, l *loads.Load) (bool, error) {
 	if l.Added || in.inState {
-		return l.Added || in.r.emptied, nil
+		return l.Added || in.emptied, nil
 	}
 	err := in.book.Landed(ctx, l, func(data.Key) error { return errEnough })
 	if errors.Is(err, errEnough) {
@@ -130,7 +132,7 @@ func (in *intake) hasRows(ctx context.Context, l *loads.Load) (bool, error) {
 
 // loadOf returns the load that the rows from a file belong to.
 func (in *intake) loadOf(origin string) *loads.Load {
-	if in.r.Once == nil {
+	if in.Once == nil {
 		origin = ""
 	}
 	return in.taking[origin]
@@ -153,34 +155,39 @@ func (in *intake) receipts(p *writeBatch) (receipts []endpoint.Receipt) {
 
 // landed returns the rows that those loads have added, each with its load's tag for a hash.
 func (in *intake) landed(ctx context.Context, of []*loads.Load) (*mirror.Snapshot, error) {
-	r := in.r
-	r.closeSnapshot()
-	r.known = mirror.NewSnapshot(r.State.Dir(), false)
+	in.closeSnapshot()
+	in.snapshot = mirror.NewSnapshot(in.State.Dir(), false)
 	if in.listsRows() {
 		for _, l := range of {
 			e := mirror.Entry{Hash: l.Tag()}
 			err := in.book.Landed(ctx, l, func(k data.Key) error {
-				if e.Key = k; !r.load.Shard.Has(k) {
+				if e.Key = k; !in.load.Shard.Has(k) {
 					return nil
 				}
-				return r.known.Add(&e)
+				return in.snapshot.Add(&e)
 			})
 			if err != nil {
 				return nil, err
 			}
 		}
-		return r.known, nil
+		return in.snapshot, nil
 	}
 	if len(of) == 0 {
-		return r.known, nil
+		return in.snapshot, nil
 	}
 	wanted := tagsOf(of)
-	return r.known, r.log.Replay(ctx, func(_ int, e *mirror.Entry) error {
+	return in.snapshot, in.log.Replay(ctx, func(_ int, e *mirror.Entry) error {
 		if !wanted[e.Hash] {
 			return nil
 		}
-		return r.known.Add(e)
+		return in.snapshot.Add(e)
 	})
+}
+
+func (in *intake) closeSnapshot() {
+	if in.snapshot != nil {
+		in.snapshot.Close()
+	}
 }
 
 func tagsOf(all []*loads.Load) map[uint64]bool {
@@ -198,26 +205,25 @@ func listed(all []*loads.Load) []*loads.Load {
 // save stores the loads, and drops from the log the rows of any that are forgotten.
 func (in *intake) save(ctx context.Context, changed []*loads.Load) error {
 	err := in.book.Save(ctx, changed...)
-	if err != nil || in.r.log == nil || !in.r.appending() || !slices.ContainsFunc(changed, func(l *loads.Load) bool { return l.Forgotten }) {
+	if err != nil || in.log == nil || !in.appending() || !slices.ContainsFunc(changed, func(l *loads.Load) bool { return l.Forgotten }) {
 		return err
 	}
 	wanted := tagsOf(listed(in.book.All()))
-	return in.r.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool { return wanted[e.Hash] })
+	return in.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool { return wanted[e.Hash] })
 }
 
 // finish records how far the loads have got, once every row has settled.
 func (in *intake) finish(ctx context.Context, s *scanned) error {
-	r := in.r
-	if r.appending() && r.sink != nil && r.sink.Deduper() != nil {
+	if in.appending() && in.output.sink != nil && in.output.sink.Deduper() != nil {
 		// A write that was sent again leaves the mark of its first attempt.
-		if err := r.settleTokens(ctx); err != nil {
+		if err := in.output.settleTokens(ctx); err != nil {
 			return err
 		}
-		if err := r.sink.Deduper().Forget(ctx); err != nil {
+		if err := in.output.sink.Deduper().Forget(ctx); err != nil {
 			return err
 		}
 	}
-	counts, rows := r.Progress.Counts(), map[string]int64{}
+	counts, rows := in.Progress.Counts(), map[string]int64{}
 	for _, t := range s.files {
 		rows[t.file] = t.content.Rows
 	}
@@ -227,7 +233,7 @@ func (in *intake) finish(ctx context.Context, s *scanned) error {
 		l.Added = added || counts.Created+counts.Updated+counts.Unchanged > 0
 		switch {
 		case s.limited:
-		case r.rejects.inFile[origin], r.Once == nil && counts.Rejected > 0:
+		case in.rejects.inFile[origin], in.Once == nil && counts.Rejected > 0:
 			l.Stage = loads.HasRejects
 		default:
 			l.Stage, l.Clean = loads.Done, l.Clean || l.Shard.Whole()
@@ -242,38 +248,11 @@ func (in *intake) finish(ctx context.Context, s *scanned) error {
 	if in.listsRows() {
 		changed = append(changed, in.forgetChunks(nil)...)
 	}
-	if r.Once != nil && len(r.rejects.inFile) > 0 {
-		r.Progress.note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
+	if in.Once != nil && len(in.rejects.inFile) > 0 {
+		in.Progress.note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
 	}
 	if err := in.save(ctx, changed); err != nil {
 		return err
 	}
 	return in.tellRegister(ctx, changed)
-}
-
-// settleTokens settles the writes in doubt of an append whose rows have no ids, and are listed in the log.
-func (r *run) settleTokens(ctx context.Context) error {
-	if !r.appending() || r.Plan.ID != "" || r.probing {
-		return nil
-	}
-	return mirror.Open(r.State).Unsettled(ctx, func(mark mirror.Mark, entries []mirror.Entry) error {
-		if err := r.open(ctx); err != nil {
-			return err
-		}
-		landed, failed, err := r.sink.Deduper().Landed(ctx, entries[0].ID)
-		if err != nil {
-			return err
-		}
-		for _, i := range failed {
-			entries[i].Standing = mirror.Gone
-		}
-		var page mirror.Page
-		for _, e := range entries {
-			if landed && e.Standing != mirror.Gone {
-				e.Standing, e.ID = mirror.Known, uuid.Nil
-				page.Add(&e)
-			}
-		}
-		return mark.Settle(ctx, page)
-	})
 }

@@ -16,7 +16,7 @@ import (
 // A join sets the source's rows beside the destination's. Both are sorted into
 // parts by key, so that memory holds one part at a time.
 type join struct {
-	*run
+	*scanner
 	Check
 	Verdict
 	source, held *side
@@ -27,13 +27,13 @@ type join struct {
 	ours, theirs     []data.Value
 }
 
-func (r *run) newJoin(c Check) *join {
-	j := &join{run: r, Check: c, resolver: newResolver(&r.Transfer, nil), Verdict: Verdict{Columns: map[string]int64{}}}
-	schema, key := r.load.Schema, r.load.Key
+func newJoin(t *task, c Check) *join {
+	j := &join{scanner: &scanner{task: t, watermark: &watermark{task: t}}, Check: c, resolver: newResolver(&t.Transfer, nil), Verdict: Verdict{Columns: map[string]int64{}}}
+	schema, key := t.load.Schema, t.load.Key
 	for i, f := range schema {
-		isKey, info := slices.Contains(key, i), r.Plan.Fields[i].Info
+		isKey, info := slices.Contains(key, i), t.Plan.Fields[i].Info
 		// A row with no key is known by its content, of which a default is no part.
-		if info.Volatile || f.Reduced || f.CreateOnly && !isKey && r.Plan.ID != "" || info.Skips && len(key) == 0 {
+		if info.Volatile || f.Reduced || f.CreateOnly && !isKey && t.Plan.ID != "" || info.Skips && len(key) == 0 {
 			j.Unchecked = append(j.Unchecked, f.Name)
 			continue
 		}
@@ -45,8 +45,8 @@ func (r *run) newJoin(c Check) *join {
 		key = j.checked
 	}
 	j.totals = slices.Grow(j.totals, len(j.amounts))[:len(j.amounts)]
-	j.source, j.held = newSide(r.State.Dir(), schema, key), newSide(r.State.Dir(), schema, key)
-	j.source.byContent, j.held.byContent = len(r.load.Key) == 0, len(r.load.Key) == 0
+	j.source, j.held = newSide(t.State.Dir(), schema, key), newSide(t.State.Dir(), schema, key)
+	j.source.byContent, j.held.byContent = len(t.load.Key) == 0, len(t.load.Key) == 0
 	j.ours, j.theirs = make([]data.Value, len(schema)), make([]data.Value, len(schema)+len(c.Identity))
 	return j
 }

@@ -19,14 +19,14 @@ type lastRows struct {
 
 const keptRows = 8
 
-func (r *run) lastRowsFact() string { return "last rows " + r.load.Shard.String() }
+func (m *memory) lastRowsFact() string { return "last rows " + m.load.Shard.String() }
 
-func (r *run) keepsLastRows() bool {
-	return r.log == nil && r.keyed() && r.Plan.Job.To.File == "" && (r.Plan.Watermark >= 0 || r.Once != nil)
+func (m *memory) keepsLastRows() bool {
+	return m.log == nil && m.keyed() && m.Plan.Job.To.File == "" && (m.Plan.Watermark >= 0 || m.Once != nil)
 }
 
-func (r *run) rememberLastRows(ctx context.Context, rows *rowFile, census *mirror.Result) error {
-	if c := r.Progress.Counts(); !r.keepsLastRows() || c.Created+c.Updated == 0 {
+func (m *memory) rememberLastRows(ctx context.Context, rows *rowFile, census *mirror.Result) error {
+	if c := m.Progress.Counts(); !m.keepsLastRows() || c.Created+c.Updated == 0 {
 		return nil
 	}
 	first := rows.count
@@ -35,54 +35,54 @@ func (r *run) rememberLastRows(ctx context.Context, rows *rowFile, census *mirro
 			n++
 		}
 	}
-	keys := data.NewBatch(len(r.load.Schema))
+	keys := data.NewBatch(len(m.load.Schema))
 	for row, err := range rows.rowsFrom(first, func(n int) bool { return census.Fate(n) == mirror.Send }) {
 		if err != nil {
 			return err
 		}
 		keys.Append(row.origin, row.values)
 	}
-	last := lastRows{Key: keySignature(r.keyColumns()), Columns: r.load.Schema.Names()}
-	held, at, err := r.look(ctx, r.keyNames(), keys.Project(r.load.Key), last.Columns)
+	last := lastRows{Key: keySignature(m.keyColumns()), Columns: m.load.Schema.Names()}
+	held, at, err := m.look(ctx, m.keyNames(), keys.Project(m.load.Key), last.Columns)
 	if err != nil {
 		return err
 	}
-	h := newHasher(r.Plan)
+	h := newHasher(m.Plan)
 	for i := range slices.Backward(at) {
 		if at[i] >= 0 {
-			last.Rows = append(last.Rows, mirror.Entry{Hash: h.sum(held.Row(at[i], nil), nil), Values: []byte(encodeKey(keys.Row(i, nil), r.load.Key))})
+			last.Rows = append(last.Rows, mirror.Entry{Hash: h.sum(held.Row(at[i], nil), nil), Values: []byte(encodeKey(keys.Row(i, nil), m.load.Key))})
 		}
 	}
-	return r.State.SetFact(ctx, r.lastRowsFact(), last)
+	return m.State.SetFact(ctx, m.lastRowsFact(), last)
 }
 
 // checkLastRows has everything read again if the latest writes have been undone.
-func (r *run) checkLastRows(ctx context.Context) error {
-	if !r.keepsLastRows() {
+func (m *memory) checkLastRows(ctx context.Context) error {
+	if !m.keepsLastRows() {
 		return nil
 	}
 	var last lastRows
-	err := r.State.Fact(ctx, r.lastRowsFact(), &last)
-	if err != nil || last.Rows == nil || last.Key != keySignature(r.keyColumns()) {
+	err := m.State.Fact(ctx, m.lastRowsFact(), &last)
+	if err != nil || last.Rows == nil || last.Key != keySignature(m.keyColumns()) {
 		return err
 	}
-	findings, _, err := r.inspect(ctx, last.Rows)
+	findings, _, err := m.inspect(ctx, last.Rows)
 	if err != nil {
 		return err
 	}
 	// A ledger shows the restore of a database. What is left to find is that of the table alone.
-	hasLedger := r.generations.inDestination() || r.intake != nil && !r.intake.inState
-	comparable := !hasLedger && slices.Equal(last.Columns, r.load.Schema.Names())
+	hasLedger := m.generations.inDestination() || m.intake != nil && !m.intake.inState
+	comparable := !hasLedger && slices.Equal(last.Columns, m.load.Schema.Names())
 	undone := 0
 	for undone < len(findings) && (findings[undone] == missing || comparable && findings[undone] != intact) {
 		undone++
 	}
-	if undone == 0 || undone == 1 && hasLedger || r.empty {
+	if undone == 0 || undone == 1 && hasLedger || m.empty {
 		return nil
 	}
-	r.Progress.Warn(noteRestored)
-	if err := cmp.Or(r.intake.reopenFiles(ctx), r.resetWatermark(ctx)); err != nil {
+	m.Progress.Warn(noteRestored)
+	if err := cmp.Or(m.intake.reopenFiles(ctx), m.watermark.reset(ctx)); err != nil {
 		return err
 	}
-	return r.State.SetFact(ctx, r.lastRowsFact(), lastRows{})
+	return m.State.SetFact(ctx, m.lastRowsFact(), lastRows{})
 }

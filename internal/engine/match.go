@@ -11,8 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/inorder"
-	"github.com/sluice/sluice/internal/mirror"
-	"github.com/sluice/sluice/internal/pace"
 )
 
 const (
@@ -34,70 +32,32 @@ type found struct {
 	authors map[int]author
 }
 
-const (
-	none    = -1
-	several = -2
-)
-
-// look finds the rows whose columns by equal those of keys.
-func (r *run) look(ctx context.Context, by []string, keys *data.Batch, want []string) (held *data.Batch, at []int, err error) {
-	at = slices.Repeat([]int{none}, keys.Len())
-	if keys.Len() == 0 {
-		return nil, at, nil
+// queueWinners queues the rows to send.
+//
+// A merge cannot say what it did with each row, nor write only some of its
+// fields. So a row that will be owed a second write, or has a base, is matched first.
+func (w *writer) queueWinners(planned *plannedRows) error {
+	if w.Plan.Matches {
+		return w.matchAndQueue(planned, func(n int) bool { return planned.refused[n] == nil })
 	}
-	if r.Plan.ID != "" {
-		if want = append(slices.Clip(want), r.Plan.ID); r.Journal != nil {
-			want = append(want, endpoint.Version, endpoint.CreatedByUs, endpoint.ChangedByUs)
+	needsMatch := func(n int) bool { return planned.rows.waiting[n] || planned.census.Compares(n) }
+	queue, anyNeedsMatch := w.queue(queueKey{op: endpoint.Merge}), false
+	for row, err := range planned.winners(func(n int) bool {
+		matched := needsMatch(n)
+		anyNeedsMatch = anyNeedsMatch || matched
+		return !matched && planned.refused[n] == nil
+	}) {
+		if err == nil {
+			err = queue.add(row.origin, row.values, nil, &row.rowState)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	matches, err := r.looker.Look(ctx, by, keys, want)
-	for row, key := range matches.Keys {
-		if at[key] == none {
-			at[key] = row
-		} else {
-			at[key] = several
-		}
+	if !anyNeedsMatch {
+		return nil
 	}
-	return matches.Rows, at, err
-}
-
-func (r *run) keyNames() []string { return r.load.Schema.Project(r.load.Key).Names() }
-
-func (r *run) lookByID(ctx context.Context, ids []uuid.UUID, want []string) (*data.Batch, []int, error) {
-	return r.look(ctx, []string{r.Plan.ID}, idBatch(ids), want)
-}
-
-func idBatch(ids []uuid.UUID) *data.Batch {
-	keys := data.NewBatch(1)
-	for _, id := range ids {
-		keys.Append(data.Origin{}, []data.Value{data.UUIDValue(id)})
-	}
-	return keys
-}
-
-// inBatches gathers the rows that take accepts into sets to be matched. take may change a row's row state.
-func inBatches(rows iter.Seq2[*storedRow, error], size int, take func(*storedRow) bool) iter.Seq2[*writeBatch, error] {
-	return func(yield func(*writeBatch, error) bool) {
-		p := &writeBatch{}
-		for row, err := range rows {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !take(row) {
-				continue
-			}
-			if p.add(row.origin, row.values, nil, &row.rowState); p.len() == size || p.rows.Full() {
-				if !yield(p, nil) {
-					return
-				}
-				p = &writeBatch{}
-			}
-		}
-		if p.rows != nil {
-			yield(p, nil)
-		}
-	}
+	return w.matchAndQueue(planned, func(n int) bool { return needsMatch(n) && planned.refused[n] == nil })
 }
 
 // matchAndQueue finds each row in the destination, and queues what it needs.
@@ -105,7 +65,7 @@ func inBatches(rows iter.Seq2[*storedRow, error], size int, take func(*storedRow
 // A lost update may still land. Until it cannot, a row that differs from it is
 // neither compared nor written, since it could be overwritten afterwards. Such
 // rows go last.
-func (w *writer) matchAndQueue(rows iter.Seq2[*storedRow, error], stored *rowFile, census *mirror.Result) error {
+func (w *writer) matchAndQueue(planned *plannedRows, want func(n int) bool) error {
 	held := map[int]bool{}
 	var until time.Time
 	size := matchRows
@@ -115,7 +75,7 @@ func (w *writer) matchAndQueue(rows iter.Seq2[*storedRow, error], stored *rowFil
 	sweep := func(rows iter.Seq2[*storedRow, error]) error {
 		return inorder.Work(w.workers.ctx, matchAhead, func(context.Context) iter.Seq2[*writeBatch, error] {
 			return inBatches(rows, size, func(row *storedRow) bool {
-				d := census.Doubt(row.key)
+				d := planned.census.Doubt(row.key)
 				row.id, row.uncertain = d.ID, d.ID != uuid.Nil
 				if w.appending() && !row.uncertain {
 					row.id, row.derived = derivedID(w.intake.loadOf(row.origin.File).Seed, row.key), true
@@ -128,16 +88,16 @@ func (w *writer) matchAndQueue(rows iter.Seq2[*storedRow, error], stored *rowFil
 			})
 		}, w.match, w.dispatch)
 	}
-	if err := sweep(rows); err != nil || len(held) == 0 {
+	if err := sweep(planned.winners(want)); err != nil || len(held) == 0 {
 		return err
 	}
 	if err := w.flush(); err != nil {
 		return err
 	}
-	if err := w.outwait(w.workers.ctx, until); err != nil {
+	if err := w.Progress.outwait(w.workers.ctx, until); err != nil {
 		return err
 	}
-	return sweep(w.winners(stored, census, func(n int) bool { return held[n] }))
+	return sweep(planned.winners(func(n int) bool { return held[n] }))
 }
 
 func later(a, b time.Time) time.Time {
@@ -147,18 +107,10 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// outwait waits until the lost requests of an earlier run can no longer land.
-func (r *run) outwait(ctx context.Context, until time.Time) error {
-	p := r.Progress
-	p.update(func() { p.hold = pace.Pause{Reason: "a request of an earlier run may still land", Until: until} })
-	defer p.update(func() { p.hold = pace.Pause{} })
-	return pace.Sleep(ctx, time.Until(until))
-}
-
 func (w *writer) match(ctx context.Context, p *writeBatch) (f found, err error) {
 	f.writeBatch = p
 	switch {
-	case len(w.load.Key) > 0 && !w.empty:
+	case len(w.load.Key) > 0 && (!w.empty || w.load.Finishing):
 		f.held, f.at, err = w.look(ctx, w.keyNames(), p.rows.Project(w.load.Key), w.load.Schema.Names())
 		if err == nil {
 			f.authors, err = w.findAuthors(ctx, f)
@@ -171,11 +123,11 @@ func (w *writer) match(ctx context.Context, p *writeBatch) (f found, err error) 
 	return f, err
 }
 
-// recover settles the rows of a failed write that an earlier attempt has
-// applied. It returns the others, and their indexes in p.
-func (w *writer) recover(ctx context.Context, op endpoint.Op, p *writeBatch) (rest *writeBatch, left []int, err error) {
+// settleLanded settles the rows of a failed write that an earlier attempt has applied. It returns
+// the indexes of the others, and the update of any that were created from an earlier state of the source.
+func (w *writer) settleLanded(ctx context.Context, op endpoint.Op, p *writeBatch) (left []int, next []request, err error) {
 	if op != endpoint.Create && op != endpoint.Update || !slices.ContainsFunc(p.states, func(t rowState) bool { return t.uncertain || t.derived }) {
-		return p, span(0, p.len()), nil
+		return span(0, p.len()), nil, nil
 	}
 	f := found{writeBatch: p}
 	if f.held, f.at, err = w.lookByID(ctx, p.ids(), w.load.Schema.Names()); err != nil {
@@ -191,14 +143,14 @@ func (w *writer) recover(ctx context.Context, op endpoint.Op, p *writeBatch) (re
 		switch changes, _ := c.compare(i); { // a row that is being written is not held back
 		case changes == nil:
 			c.keep(i)
-		case op == endpoint.Create: // from an earlier state of the source
+		case op == endpoint.Create:
 			updates.add(p.rows.Origins[i], c.row, changes, &p.states[i])
 		default:
 			left = append(left, i)
 		}
 	}
-	if err = c.record(ctx); err == nil && updates.rows != nil {
-		err = w.send(ctx, endpoint.Update, updates, false)
+	if updates.rows != nil {
+		next = []request{{op: endpoint.Update, batch: updates}}
 	}
-	return p.take(left), left, err
+	return left, next, c.record(ctx)
 }

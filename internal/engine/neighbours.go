@@ -50,20 +50,20 @@ type Neighbour struct {
 	SameSource bool
 }
 
-func (r *run) neighbours(ctx context.Context) ([]Neighbour, error) {
-	if r.Neighbours == nil {
+func (t *task) neighbours(ctx context.Context) ([]Neighbour, error) {
+	if t.Neighbours == nil {
 		return nil, nil
 	}
-	return r.Neighbours(ctx)
+	return t.Neighbours(ctx)
 }
 
 // splitsSource reports whether another transfer takes other rows of the same source into the same table.
-func (r *run) splitsSource(ctx context.Context) (bool, error) {
-	if !r.SharesSource || r.Plan.Job.Where.Text == "" {
+func (t *task) splitsSource(ctx context.Context) (bool, error) {
+	if !t.SharesSource || t.Plan.Job.Where.Text == "" {
 		return false, nil
 	}
-	all, err := r.neighbours(ctx)
-	return slices.ContainsFunc(all, func(n Neighbour) bool { return n.SameSource && n.Table == r.place().Table }), err
+	all, err := t.neighbours(ctx)
+	return slices.ContainsFunc(all, func(n Neighbour) bool { return n.SameSource && n.Table == t.place().Table }), err
 }
 
 // A sharedRow is what the other transfers know of a row.

@@ -42,28 +42,26 @@ type Content interface {
 // that had rejects are read again. If the transfer has a key, so is every file
 // after one that is read again, since it may hold a later row for the same key.
 func Untaken(ctx context.Context, t Transfer, probing bool) (untaken, spent []File, err error) {
-	r := newRun(t)
+	r := newRun(newTask(t))
 	r.probing = probing
-	defer r.closeSnapshot()
+	defer r.memory.close()
 	if t.State.Contested() {
 		ctx = fence.With(ctx, t.State)
 	}
-	err = r.audit(t.Progress.Metered(ctx))
-	if r.sink != nil {
-		err = cmp.Or(err, r.sink.Close())
-	}
+	err = r.memory.audit(t.Progress.Metered(ctx))
+	err = cmp.Or(err, r.output.close())
 	if err != nil {
 		return nil, nil, err
 	}
 	var touched []*loads.Load
 	again := r.Full
 	for _, f := range t.Once {
-		if !r.Full && r.intake.isCovered(f) {
+		if !r.Full && r.memory.intake.isCovered(f) {
 			r.Progress.Warn(f.Origin + " was left out, as it is older than chunks of its producer that were taken and removed; rename it if it was never loaded")
 			continue
 		}
-		line := r.intake.book.Lineage(f.Name)
-		taken, err := r.intake.identify(ctx, &f, line)
+		line := r.memory.intake.book.Lineage(f.Name)
+		taken, err := r.memory.intake.identify(ctx, &f, line)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -94,11 +92,11 @@ func Untaken(ctx context.Context, t Transfer, probing bool) (untaken, spent []Fi
 	if probing {
 		return untaken, nil, nil
 	}
-	err = r.intake.save(ctx, append(touched, r.intake.forgetAbsent()...))
+	err = r.memory.intake.save(ctx, append(touched, r.memory.intake.forgetAbsent()...))
 	if err != nil || t.Plan.Job.From.Retention == 0 || r.Full || r.load.Shard.Index > 0 {
 		return untaken, nil, err
 	}
-	return untaken, r.intake.spent(), r.intake.pruneChunks(ctx)
+	return untaken, r.memory.intake.spent(), r.memory.intake.pruneChunks(ctx)
 }
 
 // identify completes a file's description, and returns the load that it is the same as, if any.
@@ -125,7 +123,7 @@ func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ 
 	}
 	for _, l := range slices.Concat(line.Own, line.Others) {
 		// With a key, the file's last version has the last word, even if it is an earlier one again.
-		counts := in.r.appending() || last == nil
+		counts := in.appending() || last == nil
 		if counts && l.File.Digest == f.Digest && l.Stage != loads.Started && (in.book.IsOwn(l) || l.By.Rules == in.book.Rules) {
 			return l, nil
 		}
@@ -149,14 +147,14 @@ func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ 
 // beginFiles records that the files of a transfer that is no append are started.
 func (in *intake) beginFiles(ctx context.Context) error {
 	var begun []*loads.Load
-	for _, f := range in.r.Once {
+	for _, f := range in.Once {
 		l := in.book.Lineage(f.Name).Current
 		if l == nil {
-			l = in.book.Begin(in.r.Run, f.File, loads.Content{})
+			l = in.book.Begin(in.Run, f.File, loads.Content{})
 		} else if l.File.Digest != f.Digest {
 			in.book.Revise(l)
 		}
-		l.Run, l.File, l.Stage, l.Append, l.Began = in.r.Run, f.File, loads.Started, false, time.Now().UTC()
+		l.Run, l.File, l.Stage, l.Append, l.Began = in.Run, f.File, loads.Started, false, time.Now().UTC()
 		in.taking[f.Origin], begun = l, append(begun, l)
 	}
 	return in.book.Save(ctx, begun...)
@@ -164,7 +162,7 @@ func (in *intake) beginFiles(ctx context.Context) error {
 
 // reopenFiles has every file read again, as the destination has lost rows.
 func (in *intake) reopenFiles(ctx context.Context) error {
-	if in == nil || in.r.Once == nil {
+	if in == nil || in.Once == nil {
 		return nil
 	}
 	var reopened []*loads.Load
@@ -183,7 +181,7 @@ const keptAbsent = 35 * 24 * time.Hour
 
 func (in *intake) forgetAbsent() (forgotten []*loads.Load) {
 	present := map[string]bool{"": true}
-	for _, f := range in.r.Once {
+	for _, f := range in.Once {
 		present[f.Name] = true
 	}
 	for _, l := range listed(in.book.All()) {
@@ -209,9 +207,9 @@ func (in *intake) forgetChunks(spare map[string]*loads.Load) (forgotten []*loads
 const chunkDigest = "chunk"
 
 // onceFile returns the file that is taken once under that name, or else the zero File.
-func (r *run) onceFile(origin string) File {
-	if i := slices.IndexFunc(r.Once, func(f File) bool { return f.Origin == origin }); i >= 0 {
-		return r.Once[i]
+func (sc *scanner) onceFile(origin string) File {
+	if i := slices.IndexFunc(sc.Once, func(f File) bool { return f.Origin == origin }); i >= 0 {
+		return sc.Once[i]
 	}
 	return File{}
 }
@@ -219,9 +217,9 @@ func (r *run) onceFile(origin string) File {
 // takenRows has, by origin, how many rows at the start of a file that has grown are still to be passed over.
 type takenRows map[string]int64
 
-func (r *run) takenRows() takenRows {
+func (sc *scanner) takenRows() takenRows {
 	taken := takenRows{}
-	for _, f := range r.Once {
+	for _, f := range sc.Once {
 		if f.Skip > 0 {
 			taken[f.Origin] = f.Skip
 		}

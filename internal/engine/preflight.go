@@ -19,7 +19,7 @@ const quickRows = 200_000
 func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 	whole := t.Plan
 	t.Progress, t.Deferred, t.Children, t.Journal = new(Progress), nil, nil, nil
-	if err := newRun(t).checkOptions(); err != nil {
+	if err := newTask(t).checkOptions(); err != nil {
 		return err
 	}
 	interpreted := whole.Interpreted()
@@ -38,7 +38,7 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 	if whole.Job.From.File != "" {
 		enough = quickRows
 	}
-	_, err := r.scan(ctx, func(*chunk) error {
+	_, err := r.scanner.scan(ctx, func(*chunk) error {
 		if r.Progress.seen.Load() >= enough && (!thorough || whole.Job.From.File == "") {
 			return errEnough
 		}
@@ -51,7 +51,7 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 }
 
 func probingRun(t Transfer) *run {
-	r := newRun(t)
+	r := newRun(newTask(t))
 	r.probing, r.rejects.store = true, func(context.Context, []data.Reject, bool) error { return nil }
 	// A lookup may find nothing only because its table is yet to be loaded.
 	r.rejects.lenient = t.Plan.Formulas != nil && len(t.Plan.Formulas.Groups()) > 0
@@ -61,7 +61,7 @@ func probingRun(t Transfer) *run {
 func (r *run) preflightAppend(ctx context.Context) error {
 	file := spill.New(r.State.Dir())
 	defer file.Close()
-	defer r.closeSnapshot()
+	defer r.memory.close()
 	s, rows, census, err := r.scanAll(ctx, file)
 	if err == nil {
 		_, err = r.choose(ctx, s, rows, census)

@@ -221,3 +221,10 @@ func (c *Counts) Add(other Counts) {
 		c.Overwritten + other.Overwritten, c.Doubled + other.Doubled, c.Requests + other.Requests, c.Throttled + other.Throttled,
 	}
 }
+
+// outwait waits until the lost requests of an earlier run can no longer land.
+func (p *Progress) outwait(ctx context.Context, until time.Time) error {
+	p.update(func() { p.hold = pace.Pause{Reason: "a request of an earlier run may still land", Until: until} })
+	defer p.update(func() { p.hold = pace.Pause{} })
+	return pace.Sleep(ctx, time.Until(until))
+}

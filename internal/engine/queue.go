@@ -30,7 +30,7 @@ type queue struct {
 
 func (w *writer) queue(key queueKey) *queue {
 	if w.queues[key] == nil {
-		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.tracksKeys() || w.Plan.Watermark >= 0}
+		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.recordsKeys() || w.Plan.Watermark >= 0}
 		w.queueOrder = append(w.queueOrder, w.queues[key])
 	}
 	return w.queues[key]
@@ -80,7 +80,8 @@ func (q *queue) addBatch(b *data.Batch) error {
 func (q *queue) begin() {
 	q.open, q.route = &writeBatch{matched: q.matched}, q.w.sink.Route(q.op)
 	lane, most := q.w.badRows.choose(q.route)
-	if q.size = lane.Next(); lane.Pinned() {
+	q.size = lane.Next()
+	if lane.Pinned() {
 		return
 	}
 	q.size = min(q.size, most)
@@ -94,10 +95,11 @@ func (q *queue) begin() {
 
 func (q *queue) flush() error {
 	p := q.open
-	if q.open = nil; p == nil || p.rows == nil {
+	q.open = nil
+	if p == nil || p.rows == nil {
 		return nil
 	}
 	return q.w.workers.start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {
-		return q.w.send(ctx, q.op, p, false)
+		return q.w.send(ctx, request{op: q.op, batch: p})
 	})
 }

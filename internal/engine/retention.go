@@ -22,15 +22,14 @@ func chunkOf(name string) (number, producer string) {
 // spent returns the chunks that were taken whole, by every shard, and have been kept for the retention since.
 // The last file stays, for each run to be planned against.
 func (in *intake) spent() (spent []File) {
-	r := in.r
-	for _, f := range r.Once[:len(r.Once)-1] {
+	for _, f := range in.Once[:len(in.Once)-1] {
 		l := in.book.Lineage(f.Name).Current
 		switch {
 		case l != nil && l.Clean && l.Stage == loads.Done:
-			if f.Chunk && time.Since(l.Began) > r.Plan.Job.From.Retention {
+			if f.Chunk && time.Since(l.Began) > in.Plan.Job.From.Retention {
 				spent = append(spent, f)
 			}
-		case r.keyed() && !in.isCovered(f):
+		case in.keyed() && !in.isCovered(f):
 			return spent // when it is read again, so must be the files after it
 		}
 	}
@@ -40,7 +39,7 @@ func (in *intake) spent() (spent []File) {
 // pruneChunks replaces the records of each producer's chunks that are done and gone with that of its last.
 func (in *intake) pruneChunks(ctx context.Context) error {
 	present, newest := map[string]bool{}, ""
-	for _, f := range in.r.Once {
+	for _, f := range in.Once {
 		present[f.Name] = true
 		if number, _ := chunkOf(f.Name); f.Chunk {
 			newest = max(newest, number)

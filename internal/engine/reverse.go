@@ -40,31 +40,35 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 	sending, abandon := withGrace(ctx)
 	defer abandon()
 	p := &plan.Transfer{Job: &job.Transfer{}, Destination: v.Destination, Load: v.Load, ID: v.Destination.Describe().ID, Matches: true, Watermark: -1, FileMark: -1}
-	r := &run{Transfer: Transfer{Plan: p, State: v.State, Progress: v.Progress}, load: v.Load, log: mirror.Open(v.State), sending: sending}
-	r.looker = v.Destination.Features().Looker
+	t := &task{Transfer: Transfer{Plan: p, State: v.State, Progress: v.Progress}, load: v.Load, log: mirror.Open(v.State)}
+	t.finder = newFinder(&t.Transfer)
 	refused := map[int]data.Reject{}
-	r.rejects = newRejects(func(_ context.Context, rejects []data.Reject, _ bool) error {
+	t.rejects = newRejects(func(_ context.Context, rejects []data.Reject, _ bool) error {
 		for _, reject := range rejects {
 			refused[int(reject.Origin.Line-1)] = reject
 		}
 		return nil
 	}, v.Progress)
-	if err := r.open(ctx); err != nil {
+	out := &output{task: t}
+	if err := out.open(ctx); err != nil {
 		return nil, err
 	}
-	defer r.sink.Close()
+	defer out.close()
 
-	w := r.newWriter(v.Progress.Metered(ctx), -1)
+	w := newWriter(v.Progress.Metered(ctx), -1, writerParts{
+		task: t, sink: out.sink, sending: sending, written: new(written), watermark: &watermark{task: t}, witnesses: &witnesses{task: t},
+	})
 	queue, line := w.queue(queueKey{op: op, matched: true}), int64(0)
 	for c, err := range changes(w.workers.ctx) {
-		if line++; err == nil {
+		line++
+		if err == nil {
 			err = queue.add(data.Origin{Line: line}, c.Row, c.Cells, &rowState{key: c.Key, id: c.ID, updated: true})
 		}
 		if err != nil {
 			return nil, w.finish(err)
 		}
 	}
-	return refused, cmp.Or(w.finish(nil), r.rejects.flush(ctx))
+	return refused, cmp.Or(w.finish(nil), t.rejects.flush(ctx))
 }
 
 // Rewind makes a transfer read again what a run has read: it voids the

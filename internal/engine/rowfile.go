@@ -74,12 +74,9 @@ type rowWriter struct {
 	appending bool
 }
 
-// tracksKeys reports whether the key of each row that is written is recorded, in the log or in a ledger.
-func (r *run) tracksKeys() bool { return r.log != nil || r.appending() }
-
-func (r *run) newRowWriter(to *encodedRows, like *data.Batch) *rowWriter {
+func (t *task) newRowWriter(to *encodedRows, like *data.Batch) *rowWriter {
 	to.bytes = slices.Grow((*spare.Get().(*[]byte))[:0], like.Size()*3/4)
-	return &rowWriter{newHasher(r.Plan), to, r.tracksKeys(), r.appending()}
+	return &rowWriter{newHasher(t.Plan), to, t.recordsKeys(), t.appending()}
 }
 
 // add encodes a row, and returns its hash.
@@ -130,8 +127,8 @@ type rowBlock struct {
 	first int // the number of its first row
 }
 
-func (r *run) newRowFile(f *spill.File) *rowFile {
-	return &rowFile{file: f, logged: r.tracksKeys(), width: len(r.load.Schema), waiting: map[int]bool{}}
+func (t *task) newRowFile(f *spill.File) *rowFile {
+	return &rowFile{file: f, logged: t.recordsKeys(), width: len(t.load.Schema), waiting: map[int]bool{}}
 }
 
 // add keeps a chunk's rows, and counts them in the census if there is one.

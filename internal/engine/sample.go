@@ -25,32 +25,32 @@ const (
 
 // checkSample tells a destination that lost what was sent from one where people
 // have been at work. Their edits, and the odd deleted row, are left alone.
-func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, err error) {
-	if s.Random == nil || r.Plan.ID == "" && len(r.load.Key) == 0 {
+func (m *memory) checkSample(ctx context.Context, s mirror.Sample) (changed bool, err error) {
+	if s.Random == nil || m.Plan.ID == "" && len(m.load.Key) == 0 {
 		return false, nil // an appended row with no id cannot be found again
 	}
 	sample := slices.Concat(s.Random, s.Latest, s.LatestChanges)
-	findings, versions, err := r.inspect(ctx, sample)
+	findings, versions, err := m.inspect(ctx, sample)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return false, nil // nor can a row in a chunk that has been taken away
 	} else if err != nil {
 		return false, err
 	}
 	// A SQL table is not edited by hand wholesale, so where no ledger tells, most rows differing gives away a swap.
-	comparable := !r.Plan.Matches && !r.generations.inDestination() && !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
+	comparable := !m.Plan.Matches && !m.generations.inDestination() && !slices.ContainsFunc(m.Plan.Fields, func(f plan.Field) bool { return f.Info.Skips })
 	wrong := 0
 	for _, f := range findings[:len(s.Random)] {
 		if f == missing || comparable && f != intact {
 			wrong++
 		}
 	}
-	all, lost, err := r.askWitnesses(ctx)
+	all, lost, err := m.witnesses.ask(ctx)
 	if err != nil {
 		return false, err
 	}
 	// A run that was killed has left no witnesses of its last writes.
 	for i := len(s.Random); i < len(versions); i++ {
-		r.witnesses.see(witness{ID: sample[i].ID, Key: sample[i].Key}, versions[i])
+		m.witnesses.see(witness{ID: sample[i].ID, Key: sample[i].Key}, versions[i])
 	}
 	all = all || 2*wrong > len(s.Random) || len(lost) == keptWitnesses
 
@@ -79,38 +79,38 @@ func (r *run) checkSample(ctx context.Context, s mirror.Sample) (changed bool, e
 	if !all && len(undone) == 0 {
 		return false, nil
 	}
-	r.Progress.Warn(noteRestored)
-	if err := r.intake.reopenFiles(ctx); err != nil {
+	m.Progress.Warn(noteRestored)
+	if err := m.intake.reopenFiles(ctx); err != nil {
 		return false, err
 	}
 	switch {
-	case r.appending():
-		err = r.forgetMissing(ctx)
+	case m.appending():
+		err = m.forgetMissing(ctx)
 	case !all:
-		err = r.distrust(ctx, mirror.Stale, undone)
-	case r.Plan.ID != "":
-		err = r.distrust(ctx, mirror.Restored, nil)
+		err = m.distrust(ctx, mirror.Stale, undone)
+	case m.Plan.ID != "":
+		err = m.distrust(ctx, mirror.Restored, nil)
 	default:
-		err = r.distrust(ctx, mirror.Stale, nil)
+		err = m.distrust(ctx, mirror.Stale, nil)
 	}
-	if err == nil && r.Plan.ID != "" {
-		err = r.State.SetFact(ctx, r.witnessesFact(), r.witnesses.seen)
+	if err == nil && m.Plan.ID != "" {
+		err = m.State.SetFact(ctx, m.witnesses.fact(), m.witnesses.seen)
 	}
 	return true, err
 }
 
 // inspect reads the entries' rows back, with their versions if the transfer keeps witnesses.
-func (r *run) inspect(ctx context.Context, entries []mirror.Entry) (findings []finding, versions []data.Value, err error) {
-	names := r.load.Schema.Names()
-	if r.keepsWitnesses() {
+func (m *memory) inspect(ctx context.Context, entries []mirror.Entry) (findings []finding, versions []data.Value, err error) {
+	names := m.load.Schema.Names()
+	if m.witnesses.kept() {
 		names, versions = append(names, endpoint.Version), make([]data.Value, len(entries))
 	}
-	held, at, err := r.lookForEntries(ctx, entries, names)
+	held, at, err := m.lookForEntries(ctx, entries, names)
 	if err != nil {
 		return nil, nil, err
 	}
 	findings = make([]finding, len(entries))
-	h, m := newHasher(r.Plan), newMerger(r.Plan)
+	h, merger := newHasher(m.Plan), newMerger(m.Plan)
 	for i, e := range entries {
 		if at[i] == none {
 			findings[i] = missing
@@ -121,45 +121,45 @@ func (r *run) inspect(ctx context.Context, entries []mirror.Entry) (findings []f
 			continue
 		}
 		if versions != nil {
-			versions[i] = held.Cols[len(r.load.Schema)].At(at[i])
+			versions[i] = held.Cols[len(m.load.Schema)].At(at[i])
 		}
-		row := held.Row(at[i], nil)[:len(r.load.Schema)]
+		row := held.Row(at[i], nil)[:len(m.load.Schema)]
 		switch hash := h.sum(row, nil); {
 		case hash == e.Hash:
 			findings[i] = intact
 		case hash == e.Was:
 			findings[i] = reverted
-		case len(e.Fields) > 0 && m.agrees(e.Fields, row): // the mapping may have changed since
+		case len(e.Fields) > 0 && merger.agrees(e.Fields, row): // the mapping may have changed since
 			findings[i] = intact
 		}
 	}
 	return findings, versions, nil
 }
 
-func (r *run) lookForEntries(ctx context.Context, entries []mirror.Entry, want []string) (*data.Batch, []int, error) {
-	if r.Plan.ID != "" {
+func (m *memory) lookForEntries(ctx context.Context, entries []mirror.Entry, want []string) (*data.Batch, []int, error) {
+	if m.Plan.ID != "" {
 		ids := make([]uuid.UUID, len(entries))
 		for i, e := range entries {
 			ids[i] = e.ID
 		}
-		return r.lookByID(ctx, ids, want)
+		return m.lookByID(ctx, ids, want)
 	}
-	keys, key := data.NewBatch(len(r.load.Key)), make([]data.Value, len(r.load.Key))
+	keys, key := data.NewBatch(len(m.load.Key)), make([]data.Value, len(m.load.Key))
 	for _, e := range entries {
 		if _, err := data.DecodeRow(key, e.Values); err != nil {
 			return nil, nil, err
 		}
 		keys.Append(data.Origin{}, key)
 	}
-	return r.look(ctx, r.keyNames(), keys, want)
+	return m.look(ctx, m.keyNames(), keys, want)
 }
 
 // forgetMissing looks for every row that an append has created, and forgets those that are gone.
-func (r *run) forgetMissing(ctx context.Context) error {
+func (m *memory) forgetMissing(ctx context.Context) error {
 	var ids []uuid.UUID
 	gone := map[uuid.UUID]bool{}
 	look := func() error {
-		_, at, err := r.lookByID(ctx, ids, nil)
+		_, at, err := m.lookByID(ctx, ids, nil)
 		for i, id := range ids {
 			if err == nil && at[i] == none {
 				gone[id] = true
@@ -168,7 +168,7 @@ func (r *run) forgetMissing(ctx context.Context) error {
 		ids = ids[:0]
 		return err
 	}
-	err := r.log.Replay(ctx, func(_ int, e *mirror.Entry) error {
+	err := m.log.Replay(ctx, func(_ int, e *mirror.Entry) error {
 		if e.Standing != mirror.Known {
 			return nil
 		}
@@ -183,5 +183,5 @@ func (r *run) forgetMissing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool { return !gone[e.ID] })
+	return m.log.Rewrite(ctx, func(_ int, e *mirror.Entry) bool { return !gone[e.ID] })
 }

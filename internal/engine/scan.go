@@ -73,55 +73,61 @@ type input struct {
 	take *data.Batch
 }
 
+// A scanner reads and maps a source.
+type scanner struct {
+	*task
+	watermark *watermark
+}
+
 // scan reads and maps the source, and hands its chunks to use in order.
-func (r *run) scan(ctx context.Context, use func(*chunk) error) (*scanned, error) {
-	r.Progress.setPhase(Reading)
-	request := endpoint.Scan{Columns: r.Plan.Columns, Computed: r.Plan.Share != nil}
-	if column := r.Plan.ShardColumn(); column >= 0 && r.Limit == 0 {
-		request.Shard, request.ShardBy = r.load.Shard, column
+func (sc *scanner) scan(ctx context.Context, use func(*chunk) error) (*scanned, error) {
+	sc.Progress.setPhase(Reading)
+	request := endpoint.Scan{Columns: sc.Plan.Columns, Computed: sc.Plan.Share != nil}
+	if column := sc.Plan.ShardColumn(); column >= 0 && sc.Limit == 0 {
+		request.Shard, request.ShardBy = sc.load.Shard, column
 	}
-	if err := r.narrow(ctx, &request); err != nil {
+	if err := sc.watermark.narrow(ctx, &request); err != nil {
 		return nil, err
 	}
 	ahead := runtime.GOMAXPROCS(0)
-	if len(r.Plan.Lookups) > 0 {
+	if len(sc.Plan.Lookups) > 0 {
 		ahead = max(ahead, lookupsAhead)
 	}
 	s := &scanned{}
-	m := newMapper(&r.Transfer, r.load.Shard)
+	m := newMapper(&sc.Transfer, sc.load.Shard)
 	err := inorder.Work(ctx, ahead,
-		func(ctx context.Context) iter.Seq2[input, error] { return r.read(ctx, request, s) },
-		func(ctx context.Context, in input) (*chunk, error) { return r.mapChunk(ctx, m, in) },
+		func(ctx context.Context) iter.Seq2[input, error] { return sc.read(ctx, request, s) },
+		func(ctx context.Context, in input) (*chunk, error) { return sc.mapChunk(ctx, m, in) },
 		func(c *chunk) error {
-			if err := r.account(ctx, c, s); err != nil {
+			if err := sc.account(ctx, c, s); err != nil {
 				return err
 			}
 			return use(c)
 		})
 	if err == nil && request.Changes != nil {
-		err = r.noteChanges(ctx, request.Changes, s)
+		err = sc.watermark.noteChanges(ctx, request.Changes, s)
 	}
 	return s, err
 }
 
 // read yields the source's batches up to the limit. An append reads on, since
 // it knows its source by the whole content.
-func (r *run) read(ctx context.Context, request endpoint.Scan, s *scanned) iter.Seq2[input, error] {
+func (sc *scanner) read(ctx context.Context, request endpoint.Scan, s *scanned) iter.Seq2[input, error] {
 	return func(yield func(input, error) bool) {
-		left, taken := r.Limit, r.takenRows()
-		for b, err := range r.batches(ctx, request) {
+		left, taken := sc.Limit, sc.takenRows()
+		for b, err := range sc.batches(ctx, request) {
 			if err != nil {
 				yield(input{}, err)
 				return
 			}
-			b = taken.skip(r.watermark.newer(b))
+			b = taken.skip(sc.watermark.newer(b))
 			in := input{b, b}
-			if size := int64(b.Len() + len(b.Rejects)); r.Limit > 0 && size > left {
+			if size := int64(b.Len() + len(b.Rejects)); sc.Limit > 0 && size > left {
 				in.take, s.limited, left = head(b, int(left)), true, 0
 			} else {
 				left -= size
 			}
-			if !yield(in, nil) || s.limited && !r.appending() {
+			if !yield(in, nil) || s.limited && !sc.appending() {
 				return
 			}
 		}
@@ -129,9 +135,9 @@ func (r *run) read(ctx context.Context, request endpoint.Scan, s *scanned) iter.
 }
 
 // batches yields the source's batches, cut small if each row brings a file.
-func (r *run) batches(ctx context.Context, request endpoint.Scan) iter.Seq2[*data.Batch, error] {
-	all := r.Plan.Source.Read(ctx, request)
-	if !slices.ContainsFunc(r.Plan.Fields, func(f plan.Field) bool { return f.ReadsFile }) {
+func (sc *scanner) batches(ctx context.Context, request endpoint.Scan) iter.Seq2[*data.Batch, error] {
+	all := sc.Plan.Source.Read(ctx, request)
+	if !slices.ContainsFunc(sc.Plan.Fields, func(f plan.Field) bool { return f.ReadsFile }) {
 		return all
 	}
 	return func(yield func(*data.Batch, error) bool) {
@@ -169,27 +175,27 @@ func head(b *data.Batch, n int) *data.Batch {
 	return out
 }
 
-func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error) {
-	b, shard := in.take, r.load.Shard
-	c := &chunk{total: b.Len() + len(b.Rejects), greatest: r.watermark.greatestIn(b)}
+func (sc *scanner) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error) {
+	b, shard := in.take, sc.load.Shard
+	c := &chunk{total: b.Len() + len(b.Rejects), greatest: sc.watermark.greatestIn(b)}
 	mapping, err := m.begin(ctx, b)
 	if err != nil {
 		return nil, err
 	}
-	appending, tallied := r.appending(), r.tallies()
+	appending, tallied := sc.appending(), sc.tallies()
 	var content []data.Key
 	if appending {
-		content = r.contentOf(in.Batch, c)
+		content = sc.contentOf(in.Batch, c)
 	} else if tallied {
 		c.files.countRows(b)
 	}
 	var encoder *rowWriter
-	if len(r.load.Key) > 0 || appending || r.verifying {
-		encoder, c.facts = r.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
+	if len(sc.load.Key) > 0 || appending || sc.verifying {
+		encoder, c.facts = sc.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
 	} else if c.rows = mapping.whole(); c.rows != nil && len(b.Rejects) == 0 {
 		return c, nil
 	} else {
-		c.rows = data.NewBatch(len(r.load.Schema))
+		c.rows = data.NewBatch(len(sc.load.Schema))
 		for i := range c.rows.Cols {
 			c.rows.Cols[i].Grow(b.Len(), 0)
 		}
@@ -199,7 +205,7 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 	passed, unsplit := 0, b.Rejects
 	flushUnsplit := func(before int64) {
 		for ; len(unsplit) > 0 && (before < 0 || unsplit[0].Origin.Line < before); unsplit = unsplit[1:] {
-			if r.Plan.Job.Deletes {
+			if sc.Plan.Job.Deletes {
 				c.unread = append(c.unread, unreadKey{origin: unsplit[0].Origin, id: shortHash(unsplit[0].Value)})
 			}
 			if shard.Index == 0 {
@@ -213,17 +219,17 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 		if appending {
 			o.keyed, o.key = true, content[o.index]
 		}
-		if !o.keyed && !o.filtered && r.Plan.Job.Deletes {
+		if !o.keyed && !o.filtered && sc.Plan.Job.Deletes {
 			c.unread = append(c.unread, mapping.unreadKey())
 		}
 		if tallied && o.keyed && shard.Has(o.key) && !o.filtered {
-			c.files.of(origin.File).countKey(o, passed, r.Plan.Job.Deletes)
+			c.files.of(origin.File).countKey(o, passed, sc.Plan.Job.Deletes)
 		}
 		switch {
 		case o.keyed && !shard.Has(o.key), !o.keyed && shard.Index != 0:
 			return
 		case o.reject != nil:
-			c.rejects = append(c.rejects, placedReject{*o.reject, passed, r.watermark.of(b, o.index)})
+			c.rejects = append(c.rejects, placedReject{*o.reject, passed, sc.watermark.of(b, o.index)})
 		case o.filtered:
 			c.filtered++
 		case encoder != nil:
@@ -235,7 +241,7 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 				c.parentEdges = append(c.parentEdges, parentEdge{passed, origin, o.key, parent})
 			}
 			passed++
-			hash := encoder.add(origin, o.key, r.markOf(b, o.index), waiting, o.row)
+			hash := encoder.add(origin, o.key, sc.markOf(b, o.index), waiting, o.row)
 			c.facts = append(c.facts, mirror.Row{Key: o.key, Hash: hash, Spelling: o.spelling, Rank: o.rank})
 			return
 		default:
@@ -243,7 +249,7 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 			c.rows.Append(origin, o.row)
 			return
 		}
-		if o.keyed && (r.Plan.Mirror || appending || r.verifying) {
+		if o.keyed && (sc.Plan.Mirror || appending || sc.verifying) {
 			c.present = append(c.present, presentKey{o.key, o.filtered})
 		}
 	})
@@ -258,7 +264,7 @@ func (r *run) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error)
 }
 
 // account counts a chunk's rows and records its rejects.
-func (r *run) account(ctx context.Context, c *chunk, s *scanned) error {
+func (sc *scanner) account(ctx context.Context, c *chunk, s *scanned) error {
 	passed := len(c.facts)
 	if c.rows != nil {
 		passed = c.rows.Len()
@@ -267,46 +273,25 @@ func (r *run) account(ctx context.Context, c *chunk, s *scanned) error {
 	s.unread = append(s.unread, c.unread...)
 	s.files.add(c.files, s.passed)
 	s.passed += passed
-	r.Progress.adjust(r.load.Schema, c.adjusted)
+	sc.Progress.adjust(sc.load.Schema, c.adjusted)
 	s.greatest = greater(s.greatest, c.greatest)
-	r.Progress.seen.Add(int64(passed + c.filtered + len(c.rejects)))
-	r.Progress.filtered.Add(int64(c.filtered))
+	sc.Progress.seen.Add(int64(passed + c.filtered + len(c.rejects)))
+	sc.Progress.filtered.Add(int64(c.filtered))
 
 	last := 0
 	for _, reject := range c.rejects {
 		if reject.after > last {
-			r.rejects.passed()
+			sc.rejects.passed()
 		}
 		last = reject.after
-		r.watermark.retry(reject.mark)
-		if err := r.rejects.add(ctx, reject.Reject); err != nil {
+		sc.watermark.retry(reject.mark)
+		if err := sc.rejects.add(ctx, reject.Reject); err != nil {
 			return err
 		}
 	}
 	// Rows of other shards count too: the streak is about the source.
 	if passed > last || c.total > passed+len(c.rejects) {
-		r.rejects.passed()
+		sc.rejects.passed()
 	}
 	return nil
-}
-
-// stream writes rows as they are read. That needs no key and no log, as
-// the destination shows nothing until it is complete.
-func (r *run) stream(ctx context.Context) (*scanned, error) {
-	err := r.audit(ctx)
-	if err == nil && r.Once != nil {
-		err = r.intake.beginFiles(ctx)
-	}
-	if err == nil {
-		err = r.open(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	w := r.newWriter(ctx, -1)
-	s, err := r.scan(w.workers.ctx, func(c *chunk) error { return w.queue(queueKey{op: endpoint.Merge}).addBatch(c.rows) })
-	if err := w.finish(err); err != nil {
-		return nil, err
-	}
-	return s, r.commit(ctx)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/plan"
 )
 
 // A row may have to go without some of its cells at first: a reference to a row
@@ -43,11 +45,11 @@ func (d *secondPassRows) add(t *rowState) {
 }
 
 // eachWaiting decodes what [derived.waiting] holds for one row.
-func (r *run) eachWaiting(waiting data.Value, visit func(field int, inputs []data.Value)) {
+func eachWaiting(p *plan.Transfer, waiting data.Value, visit func(field int, inputs []data.Value)) {
 	for b := []byte(waiting.Raw()); len(b) > 0; {
 		var field [1]data.Value
 		b, _ = data.DecodeRow(field[:], b) // this run encoded it
-		inputs := make([]data.Value, len(r.Plan.Fields[field[0].Int()].Reference.Inputs))
+		inputs := make([]data.Value, len(p.Fields[field[0].Int()].Reference.Inputs))
 		b, _ = data.DecodeRow(inputs, b)
 		visit(int(field[0].Int()), inputs)
 	}
@@ -61,56 +63,68 @@ func (w *writer) withheld(row []data.Value, t *rowState) (columns []int) {
 	if slices.ContainsFunc(w.last, func(c int) bool { return w.load.Schema[c].Last(row[c]) }) {
 		columns = slices.Clone(w.last)
 	}
-	w.eachWaiting(t.waiting, func(field int, _ []data.Value) { columns = append(columns, field) })
+	eachWaiting(w.Plan, t.waiting, func(field int, _ []data.Value) { columns = append(columns, field) })
 	t.owed = columns != nil
 	return columns
 }
 
 // secondPass writes what the first pass withheld, once the transfers that they wait for have loaded their rows.
-func (r *run) secondPass(ctx context.Context, rows *rowFile, census *mirror.Result) error {
-	if len(r.secondPassRows.rows) == 0 {
+func (r *run) secondPass(ctx context.Context, planned *plannedRows) (err error) {
+	owed := r.written.owed.rows
+	if len(owed) == 0 {
 		return nil
 	}
-	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Linking, int64(len(r.secondPassRows.rows)) })
+	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Linking, int64(len(owed)) })
 	// The others tell a parent that was rejected from one that does not exist by the rejects.
-	err := r.rejects.flush(ctx)
-	if err == nil {
-		err = r.AwaitOthers(ctx)
-	}
-	if err != nil {
+	if err := r.rejects.flush(ctx); err != nil {
 		return err
 	}
-	first := r.sink
-	r.sink, r.load.Finishing, r.empty = nil, true, false
-	if r.load.Mode != endpoint.Append {
-		r.load.Mode = endpoint.UpdateOnly
-	}
-	if err := first.Close(); err != nil {
+	if err := r.AwaitOthers(ctx); err != nil {
 		return err
 	}
-	if r.sink, err = r.Plan.Destination.Open(ctx, r.load); err != nil {
+	if err := r.output.close(); err != nil {
 		return err
 	}
 
-	w, resolver := r.newWriter(ctx, len(r.secondPassRows.rows)), newResolver(&r.Transfer, nil)
-	owed := func(context.Context) iter.Seq2[*writeBatch, error] {
-		return inBatches(r.recalled(rows, census, func(n int) bool { _, ok := r.secondPassRows.rows[n]; return ok }), matchRows, func(row *storedRow) bool {
-			d := r.secondPassRows.rows[row.number]
-			row.id, row.was, row.created, row.updated = d.id, d.was, d.created, d.updated
+	second := *r.task
+	second.load.Finishing = true
+	if !second.appending() {
+		second.load.Mode = endpoint.UpdateOnly
+	}
+	out := &output{task: &second}
+	out.sink, err = r.Plan.Destination.Open(ctx, second.load)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, out.close()) }()
+	w := r.newWriter(ctx, out, len(owed))
+	if err := w.finish(w.queueOwed(planned, owed)); err != nil {
+		return err
+	}
+	return out.commit(ctx)
+}
+
+func (w *writer) queueOwed(planned *plannedRows, owed map[int]firstPass) error {
+	isOwed := func(n int) bool {
+		_, ok := owed[n]
+		return ok
+	}
+	batches := func(context.Context) iter.Seq2[*writeBatch, error] {
+		return inBatches(planned.recalled(isOwed), matchRows, func(row *storedRow) bool {
+			first := owed[row.number]
+			row.id, row.was, row.created, row.updated = first.id, first.was, first.created, first.updated
 			return true
 		})
 	}
-	err = inorder.Work(w.workers.ctx, matchAhead, owed, func(ctx context.Context, p *writeBatch) (found, error) {
-		p, err := w.link(ctx, resolver, p, census)
-		if err != nil || p.rows == nil {
+	resolver := newResolver(&w.Transfer, nil)
+	linkAndMatch := func(ctx context.Context, b *writeBatch) (found, error) {
+		linked, err := w.link(ctx, resolver, b, planned.census)
+		if err != nil || linked.rows == nil {
 			return found{}, err
 		}
-		return w.match(ctx, p)
-	}, w.dispatch)
-	if err := w.finish(err); err != nil {
-		return err
+		return w.match(ctx, linked)
 	}
-	return r.commit(ctx)
+	return inorder.Work(w.workers.ctx, matchAhead, batches, linkAndMatch, w.dispatch)
 }
 
 // link fills in the references that waited. It returns the rows that may need a write.
@@ -119,7 +133,7 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, ce
 	asking, inputs := make([][]int, len(w.load.Schema)), make([][][]data.Value, len(w.load.Schema))
 	for i := range rows {
 		rows[i] = p.rows.Row(i, nil)
-		w.eachWaiting(p.states[i].waiting, func(field int, in []data.Value) {
+		eachWaiting(w.Plan, p.states[i].waiting, func(field int, in []data.Value) {
 			asking[field], inputs[field] = append(asking[field], i), append(inputs[field], in)
 		})
 	}

@@ -83,11 +83,11 @@ func (keys shortKeys) picker() func(*candidate) bool {
 	return func(c *candidate) bool { return counts[shorten(c.key)] > 0 }
 }
 
-func (r *run) evidenceFact() string { return "deletes " + r.load.Shard.String() }
+func (d *deletion) evidenceFact() string { return "deletes " + d.load.Shard.String() }
 
 func (d *deletion) newSuspicion(ctx context.Context, scan *scanned) (*suspicion, error) {
-	s := &suspicion{deletion: d, scan: scan, next: evidence{Key: keySignature(d.r.keyColumns())}}
-	err := d.r.State.Fact(ctx, d.r.evidenceFact(), &s.last)
+	s := &suspicion{deletion: d, scan: scan, next: evidence{Key: keySignature(d.keyColumns())}}
+	err := d.State.Fact(ctx, d.evidenceFact(), &s.last)
 	if s.last.Key != s.next.Key {
 		s.last = evidence{Key: s.last.Key}
 	}
@@ -109,7 +109,7 @@ func (s *suspicion) mark(ctx context.Context, census *mirror.Result, refused map
 	if err := s.suspectInherited(ctx); err != nil {
 		return err
 	}
-	if s.r.Plan.Job.From.File != "" {
+	if s.Plan.Job.From.File != "" {
 		return s.suspectCuts(ctx, census, refused)
 	}
 	return s.askSource(ctx)
@@ -150,7 +150,7 @@ func (s *suspicion) keepDoubts(ctx context.Context) error {
 // suspectInherited doubts what is missing from the first scan of a log that other jobs have written too.
 func (s *suspicion) suspectInherited(ctx context.Context) error {
 	var inherited bool
-	err := s.r.State.Fact(ctx, state.InheritedFact, &inherited)
+	err := s.State.Fact(ctx, state.InheritedFact, &inherited)
 	if inherited && s.last.Key == "" {
 		s.raise(doubt{Reason: "another job, which shared this transfer's state, may have loaded them"}, func(*candidate) bool { return true })
 	}
@@ -168,7 +168,7 @@ func (s *suspicion) askSource(ctx context.Context) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	present, err := keysIn(ctx, s.r.Transfer, keys, false)
+	present, err := keysIn(ctx, s.Transfer, keys, false)
 	s.suspect("the source still had them when it was asked again", func(c *candidate) bool { return present[c.key] })
 	return err
 }
@@ -176,10 +176,10 @@ func (s *suspicion) askSource(ctx context.Context) error {
 // releases returns what tells the suspects that the user has allowed. Once some
 // have been shown, a source that has lost more since does not get the benefit.
 func (s *suspicion) releases(scan *scanned) func(*candidate) bool {
-	if s.r.AllowDeletes && s.last.Held != nil {
+	if s.AllowDeletes && s.last.Held != nil {
 		return s.last.Held.picker()
 	}
-	allowed := s.r.AllowDeletes && scan.rows > 0
+	allowed := s.AllowDeletes && scan.rows > 0
 	return func(*candidate) bool { return allowed }
 }
 
@@ -187,7 +187,7 @@ func (s *suspicion) releases(scan *scanned) func(*candidate) bool {
 func (s *suspicion) store(ctx context.Context, held []*candidate, refused bool) error {
 	if refused || s.scan.deleted != nil {
 		s.next.Files, s.next.Unread, s.next.Doubts = s.last.Files, s.last.Unread, s.last.Doubts
-	} else if s.next.Files == nil && s.r.Plan.Job.From.File != "" {
+	} else if s.next.Files == nil && s.Plan.Job.From.File != "" {
 		var err error
 		if s.next.Files, err = s.fileEnds(ctx); err != nil {
 			return err
@@ -199,5 +199,5 @@ func (s *suspicion) store(ctx context.Context, held []*candidate, refused bool) 
 	if reflect.DeepEqual(s.last, s.next) {
 		return nil
 	}
-	return s.r.State.SetFact(ctx, s.r.evidenceFact(), s.next)
+	return s.State.SetFact(ctx, s.evidenceFact(), s.next)
 }

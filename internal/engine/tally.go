@@ -24,8 +24,8 @@ type tally struct {
 type tallies []*tally
 
 // tallies reports whether the run needs to know what each file gave.
-func (r *run) tallies() bool {
-	return r.appending() || r.Once != nil || r.Plan.Job.Deletes && r.Plan.Job.From.File != ""
+func (sc *scanner) tallies() bool {
+	return sc.appending() || sc.Once != nil || sc.Plan.Job.Deletes && sc.Plan.Job.From.File != ""
 }
 
 // of returns a file's tally, which it adds if need be.
@@ -83,14 +83,14 @@ func (all *tallies) add(more tallies, offset int) {
 }
 
 // contentOf hashes each row of an append's batch, and counts it in the chunk.
-func (r *run) contentOf(b *data.Batch, c *chunk) []data.Key {
-	keys, columns := make([]data.Key, b.Len()), r.Plan.Source.Schema().Project(r.Plan.Columns)
+func (sc *scanner) contentOf(b *data.Batch, c *chunk) []data.Key {
+	keys, columns := make([]data.Key, b.Len()), sc.Plan.Source.Schema().Project(sc.Plan.Columns)
 	var buf []byte
 	var t *tally
 	var file File
 	for i, origin := range b.Origins {
 		if t == nil || t.file != origin.File {
-			t, file = c.files.of(origin.File), r.onceFile(origin.File)
+			t, file = c.files.of(origin.File), sc.onceFile(origin.File)
 		}
 		if file.Name != "" && file.Label == "" {
 			buf = appendFilled(append(buf[:0], file.Name...), b, i, columns)

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/mirror"
 )
 
 // Twins are rows whose keys differ in something that the destination ignores or
@@ -64,8 +63,8 @@ func (p *mapping) countAdjusted(field int) {
 }
 
 // refuseTwins adds to refused each row that has a twin, with an error that names it.
-func (r *run) refuseTwins(rows *rowFile, census *mirror.Result, refused map[int]error) error {
-	if len(census.Twins) == 0 {
+func (p *plannedRows) refuseTwins() error {
+	if len(p.census.Twins) == 0 {
 		return nil
 	}
 	type twin struct {
@@ -73,17 +72,17 @@ func (r *run) refuseTwins(rows *rowFile, census *mirror.Result, refused map[int]
 		origin data.Origin
 	}
 	twins := map[int]twin{}
-	for row, err := range rows.rows(func(n int) bool { _, ok := census.Twins[n]; return ok }) {
+	for row, err := range p.rows.rows(func(n int) bool { _, ok := p.census.Twins[n]; return ok }) {
 		if err != nil {
 			return err
 		}
-		twins[row.number] = twin{keyText(row.values, r.load.Key), row.origin}
+		twins[row.number] = twin{keyText(row.values, p.load.Key), row.origin}
 	}
-	for n, m := range census.Twins {
+	for n, m := range p.census.Twins {
 		other := twins[m]
-		refused[n] = endpoint.ErrKeyTaken(fmt.Sprintf("%q at %s", other.key, other.origin))
+		p.refused[n] = endpoint.ErrKeyTaken(fmt.Sprintf("%q at %s", other.key, other.origin))
 		if other.key == twins[n].key {
-			refused[n] = &fault.Error{
+			p.refused[n] = &fault.Error{
 				Class: fault.BadRow, Msg: "the destination cannot tell this key from another, as it drops fractions of a second",
 				Detail: "the other is at " + other.origin.String(), Fix: "add a column to the key",
 			}

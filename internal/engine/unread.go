@@ -51,7 +51,7 @@ func (u *unreadKey) known() (columns []int) {
 // agrees with what can be read of it. An orphan that agrees with a row which
 // the destination has lost, along with its parent, is that row.
 func (s *suspicion) suspectUnread() {
-	old, key := s.last.Unread.counts(), s.r.keyColumns()
+	old, key := s.last.Unread.counts(), s.keyColumns()
 	groups := map[string][]unreadKey{} // by the columns that can be read
 	for _, u := range s.scan.unread {
 		if old[u.id]--; old[u.id] < 0 {

@@ -38,15 +38,14 @@ func (in *intake) oldID(tag uint64, name string) uuid.UUID {
 
 // upgrade adds what version 2 kept to the book, unless this shard has done so.
 func (in *intake) upgrade(ctx context.Context) error {
-	r := in.r
 	old, err := in.oldSources(ctx)
-	if r.Once != nil {
+	if in.Once != nil {
 		old, err = in.oldFiles(ctx)
 	}
 	if err != nil || old == nil {
 		return err
 	}
-	name, done := uuid.NewSHA1(r.load.Owner, strconv.AppendBool(nil, r.Once != nil)), false
+	name, done := uuid.NewSHA1(in.load.Owner, strconv.AppendBool(nil, in.Once != nil)), false
 	err = in.records.Records(ctx, upgradesBook, func(record endpoint.Record) error {
 		done = done || record.Name == name
 		return nil
@@ -60,9 +59,9 @@ func (in *intake) upgrade(ctx context.Context) error {
 	}
 	var added []*loads.Load
 	for _, l := range old {
-		l.Added = l.Stage != loads.Started && (l.Source.Rows > 0 || r.Once != nil) || landed[l.Tag()]
+		l.Added = l.Stage != loads.Started && (l.Source.Rows > 0 || in.Once != nil) || landed[l.Tag()]
 		l.Clean, l.Joined = l.Stage == loads.Done, true
-		l.Forgotten = l.Forgotten || l.Append && l.Clean && r.Once != nil && !landed[l.Tag()]
+		l.Forgotten = l.Forgotten || l.Append && l.Clean && in.Once != nil && !landed[l.Tag()]
 		switch known := in.book.Find(l.File.Name, l.ID); {
 		case known == nil:
 			added = append(added, in.book.Adopt(l))
@@ -78,7 +77,7 @@ func (in *intake) upgrade(ctx context.Context) error {
 
 func (in *intake) oldSources(ctx context.Context) (old []*loads.Load, _ error) {
 	var h history
-	if err := in.r.State.Fact(ctx, historyFact, &h); err != nil || h.Load == nil {
+	if err := in.State.Fact(ctx, historyFact, &h); err != nil || h.Load == nil {
 		return nil, err
 	}
 	for i, was := range append(h.Past, *h.Load) {
@@ -96,14 +95,14 @@ func (in *intake) oldSources(ctx context.Context) (old []*loads.Load, _ error) {
 }
 
 func (in *intake) oldFiles(ctx context.Context) (old []*loads.Load, _ error) {
-	files, err := in.r.State.Files(ctx)
-	first := in.r.Once[0]
+	files, err := in.State.Files(ctx)
+	first := in.Once[0]
 	folder := strings.TrimSuffix(first.Origin, first.Name)
 	stages := map[state.Stage]loads.Stage{state.TakenWithRejects: loads.HasRejects, state.Taken: loads.Done}
 	for _, f := range files {
 		size, _, _ := strings.Cut(f.Version, "@")
 		l := &loads.Load{
-			ID: in.oldID(xxh3.HashString(f.Name), f.Name), Run: f.Run, Append: in.r.appending(), Stage: stages[f.Stage],
+			ID: in.oldID(xxh3.HashString(f.Name), f.Name), Run: f.Run, Append: in.appending(), Stage: stages[f.Stage],
 			File: loads.File{Name: strings.TrimPrefix(f.Name, folder), Label: f.Name, Stamp: f.Version},
 		}
 		l.File.Size, _ = strconv.ParseInt(size, 10, 64) // a blob's version does not tell
@@ -122,7 +121,7 @@ func (in *intake) isOldVersion(l *loads.Load, f *File) bool {
 func (in *intake) copyOldRows(ctx context.Context, old []*loads.Load) (landed map[uint64]bool, err error) {
 	const recordKeys = 1 << 16
 	landed = map[uint64]bool{}
-	if !in.r.appending() {
+	if !in.appending() {
 		return landed, nil
 	}
 	books, keys := map[uint64]uuid.UUID{}, map[uint64][]byte{}
@@ -131,13 +130,13 @@ func (in *intake) copyOldRows(ctx context.Context, old []*loads.Load) (landed ma
 	}
 	flush := func(tag uint64) error {
 		record := endpoint.Record{
-			Book: books[tag], Name: uuid.NewSHA1(in.r.load.Owner, fmt.Append(nil, tag, xxh3.Hash(keys[tag]))),
+			Book: books[tag], Name: uuid.NewSHA1(in.load.Owner, fmt.Append(nil, tag, xxh3.Hash(keys[tag]))),
 			Value: base64.StdEncoding.EncodeToString(keys[tag]),
 		}
 		delete(keys, tag)
 		return in.records.Amend(ctx, endpoint.Amendment{Put: []endpoint.Record{record}})
 	}
-	err = mirror.Open(in.r.State).Replay(ctx, func(_ int, e *mirror.Entry) error {
+	err = mirror.Open(in.State).Replay(ctx, func(_ int, e *mirror.Entry) error {
 		landed[e.Hash] = true
 		if _, wanted := books[e.Hash]; !wanted || !in.listsRows() || e.Standing != mirror.Known {
 			return nil

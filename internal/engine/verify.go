@@ -90,15 +90,15 @@ func Verify(ctx context.Context, t Transfer, c Check) (Verdict, error) {
 	whole := *t.Plan
 	whole.Watermark = -1
 	t.Plan, t.Once, t.Deferred, t.settled = &whole, nil, loadedReferences(&whole), true
-	r := &run{Transfer: t, load: whole.Load, verifying: true}
-	r.rejects = newRejects(func(context.Context, []data.Reject, bool) error { return nil }, t.Progress)
-	r.load.Mode = endpoint.Upsert // an append needs no account of its content here
+	reading := &task{Transfer: t, load: whole.Load, verifying: true}
+	reading.rejects = newRejects(func(context.Context, []data.Reject, bool) error { return nil }, t.Progress)
+	reading.load.Mode = endpoint.Upsert // an append needs no account of its content here
 
-	j := r.newJoin(c)
+	j := newJoin(reading, c)
 	defer j.close()
-	g, reading := errgroup.WithContext(t.Progress.Metered(ctx))
-	g.Go(func() error { return j.readSource(reading) })
-	g.Go(func() error { return j.readDestination(reading) })
+	g, groupCtx := errgroup.WithContext(t.Progress.Metered(ctx))
+	g.Go(func() error { return j.readSource(groupCtx) })
+	g.Go(func() error { return j.readDestination(groupCtx) })
 	if err := g.Wait(); err != nil {
 		return Verdict{}, err
 	}
@@ -203,7 +203,7 @@ var unresolved = data.BadValue("", "(a row that is not in the destination)")
 
 func (j *join) addSource(origin data.Origin, row []data.Value, waiting data.Value) error {
 	tag := byte(whole)
-	j.eachWaiting(waiting, func(field int, _ []data.Value) {
+	eachWaiting(j.Plan, waiting, func(field int, _ []data.Value) {
 		if row[field].Kind() == data.Unset {
 			row[field], tag = unresolved, orphaned
 		}

@@ -28,6 +28,7 @@ const keptWitnesses = 24
 
 // witnesses are the rows with the highest versions that have been seen. It is safe for concurrent use.
 type witnesses struct {
+	*task
 	mu sync.Mutex
 	// seen has the highest first.
 	seen    []witness
@@ -67,12 +68,12 @@ func (all *witnesses) dismiss(keys map[data.Key]bool) {
 	all.changed = all.changed || len(all.seen) < before
 }
 
-func (r *run) keepsWitnesses() bool { return r.Plan.ID != "" && r.Plan.ByField }
+func (all *witnesses) kept() bool { return all.Plan.ID != "" && all.Plan.ByField }
 
-func (r *run) witnessesFact() string { return "witnesses " + r.load.Shard.String() }
+func (all *witnesses) fact() string { return "witnesses " + all.load.Shard.String() }
 
 // versionsOf returns the versions of some rows: null for one that is missing.
-func (r *run) versionsOf(ctx context.Context, rows []witness) ([]data.Value, error) {
+func (all *witnesses) versionsOf(ctx context.Context, rows []witness) ([]data.Value, error) {
 	ids, versions := make([]uuid.UUID, len(rows)), make([]data.Value, len(rows))
 	for i, w := range rows {
 		ids[i] = w.ID
@@ -80,21 +81,21 @@ func (r *run) versionsOf(ctx context.Context, rows []witness) ([]data.Value, err
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	found, err := r.looker.Look(ctx, []string{r.Plan.ID}, idBatch(ids), []string{endpoint.Version})
+	found, err := all.looker.Look(ctx, []string{all.Plan.ID}, idBatch(ids), []string{endpoint.Version})
 	for row, k := range found.Keys {
 		versions[k] = data.TextValue(found.Rows.Cols[0].At(row).Raw())
 	}
 	return versions, err
 }
 
-// askWitnesses reports whether a row has an earlier version than it was seen with.
+// ask reports whether a row has an earlier version than it was seen with.
 // lost are the keys of the latest, as far as they are all missing.
-func (r *run) askWitnesses(ctx context.Context) (wentBack bool, lost []data.Key, err error) {
+func (all *witnesses) ask(ctx context.Context) (wentBack bool, lost []data.Key, err error) {
 	var then []witness
-	if err := r.State.Fact(ctx, r.witnessesFact(), &then); err != nil {
+	if err := all.State.Fact(ctx, all.fact(), &then); err != nil {
 		return false, nil, err
 	}
-	versions, err := r.versionsOf(ctx, then)
+	versions, err := all.versionsOf(ctx, then)
 	if err != nil {
 		return false, nil, err
 	}
@@ -102,21 +103,20 @@ func (r *run) askWitnesses(ctx context.Context) (wentBack bool, lost []data.Key,
 		if versions[i].Absent() && len(lost) == i {
 			lost = append(lost, w.Key)
 		}
-		r.witnesses.see(w, versions[i])
+		all.see(w, versions[i])
 	}
-	r.witnesses.changed = !slices.Equal(r.witnesses.seen, then)
-	return slices.ContainsFunc(r.witnesses.seen, func(now witness) bool {
+	all.changed = !slices.Equal(all.seen, then)
+	return slices.ContainsFunc(all.seen, func(now witness) bool {
 		return slices.ContainsFunc(then, func(w witness) bool { return w.ID == now.ID && w.Version > now.Version })
 	}), lost, nil
 }
 
-// rememberWitnesses is called once the run has written all that it will.
-func (r *run) rememberWitnesses(ctx context.Context) error {
-	all := &r.witnesses
-	if !r.keepsWitnesses() {
+// remember is called once the run has written all that it will.
+func (all *witnesses) remember(ctx context.Context) error {
+	if !all.kept() {
 		return nil
 	}
-	versions, err := r.versionsOf(ctx, all.updated)
+	versions, err := all.versionsOf(ctx, all.updated)
 	if err != nil {
 		return err
 	}
@@ -126,5 +126,5 @@ func (r *run) rememberWitnesses(ctx context.Context) error {
 	if !all.changed {
 		return nil
 	}
-	return r.State.SetFact(ctx, r.witnessesFact(), all.seen)
+	return all.State.SetFact(ctx, all.fact(), all.seen)
 }

@@ -34,6 +34,7 @@ type storedMark struct {
 
 // A watermark narrows a run to the rows that are new.
 type watermark struct {
+	*task
 	active           bool
 	column           int // in a batch
 	mapping, lookups uint64
@@ -51,15 +52,14 @@ type watermark struct {
 	stuck   bool // a rejected row could not be read again if the mark moved
 }
 
-func (r *run) watermarkFact() string { return "watermark " + r.load.Shard.String() }
+func (w *watermark) fact() string { return "watermark " + w.load.Shard.String() }
 
-func (r *run) loadWatermark(ctx context.Context) error {
-	if r.Plan.Watermark < 0 {
+func (w *watermark) open(ctx context.Context) error {
+	if w.Plan.Watermark < 0 {
 		return nil
 	}
-	w := &r.watermark
-	w.active, w.column, w.mapping, w.retries = true, r.Plan.Watermark, xxh3.HashString(r.Plan.Mapping()), map[string]bool{}
-	return r.State.Fact(ctx, r.watermarkFact(), &w.stored)
+	w.active, w.column, w.mapping, w.retries = true, w.Plan.Watermark, xxh3.HashString(w.Plan.Mapping()), map[string]bool{}
+	return w.State.Fact(ctx, w.fact(), &w.stored)
 }
 
 // holds reports whether the stored mark applies.
@@ -67,42 +67,41 @@ func (w *watermark) holds(generation int) bool {
 	return w.stored.Mark != nil && w.stored.Mapping == w.mapping && w.stored.Generation == generation
 }
 
-func (r *run) storeWatermark(ctx context.Context, m storedMark) error {
-	r.watermark.stored = m
-	return r.State.SetFact(ctx, r.watermarkFact(), m)
+func (w *watermark) store(ctx context.Context, m storedMark) error {
+	w.stored = m
+	return w.State.SetFact(ctx, w.fact(), m)
 }
 
-func (r *run) resetWatermark(ctx context.Context) error {
-	if !r.watermark.active {
+func (w *watermark) reset(ctx context.Context) error {
+	if !w.active {
 		return nil
 	}
-	return r.storeWatermark(ctx, storedMark{})
+	return w.store(ctx, storedMark{})
 }
 
 // narrow limits a scan to the rows at or past the mark, and those to retry.
-func (r *run) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
-	w := &r.watermark
+func (w *watermark) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 	if !w.active {
 		return nil
 	}
 	if !w.holds(w.generation) {
 		w.stored = storedMark{}
 	}
-	if err := r.watchLookups(ctx); err != nil {
+	if err := w.watchLookups(ctx); err != nil {
 		return err
 	}
 	also, err := decodeEach(w.stored.Retry...)
 	if err != nil {
 		return err
 	}
-	if r.Plan.Tracked {
+	if w.Plan.Tracked {
 		scan.Changes, scan.Also = &endpoint.Changes{Since: w.stored.Mark}, also
 		return nil
 	}
-	if marker := r.Plan.Source.Features().Marker; marker != nil {
-		scan.SinceColumn, scan.Also = r.Plan.Columns[w.column], also
+	if marker := w.Plan.Source.Features().Marker; marker != nil {
+		scan.SinceColumn, scan.Also = w.Plan.Columns[w.column], also
 		scan.Since, w.next, err = marker.Mark(ctx, scan.SinceColumn, w.stored.Mark)
-		scan.Since = beforeRepeatedHour(scan.Since, r.Plan.Options.Zone)
+		scan.Since = beforeRepeatedHour(scan.Since, w.Plan.Options.Zone)
 		return err
 	}
 
@@ -112,43 +111,44 @@ func (r *run) narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 		if err != nil {
 			return err
 		}
-		w.since, w.behind = since[0], convert.Behind(beforeRepeatedHour(since[0], r.Plan.Options.Zone), also)
+		w.since, w.behind = since[0], convert.Behind(beforeRepeatedHour(since[0], w.Plan.Options.Zone), also)
 	}
 	return nil
 }
 
 // watchLookups voids the mark if a looked-up table has changed, since any row may depend on it.
-func (r *run) watchLookups(ctx context.Context) (err error) {
-	w, groups := &r.watermark, r.Plan.Watched()
+func (w *watermark) watchLookups(ctx context.Context) (err error) {
+	groups := w.Plan.Watched()
 	if groups == nil {
 		return nil
 	}
-	if w.lookups, err = r.Fetcher.Fingerprint(ctx, groups); err != nil {
+	if w.lookups, err = w.Fetcher.Fingerprint(ctx, groups); err != nil {
 		return err
 	}
 	if w.stored.Lookups == 0 || w.stored.Lookups == w.lookups {
 		return nil
 	}
-	r.Progress.Warn("a looked-up table has changed, so the whole source was read; stale_lookups: true would spare that")
-	return r.resetWatermark(ctx)
+	w.Progress.Warn("a looked-up table has changed, so the whole source was read; stale_lookups: true would spare that")
+	return w.reset(ctx)
 }
 
 var errNeedsWhole = &fault.Error{Class: fault.Transient, Msg: "the source reports deletes by id, which is not the key, so all of it is read"}
 
 // noteChanges takes in what a scan learned from the source's record of its changes.
-func (r *run) noteChanges(ctx context.Context, c *endpoint.Changes, s *scanned) error {
-	if r.watermark.next = c.Next; c.Whole {
+func (w *watermark) noteChanges(ctx context.Context, c *endpoint.Changes, s *scanned) error {
+	w.next = c.Next
+	if c.Whole {
 		return nil
 	}
 	s.deleted = map[data.Key]bool{}
-	if !r.Plan.Job.Deletes || len(c.Deleted) == 0 {
+	if !w.Plan.Job.Deletes || len(c.Deleted) == 0 {
 		return nil
 	}
-	key := r.load.Key[0]
-	if f := r.Plan.Fields[key]; len(r.load.Key) > 1 || f.Reference != nil || f.Column != r.watermark.column {
-		return cmp.Or(r.resetWatermark(ctx), error(errNeedsWhole))
+	key := w.load.Key[0]
+	if f := w.Plan.Fields[key]; len(w.load.Key) > 1 || f.Reference != nil || f.Column != w.column {
+		return cmp.Or(w.reset(ctx), error(errNeedsWhole))
 	}
-	column, keyer := newMapper(&r.Transfer, data.Shard{}).columns[key], data.NewKeyer(r.load.Schema[key:key+1], []int{0})
+	column, keyer := newMapper(&w.Transfer, data.Shard{}).columns[key], data.NewKeyer(w.load.Schema[key:key+1], []int{0})
 	for _, id := range c.Deleted {
 		if v, err := column.convert(id); err == nil {
 			s.deleted[keyer.Key([]data.Value{v})] = true
@@ -217,19 +217,18 @@ func (w *watermark) retry(mark data.Value) {
 	w.retries[string(data.AppendValue(nil, mark))] = true
 }
 
-// moveWatermark is called once every row that was read has settled.
-func (r *run) moveWatermark(ctx context.Context, s *scanned) error {
-	w := &r.watermark
-	if w.stuck || r.Progress.deletesRejected.Load() > 0 {
-		r.Progress.note("the watermark stays where it was, so that the next run meets the same rows")
+// advance is called once every row that was read has settled.
+func (w *watermark) advance(ctx context.Context, s *scanned) error {
+	if w.stuck || w.Progress.deletesRejected.Load() > 0 {
+		w.Progress.note("the watermark stays where it was, so that the next run meets the same rows")
 		return nil
 	}
-	m := storedMark{Mapping: w.mapping, Generation: w.generation, Mark: w.next, Lookups: w.lookups, Attempt: r.State.Attempt()}
+	m := storedMark{Mapping: w.mapping, Generation: w.generation, Mark: w.next, Lookups: w.lookups, Attempt: w.State.Attempt()}
 	if greatest := greater(w.since, s.greatest); w.filtering && !greatest.Absent() {
 		m.Mark = data.AppendValue(nil, greatest)
 	}
 	for mark := range w.retries {
 		m.Retry = append(m.Retry, []byte(mark))
 	}
-	return r.storeWatermark(ctx, m)
+	return w.store(ctx, m)
 }

@@ -12,9 +12,35 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// A writer sends rows until each has settled.
+// writerParts are what a writer is given.
+type writerParts struct {
+	*task
+	condition
+	sink endpoint.Sink
+	// sending outlives the writer's context by the grace period.
+	sending   context.Context
+	written   *written
+	watermark *watermark
+	witnesses *witnesses
+	intake    *intake // nil unless the transfer appends, or takes files once
+	nests     []*nest
+}
+
+// written is what writers leave for the steps after them.
+type written struct {
+	created createdRows
+	owed    secondPassRows
+}
+
+// A writer sends rows until each has settled. A row's way through it is:
+//
+//	match.go      find it in the destination, unless that can merge
+//	dispatch.go   decide whether to create, update, keep or reject it
+//	queue.go      gather it into a batch
+//	write.go      send the batch, and split it as failures demand
+//	delivery.go   for each attempt: mark in doubt, write, record the outcome
 type writer struct {
-	*run
+	writerParts
 	workers    *workerPool
 	queues     map[queueKey]*queue
 	queueOrder []*queue
@@ -28,21 +54,21 @@ type writer struct {
 	sharedRows func() (map[uuid.UUID]sharedRow, error)
 }
 
-func (r *run) newWriter(ctx context.Context, rows int) *writer {
-	w := &writer{run: r, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
-	for i, f := range r.load.Schema {
+func newWriter(ctx context.Context, rows int, parts writerParts) *writer {
+	w := &writer{writerParts: parts, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
+	for i, f := range w.load.Schema {
 		if f.Last != nil {
 			w.last = append(w.last, i)
 		}
 	}
-	for i, f := range r.Plan.Fields {
+	for i, f := range w.Plan.Fields {
 		if f.Reference != nil && f.Reference.Together {
 			w.together = append(w.together, i)
 		}
 	}
 	w.sharedRows = sync.OnceValues(func() (map[uuid.UUID]sharedRow, error) { return w.neighboursRows(ctx) })
-	route := r.sink.Route(endpoint.Delete)
-	r.Progress.update(func() { r.Progress.pacer = cmp.Or(route.Bulk, route.Each).Pacer })
+	route := w.sink.Route(endpoint.Delete)
+	w.Progress.update(func() { w.Progress.pacer = cmp.Or(route.Bulk, route.Each).Pacer })
 	return w
 }
 
@@ -63,53 +89,95 @@ func (w *writer) finish(err error) error {
 	return w.workers.finish(err)
 }
 
-// send writes a batch, splitting it as failures demand. suspect means that it
-// is part of a write that failed for a bad row.
-func (w *writer) send(ctx context.Context, op endpoint.Op, p *writeBatch, suspect bool) error {
-	route := w.sink.Route(op)
+// A request is a batch that is yet to be written.
+type request struct {
+	op    endpoint.Op
+	batch *writeBatch
+	// suspect means that it is part of a write that failed for a bad row.
+	suspect bool
+}
+
+// split returns the request in parts of that size.
+func (r request) split(size int) (parts []request) {
+	for from := 0; from < r.batch.len(); from += size {
+		parts = append(parts, request{r.op, r.batch.slice(from, min(from+size, r.batch.len())), r.suspect})
+	}
+	return parts
+}
+
+// send writes a batch, and then whatever that leaves to be written, until every row has settled.
+func (w *writer) send(ctx context.Context, first request) error {
+	for todo := []request{first}; len(todo) > 0; {
+		next, err := w.sendOnce(ctx, todo[0])
+		if err != nil {
+			return err
+		}
+		todo = append(next, todo[1:]...)
+	}
+	return nil
+}
+
+// sendOnce writes a batch, with the lane's retries, and returns the requests that must follow.
+func (w *writer) sendOnce(ctx context.Context, r request) (next []request, _ error) {
+	route := w.sink.Route(r.op)
 	lane, _ := w.badRows.choose(route)
-	if suspect && route.Each != nil && p.len() <= route.EachBelow {
+	if r.suspect && route.Each != nil && r.batch.len() <= route.EachBelow {
 		lane = route.Each
 	}
 	// The lane may have changed or learned better since the batch was made.
-	if size := lane.Size(); p.len() > 2*size {
-		return w.split(ctx, op, p, size, suspect)
+	if size := lane.Size(); r.batch.len() > 2*size {
+		return r.split(size), nil
 	}
 
-	d := &delivery{writer: w, op: op, batch: p, route: route, each: lane == route.Each, token: uuid.New(), merger: newMerger(w.Plan)}
-	err := lane.Do(ctx, p.len(), func(user int) error { return d.attempt(ctx, user) })
-	for _, next := range d.afterwards {
-		if err := next(); err != nil {
-			return err
+	d := &delivery{writer: w, op: r.op, batch: r.batch, route: route, each: lane == route.Each, token: uuid.New(), merger: newMerger(w.Plan)}
+	failure := lane.Do(ctx, r.batch.len(), func(user int) error { return d.attempt(ctx, user) })
+	for _, refused := range d.refusals {
+		updates, err := w.rejectRefused(ctx, r.op, refused)
+		if err != nil {
+			return nil, err
 		}
+		next = append(next, updates...)
 	}
-	switch class := fault.As(err).Class; {
-	case err == nil:
-		return nil
-	case class == fault.Rerouted:
-		return w.send(ctx, op, d.batch, suspect)
-	case class != fault.BadRow && class != fault.Partial && class != fault.TooLarge && class != fault.TimedOut:
-		return err
+	if failure == nil {
+		return next, nil
 	}
-
-	switch rest, _, lookErr := w.recover(ctx, op, d.batch); {
-	case lookErr != nil || rest.len() == 0:
-		return lookErr
-	case rest.len() < p.len(): // the verdict was on more rows than are left
-		return w.send(ctx, op, rest, suspect)
-	case p.len() == 1:
-		return w.reject(ctx, op, p, 0, err)
-	}
-	return w.split(ctx, op, d.batch, (p.len()+1)/2, suspect || fault.Is(err, fault.BadRow) || fault.Is(err, fault.Partial))
+	retries, err := w.afterFailure(ctx, r, d.batch, failure)
+	return append(next, retries...), err
 }
 
-func (w *writer) split(ctx context.Context, op endpoint.Op, p *writeBatch, size int, suspect bool) error {
-	for from := 0; from < p.len(); from += size {
-		if err := w.send(ctx, op, p.slice(from, min(from+size, p.len())), suspect); err != nil {
-			return err
-		}
+// rejectRefused rejects rows that failed by themselves, unless our own earlier attempt is what they ran into.
+func (w *writer) rejectRefused(ctx context.Context, op endpoint.Op, refused refusal) (updates []request, err error) {
+	left, updates, err := w.settleLanded(ctx, op, refused.batch)
+	for _, i := range left {
+		err = cmp.Or(err, w.reject(ctx, op, refused.batch, i, refused.errs[i]))
 	}
-	return nil
+	return updates, err
+}
+
+// afterFailure returns the requests that take the place of one which failed for its unsettled rows.
+func (w *writer) afterFailure(ctx context.Context, r request, unsettled *writeBatch, failure error) ([]request, error) {
+	again := request{r.op, unsettled, r.suspect}
+	switch fault.As(failure).Class {
+	case fault.Rerouted:
+		return []request{again}, nil
+	case fault.BadRow, fault.Partial:
+		again.suspect = true
+	case fault.TooLarge, fault.TimedOut:
+	default:
+		return nil, failure
+	}
+
+	left, updates, err := w.settleLanded(ctx, r.op, unsettled)
+	switch sent := r.batch.len(); {
+	case err != nil || len(left) == 0:
+		return updates, err
+	case len(left) < sent: // the verdict was on more rows than are left
+		return append(updates, request{r.op, unsettled.take(left), r.suspect}), nil
+	case sent == 1:
+		return nil, w.reject(ctx, r.op, r.batch, 0, failure)
+	default:
+		return again.split((sent + 1) / 2), nil
+	}
 }
 
 func (w *writer) reject(ctx context.Context, op endpoint.Op, p *writeBatch, i int, err error) error {

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/mirror"
+)
+
+// A task is what every part of a run is given: the transfer, and where its writes and rejects are recorded.
+type task struct {
+	Transfer
+	finder
+	load endpoint.Load
+	// ledger is the destination's own, or nil.
+	ledger  endpoint.Ledger
+	log     *mirror.Log // nil unless writes are logged
+	rejects *rejects
+	// verifying is set if nothing is to be written, and the scan must say all that it saw.
+	verifying bool
+	// probing is set if nothing is to be written or stored. See [Preflight].
+	probing bool
+}
+
+func newTask(transfer Transfer) *task {
+	t := &task{Transfer: transfer, finder: newFinder(&transfer), load: transfer.Plan.Load}
+	t.load.Shard = t.State.Shard()
+	t.load.Owner = t.State.Owner()
+	t.load.Nests = t.Children != nil
+	t.ledger = t.Plan.Destination.Features().Ledger
+	t.rejects = newRejects(t.State.AddRejects, t.Progress)
+	logged := t.Plan.Mirror || t.Plan.Matches || t.Watched && t.keyed()
+	if t.appending() {
+		logged = t.ledger == nil
+	}
+	if logged {
+		t.log = mirror.Open(t.State)
+	}
+	return t
+}
+
+func (t *task) appending() bool { return t.load.Mode == endpoint.Append }
+
+// keyed reports whether the rows are added to others by their keys.
+func (t *task) keyed() bool { return len(t.load.Key) > 0 && t.load.Mode != endpoint.Replace }
+
+func (t *task) place() endpoint.Place { return t.Plan.Destination.Describe().Place }
+
+func (t *task) checkOptions() error {
+	switch replacing := t.load.Mode == endpoint.Replace; {
+	case replacing && !t.load.Shard.Whole():
+		return fault.Invalidf(fault.Pos{}, "--shard cannot go with a destination that is written anew: each shard would replace the others' rows")
+	case replacing && t.Limit > 0 && t.looker != nil:
+		return fault.Invalidf(fault.Pos{}, "--limit cannot go with mode replace: the table would lose its other rows")
+	}
+	return nil
+}
+
+func (t *task) keyNames() []string { return t.load.Schema.Project(t.load.Key).Names() }
+
+func (t *task) keyColumns() data.Schema { return t.load.Schema.Project(t.load.Key) }
+
+// recordsKeys reports whether the key of each row that is written is recorded, in the log or in a ledger.
+func (t *task) recordsKeys() bool { return t.log != nil || t.appending() }
