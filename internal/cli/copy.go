@@ -112,7 +112,7 @@ func copyJob(from, to string, t job.Transfer, timeout time.Duration) (*job.Job, 
 	}
 	j := &job.Job{Dir: dir}
 	place := func(e *job.End, name, location string) {
-		if job.KindOf(location) == job.File {
+		if job.SyntaxOf(location).Files {
 			e.File = location
 		} else {
 			e.Connection = name
@@ -137,7 +137,7 @@ func copyJob(from, to string, t job.Transfer, timeout time.Duration) (*job.Job, 
 		t.To.Table = cmp.Or(t.To.Table, t.From.Table, stem(t.From.File))
 	}
 	switch {
-	case t.From.Connection != "" && t.From.Table == "" && t.From.Query == "" && job.KindOf(from) != job.Unknown:
+	case t.From.Connection != "" && t.From.Table == "" && t.From.Query == "" && job.SyntaxOf(from).Known():
 		return nil, fault.Invalidf(fault.Pos{}, "the source needs --from-table or --query")
 	case t.To.Connection != "" && t.To.Table == "":
 		return nil, fault.Invalidf(fault.Pos{}, "the destination needs --table")

@@ -4,10 +4,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/draft"
+	"github.com/sluice/sluice/internal/endpoint/dataverse/environment"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/runner"
@@ -76,7 +78,8 @@ func (a *app) metadataCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			opts := runner.Options{ReadOnly: true}
 			j := &job.Job{Dir: ".", Connections: []job.Connection{{Name: "environment", URL: job.Secret(args[0])}}}
-			if a.connect(&opts); job.KindOf(args[0]) != job.Dataverse {
+			a.connect(&opts)
+			if !isEnvironment(args[0]) {
 				j, err = a.load(args, &opts)
 			} else if tables == nil {
 				err = fault.Invalidf(fault.Pos{}, "an environment has hundreds of tables").WithFix("name those to save with --table, or name a job")
@@ -88,7 +91,11 @@ func (a *app) metadataCommand() *cobra.Command {
 				return err
 			}
 			return a.writeOut(out, func(w io.Writer) error {
-				return runner.SaveMetadata(cmd.Context(), j, opts, connection, tables, withRows, w)
+				name, err := chooseEnvironment(j, connection)
+				if err != nil {
+					return err
+				}
+				return runner.SaveMetadata(cmd.Context(), j, opts, name, tables, withRows, w)
 			})
 		},
 	}
@@ -97,4 +104,22 @@ func (a *app) metadataCommand() *cobra.Command {
 	cmd.Flags().StringVar(&connection, "connection", "", "the job's connection of this `NAME`, if it has several")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write to `FILE` (default: standard output)")
 	return cmd
+}
+
+func isEnvironment(location string) bool {
+	return slices.Contains(environment.Driver.Schemes, job.Scheme(location))
+}
+
+// chooseEnvironment returns the job's connection to Dataverse, which may be left unnamed if there is one.
+func chooseEnvironment(j *job.Job, wanted string) (string, error) {
+	var names []string
+	for _, c := range j.Connections {
+		if isEnvironment(string(c.URL)) && (wanted == "" || c.Name == wanted) {
+			names = append(names, c.Name)
+		}
+	}
+	if len(names) != 1 {
+		return "", fault.Invalidf(fault.Pos{File: j.Pos.File}, "%d connections to Dataverse fit, and metadata comes from one", len(names)).WithFix("name it with --connection")
+	}
+	return names[0], nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/endpoint/jobfiles"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/report"
@@ -56,7 +57,7 @@ func (a *app) checkOutput(j *job.Job, flag, path string) error {
 	if path == "" || path == "-" {
 		return nil
 	}
-	use := runner.UseOf(j, path)
+	use := jobfiles.UseOf(j, path)
 	if in, ok := a.stdin.(*os.File); ok && use == "" && isRegularFile(in, path) {
 		use = "standard input"
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/sluice/sluice/internal/endpoint/all" // the schemes that jobs may name
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/words"

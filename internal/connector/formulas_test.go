@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/formula/formulatest"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/testserver"
@@ -30,7 +31,7 @@ func erp(t *testing.T) *testserver.DB {
 func (s *site) outcome(text string) (string, *runner.Summary) {
 	var out bytes.Buffer
 	dir, ctx := s.t.TempDir(), s.t.Context()
-	run, err := runner.Prepare(ctx, s.job(text), runner.Options{Hubs: s.hubs, State: dir, Stdout: &out})
+	run, err := runner.Prepare(ctx, s.job(text), runner.Options{Resources: []driver.Resource{s.hubs}, State: dir, Stdout: &out})
 	if err != nil {
 		return "invalid", nil
 	}

@@ -80,7 +80,7 @@ func (s *Source) Near(tables map[formula.Table]lookup.Table) (near []string) {
 
 // Computing returns the source with the plan's share of the formulas handed to
 // it. What the connector looks up is counted in lookups, which may be nil if the plan has none.
-func (s *Source) Computing(p *plan.Transfer, tables map[formula.Table]lookup.Table, lookups *lookup.Fetcher) *Source {
+func (s *Source) Computing(p *plan.Transfer, tables map[formula.Table]lookup.Table, lookups *lookup.Fetcher) endpoint.Source {
 	spec := p.Formulas.Spec()
 	work := &wire.Work{
 		Where: spec.Where, Fields: spec.Fields, Now: spec.Now, DateOrder: spec.Options.DateOrder, DecimalMark: spec.Options.DecimalMark,

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/connector/wire"
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint/sqldb"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/pace/stall"
@@ -35,14 +35,14 @@ type Store struct {
 
 // Open waits for the connector that one of a job's connections leads through, and has it open the database.
 func (h *Hubs) Open(ctx context.Context, j *job.Job, c *job.Connection) (*Store, error) {
-	name, connection := c.Remote()
+	name, connection := splitLocation(c)
 	l, err := h.link(j, name)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
 		link: l, wait: j.Hub.Patience(), target: wire.Target{Visit: uuid.New(), Connection: connection, Timeout: c.Timeout},
-		central: c.Formulas == "central",
+		central: job.SettingsOf[settings](c).Formulas == "central",
 	}
 	s.calls = s.pacer(maxCalls).Lane(pace.Sizes{})
 	entered, err := ask(ctx, s, wire.Enter, wire.None{})
@@ -110,17 +110,17 @@ func tell[Q any](s *Store, p wire.Procedure[Q, wire.None], request Q) {
 }
 
 // CheckView is [sqldb.Store.CheckView].
-func (s *Store) CheckView(ctx context.Context, v sqldb.View) error {
+func (s *Store) CheckView(ctx context.Context, v endpoint.View) error {
 	_, err := ask(ctx, s, wire.CheckView, v)
 	return err
 }
 
 // EnsureView is [sqldb.Store.EnsureView].
-func (s *Store) EnsureView(ctx context.Context, v sqldb.View) (exists bool, err error) {
+func (s *Store) EnsureView(ctx context.Context, v endpoint.View) (exists bool, err error) {
 	return ask(ctx, s, wire.EnsureView, v)
 }
 
 // Waiting is [sqldb.Store.Waiting].
-func (s *Store) Waiting(ctx context.Context, v sqldb.View) (int64, error) {
+func (s *Store) Waiting(ctx context.Context, v endpoint.View) (int64, error) {
 	return ask(ctx, s, wire.Waiting, v)
 }

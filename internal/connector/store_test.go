@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/endpointtest"
-	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/testserver"
 )
@@ -55,7 +54,7 @@ func TestAConnectorServesOnlyWhatItsFileLists(t *testing.T) {
 	}
 	_, err = table.Open(ctx, endpoint.Load{Mode: endpoint.Replace, Schema: table.Describe().Schema, Newest: -1})
 	wantError(t, err, "can only be read")
-	_, err = store.EnsureView(ctx, sqldb.View{Name: "salery", Child: "customer", Parent: "customer", Join: []string{"no"}})
+	_, err = store.EnsureView(ctx, endpoint.View{Name: "salery", Child: "customer", Parent: "customer", Join: []string{"no"}})
 	wantError(t, err, "can only be read")
 	db.Want("SELECT no FROM customer", "1")
 }
@@ -64,7 +63,7 @@ func TestAViewCannotShowATableThatIsNotListed(t *testing.T) {
 	db := testserver.SQLite(t)
 	db.Run("CREATE TABLE customer (no int)", "CREATE TABLE salary (no int)")
 	store := newSite(t).serve(db, "tables: [customer, both], write: true")
-	_, err := store.EnsureView(t.Context(), sqldb.View{Name: "both", Child: "customer", Parent: "salary", Join: []string{"no"}})
+	_, err := store.EnsureView(t.Context(), endpoint.View{Name: "both", Child: "customer", Parent: "salary", Join: []string{"no"}})
 	wantError(t, err, `does not serve table "salary"`)
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 )
@@ -36,19 +37,17 @@ type Ends struct {
 }
 
 // A File is a source as a job would name it.
-type File struct {
-	Path string
-	job.FileOptions
-	// OneOfSeveral is set for a sheet of a workbook that has more, which is known by the sheet's name.
-	OneOfSeveral bool
-}
+type File = driver.FileTable
 
 // An End is a location as it was typed in Dir.
 type End struct {
 	Location, Dir string
-	Kind          job.Kind
+	Syntax        *job.Syntax
 	Store         endpoint.Store
 }
+
+// isService reports whether it has a fixed set of tables, which may be hundreds.
+func (e End) isService() bool { return e.Syntax.HasTables() && !e.Syntax.SQL }
 
 // Options narrow a draft.
 type Options struct {
@@ -150,7 +149,7 @@ func (d *drafter) sources(ctx context.Context) (all []*transfer, err error) {
 	if all != nil {
 		return all, nil
 	}
-	if d.From.Kind == job.Dataverse {
+	if d.From.isService() {
 		return nil, fault.Invalidf(fault.Pos{}, "an environment has hundreds of tables").WithFix("name those to take with --from-table")
 	}
 	tables, err := d.From.Store.Features().Catalog.Tables(ctx)
@@ -174,7 +173,7 @@ func (d *drafter) pair(ctx context.Context) error {
 		return err
 	}
 	tables, err := d.To.Store.Features().Catalog.Tables(ctx)
-	if err != nil && d.To.Kind == job.Dataverse { // a database file may be yet to come
+	if err != nil && d.To.isService() { // a database file may be yet to come
 		return err
 	}
 	for _, t := range all {
@@ -193,7 +192,7 @@ func (d *drafter) pair(ctx context.Context) error {
 		if _, entity := exportedID(t.source.Schema()); name == "" && entity != "" {
 			name = matchTable(entity, tables)
 		}
-		if name == "" && d.To.Kind == job.Dataverse {
+		if name == "" && d.To.isService() {
 			t.source.Close()
 			d.LeftOut = append(d.LeftOut, fmt.Sprintf("%s matches no table; name one with --table %q", t.title(), t.title()+"=TABLE"))
 			continue

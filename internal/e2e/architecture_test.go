@@ -53,3 +53,17 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 		}
 	}
 }
+
+// A package that cannot reach an endpoint, even through others, cannot assert one of its types either.
+func TestTheCoreKnowsNoEndpoint(t *testing.T) {
+	endpoints := regexp.MustCompile(`(?m)/internal/(endpoint/(all|dataverse|sqldb|files|jobfiles|edi)|connector|simulator)(/.*)?$`)
+	for _, name := range []string{"runner", "job", "plan", "engine", "undo", "draft", "endpoint/driver"} {
+		dependencies, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../"+name).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, found := range endpoints.FindAll(dependencies, -1) {
+			t.Errorf("%s depends on %s", name, found)
+		}
+	}
+}

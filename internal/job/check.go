@@ -18,21 +18,22 @@ import (
 )
 
 // Check reports every problem that shows without opening a connection.
-func (j *Job) Check() error { return (&checker{job: j}).run() }
+func (j *Job) Check() error { return (&Checker{job: j}).run() }
 
-type checker struct {
+// A Checker gathers the problems of a job.
+type Checker struct {
 	job      *Job
 	problems []*fault.Error
 	// partial is set when some settings could not be read, so absence proves nothing.
 	partial bool
 }
 
-func (c *checker) run() error {
+func (c *Checker) run() error {
 	if len(c.job.Transfers) == 0 {
-		c.missing(c.job.Pos, "the job has no transfers")
+		c.Missing(c.job.Pos, "the job has no transfers")
 	}
 	if c.job.Named() && (strings.TrimSpace(c.job.Name) == "" || strings.ContainsFunc(c.job.Name, unicode.IsControl)) {
-		c.fail(c.job.At("name"), "a job's name is one line of text")
+		c.Fail(c.job.At("name"), "a job's name is one line of text")
 	}
 	if c.job.Hub != nil {
 		c.hub(c.job.Hub)
@@ -46,18 +47,18 @@ func (c *checker) run() error {
 	}
 	readers := slices.DeleteFunc(slices.Clone(c.job.Transfers), func(t Transfer) bool { return t.From.File != "-" })
 	if len(readers) > 1 {
-		c.fail(readers[1].At("from"), "only one transfer can read standard input")
+		c.Fail(readers[1].At("from"), "only one transfer can read standard input")
 	}
 	for _, v := range c.job.Views {
 		if v.Child == "" || v.Parent == "" || len(v.Join) == 0 {
-			c.missing(v.Pos, "view %s needs child, parent and join", v.Name)
+			c.Missing(v.Pos, "view %s needs child, parent and join", v.Name)
 		}
 	}
 	return c.result()
 }
 
 // result joins the problems, in the order of their lines.
-func (c *checker) result() error {
+func (c *Checker) result() error {
 	slices.SortStableFunc(c.problems, func(a, b *fault.Error) int { return cmp.Compare(a.Pos.Line, b.Pos.Line) })
 	errs := make([]error, len(c.problems))
 	for i, p := range c.problems {
@@ -66,99 +67,95 @@ func (c *checker) result() error {
 	return errors.Join(errs...)
 }
 
-func (c *checker) fail(at fault.Pos, format string, args ...any) *fault.Error {
+// Job returns the job that is being checked.
+func (c *Checker) Job() *Job { return c.job }
+
+// Add reports a problem that has been put into words already.
+func (c *Checker) Add(problem *fault.Error) { c.problems = append(c.problems, problem) }
+
+// Fail reports a problem.
+func (c *Checker) Fail(at fault.Pos, format string, args ...any) *fault.Error {
 	e := fault.Invalidf(at, format, args...)
 	c.problems = append(c.problems, e)
 	return e
 }
 
-func (c *checker) missing(at fault.Pos, format string, args ...any) *fault.Error {
+// Missing reports that something is absent, unless it may be among what could not be read.
+func (c *Checker) Missing(at fault.Pos, format string, args ...any) *fault.Error {
 	if c.partial {
 		return new(fault.Error)
 	}
-	return c.fail(at, format, args...)
+	return c.Fail(at, format, args...)
 }
 
-func (c *checker) oneOf(in Located, key, value string, valid ...string) {
+// OneOf reports a value that is set and is none of the valid ones.
+func (c *Checker) OneOf(in Located, key, value string, valid ...string) {
 	if value != "" && !slices.Contains(valid, value) {
-		c.fail(in.At(key), "%s cannot be %q", key, value).Fix = fault.Suggest(value, valid)
+		c.Fail(in.At(key), "%s cannot be %q", key, value).Fix = fault.Suggest(value, valid)
 	}
 }
 
 // onlyFor reports the keys that are set although the part is not what they are for.
-func (c *checker) onlyFor(in Located, what string, set map[string]bool) {
+func (c *Checker) onlyFor(in Located, what string, set map[string]bool) {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		if set[key] {
-			c.fail(in.At(key), "%s applies only to %s", key, what)
+			c.Fail(in.At(key), "%s applies only to %s", key, what)
 		}
 	}
 }
 
-func (c *checker) connection(conn *Connection) {
-	kind := conn.Kind()
+func (c *Checker) connection(conn *Connection) {
+	syntax := conn.Syntax()
 	switch {
 	case conn.URL == "":
-		c.missing(conn.Pos, "connection %s has no url", conn.Name)
+		c.Missing(conn.Pos, "connection %s has no url", conn.Name)
 		return
 	case IsConnectionString(string(conn.URL)):
 		c.problems = append(c.problems, notALocation(conn.At("url")))
 		return
-	case kind == Unknown:
+	case !syntax.Known():
 		scheme := Scheme(string(conn.URL))
-		c.fail(conn.At("url"), "unknown kind of location %q", scheme).Fix = fault.Suggest(scheme, slices.Sorted(maps.Keys(kinds)))
+		named := slices.DeleteFunc(schemes(), func(s string) bool { return s == "" })
+		c.Fail(conn.At("url"), "unknown kind of location %q", scheme).Fix = fault.Suggest(scheme, named)
 		return
 	}
-	if kind != File {
-		c.onlyFor(conn.Located, "files", conn.set())
-	} else {
+	if syntax.Files {
 		c.onlyFor(conn.Located, "databases and Dataverse", map[string]bool{"timeout": conn.Timeout != 0})
+	} else {
+		c.onlyFor(conn.Located, "files", conn.set())
 	}
-	if kind != Dataverse {
-		c.onlyFor(conn.Located, "Dataverse", map[string]bool{
-			"tenant": conn.Tenant != "", "authority": conn.Authority != "", "users": conn.Users != nil,
-			"bypass": conn.Bypass != nil, "parallel": conn.Parallel != 0, "undo_days": conn.UndoDays != nil,
-		})
+	foreign := slices.Clone(conn.foreign)
+	if conn.Parallel != 0 && !syntax.takes("parallel") {
+		foreign = append(foreign, "parallel")
 	}
-	c.remote(conn)
-	for _, name := range conn.Bypass {
-		c.oneOf(conn.Located, "bypass", name, "plugins", "flows")
+	slices.Sort(foreign)
+	for _, key := range foreign {
+		c.refuse(conn.Located, key)
 	}
-	for _, u := range conn.Users {
-		c.user(u)
-	}
-}
-
-func (c *checker) user(u User) {
-	ways := 0
-	for _, given := range []bool{u.ClientSecret != "", u.Certificate != "", u.Token != "", u.AzureCLI, u.ManagedIdentity, u.DeviceCode} {
-		if given {
-			ways++
-		}
-	}
-	const choices = "client_secret, certificate, token, azure_cli, managed_identity and device_code"
-	switch {
-	case ways == 0:
-		c.missing(u.Pos, "a user needs one of %s", choices)
-	case ways > 1:
-		c.fail(u.Pos, "a user takes only one of %s", choices)
-	case u.ClientID == "" && (u.ClientSecret != "" || u.Certificate != ""):
-		c.missing(u.Pos, "a user with a secret or a certificate needs client_id")
+	if syntax.Check != nil {
+		syntax.Check(c, conn)
 	}
 }
 
-// isDataverse also holds for an end whose connection is wrong, which has an error of its own.
-func (c *checker) isDataverse(e End) bool {
-	conn := c.job.Connection(e.Connection)
-	return e.File == "" && (conn == nil || conn.Kind() != Database)
+// refuse reports a key that only other drivers take.
+func (c *Checker) refuse(in Located, key string) {
+	c.Fail(in.At(key), "%s applies only to %s", key, takersOf(key))
 }
 
-func (c *checker) transfer(t *Transfer) {
+// takes reports whether an end's driver takes a key. An end whose connection is
+// wrong takes any, since it has an error of its own.
+func (c *Checker) takes(e End, key string) bool {
+	syntax := c.job.Connection(e.Connection).Syntax()
+	return e.File == "" && (!syntax.HasTables() || syntax.takes(key))
+}
+
+func (c *Checker) transfer(t *Transfer) {
 	c.end(t, "from", t.From.End, "query", t.From.Query)
 	c.end(t, "to", t.To.End, "relationship", t.To.Relationship)
-	if !c.isDataverse(t.From.End) {
-		c.onlyFor(t.From.Located, "Dataverse", map[string]bool{"filter": t.From.Filter != ""})
+	if t.From.Filter != "" && !c.takes(t.From.End, "filter") {
+		c.refuse(t.From.Located, "filter")
 	} else if t.From.Filter != "" && t.From.Query != "" {
-		c.fail(t.From.At("filter"), "filter goes with a table; FetchXML has filters of its own")
+		c.Fail(t.From.At("filter"), "filter goes with a table; FetchXML has filters of its own")
 	}
 	if t.From.Connection != "" {
 		c.fileOptions(t.From)
@@ -170,24 +167,26 @@ func (c *checker) transfer(t *Transfer) {
 		c.onlyFor(t.To.Located, "a folder, which ends in /", map[string]bool{"chunk_rows": t.To.ChunkRows != 0})
 	}
 	if t.To.Connection != "" {
-		c.onlyFor(t.To.Located, "files", FileOptions{Format: t.To.Format, Delimiter: t.To.Delimiter, Sheet: t.To.Sheet}.set())
+		c.onlyFor(t.To.Located, "files", t.To.FileOptions().set())
 	}
-	if !c.isDataverse(t.To.End) {
-		c.onlyFor(t.To.Located, "Dataverse", map[string]bool{"relationship": t.To.Relationship != ""})
-		c.onlyFor(t.Located, "Dataverse", map[string]bool{"parallel": t.Parallel != 0})
+	if t.To.Relationship != "" && !c.takes(t.To.End, "relationship") {
+		c.refuse(t.To.Located, "relationship")
+	}
+	if t.Parallel != 0 && !c.takes(t.To.End, "parallel") {
+		c.refuse(t.Located, "parallel")
 	}
 
-	c.oneOf(t.Located, "mode", string(t.Mode), "upsert", "insert", "update", "replace", "append")
+	c.OneOf(t.Located, "mode", string(t.Mode), "upsert", "insert", "update", "replace", "append")
 	c.sql(t)
-	c.oneOf(t.Located, "key_case", t.KeyCase, "ignore")
-	c.oneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
-	c.oneOf(t.Located, "decimal", t.Decimal, ".", ",")
+	c.OneOf(t.Located, "key_case", t.KeyCase, "ignore")
+	c.OneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
+	c.OneOf(t.Located, "decimal", t.Decimal, ".", ",")
 	if _, err := time.LoadLocation(t.Timezone); err != nil || t.Timezone == "Local" {
-		c.fail(t.At("timezone"), "unknown time zone %q", t.Timezone).WithFix("use a name such as UTC, Europe/Berlin or America/Chicago")
+		c.Fail(t.At("timezone"), "unknown time zone %q", t.Timezone).WithFix("use a name such as UTC, Europe/Berlin or America/Chicago")
 	}
 	for _, declared := range t.Types {
 		if _, ok := data.ParseType(declared.Type); !ok {
-			c.fail(declared.Pos, "unknown type %q for %s", declared.Type, declared.Name).Fix = fault.Suggest(declared.Type, data.TypeNames) + typeHint(declared.Type)
+			c.Fail(declared.Pos, "unknown type %q for %s", declared.Type, declared.Name).Fix = fault.Suggest(declared.Type, data.TypeNames) + typeHint(declared.Type)
 		}
 	}
 	for _, f := range t.Fields {
@@ -195,11 +194,11 @@ func (c *checker) transfer(t *Transfer) {
 			c.reference(t, f, r)
 		}
 		if f.Value.Text == "" && f.Options == nil {
-			c.missing(f.Pos, "field %s has no value", f.Name).WithFix("name a source column, or write a formula after =")
+			c.Missing(f.Pos, "field %s has no value", f.Name).WithFix("name a source column, or write a formula after =")
 		}
 	}
 	if t.Where.Text != "" && !t.Where.Formula {
-		c.fail(t.Where.Pos, "where takes a formula").WithFix("start it with =")
+		c.Fail(t.Where.Pos, "where takes a formula").WithFix("start it with =")
 	}
 	c.keyed(t)
 }
@@ -212,34 +211,34 @@ func typeHint(name string) string {
 }
 
 // keyed checks the settings that depend on having a key, or on having none.
-func (c *checker) keyed(t *Transfer) {
+func (c *Checker) keyed(t *Transfer) {
 	if len(t.Key) > 0 && t.Mode == endpoint.Append {
-		c.fail(t.At("key"), "mode append takes no key").WithFix("use mode insert to add only the keys that are new")
+		c.Fail(t.At("key"), "mode append takes no key").WithFix("use mode insert to add only the keys that are new")
 	}
 	if t.MaxDeletes != nil && !t.Deletes {
-		c.missing(t.At("max_deletes"), "max_deletes needs deletes: true")
+		c.Missing(t.At("max_deletes"), "max_deletes needs deletes: true")
 	}
 	if t.Cascade != nil && !t.Deletes {
-		c.missing(t.At("cascade"), "cascade needs deletes: true")
+		c.Missing(t.At("cascade"), "cascade needs deletes: true")
 	}
 	if t.StaleLookups && t.From.Watermark == "" {
-		c.missing(t.At("stale_lookups"), "stale_lookups needs a watermark")
+		c.Missing(t.At("stale_lookups"), "stale_lookups needs a watermark")
 	}
 	if t.From.Retention > 0 {
 		c.retention(t)
 	}
 	if t.From.Once && (t.Deletes || t.From.Watermark != "") {
-		c.fail(t.From.At("once"), "once reads only the new files, so it cannot go with deletes or a watermark")
+		c.Fail(t.From.At("once"), "once reads only the new files, so it cannot go with deletes or a watermark")
 	}
 	if t.Deletes && t.To.File != "" {
-		c.fail(t.At("deletes"), "a file cannot carry deletes")
+		c.Fail(t.At("deletes"), "a file cannot carry deletes")
 	}
 	if len(t.Key) > 0 || t.To.Relationship != "" {
 		return
 	}
 	need := func(at fault.Pos, what string, set bool) {
 		if set {
-			c.missing(at, "%s needs a key", what).WithFix("name the destination columns that identify a row")
+			c.Missing(at, "%s needs a key", what).WithFix("name the destination columns that identify a row")
 		}
 	}
 	need(t.At("mode"), "mode "+string(t.Mode), t.Mode == endpoint.Upsert || t.Mode == endpoint.InsertOnly || t.Mode == endpoint.UpdateOnly)
@@ -249,30 +248,30 @@ func (c *checker) keyed(t *Transfer) {
 }
 
 // end checks a source or a destination. other is the key that can stand in for its table.
-func (c *checker) end(t *Transfer, side string, e End, other, otherValue string) {
+func (c *Checker) end(t *Transfer, side string, e End, other, otherValue string) {
 	hasOther := otherValue != ""
 	at := t.At(side)
 	conn := c.job.Connection(e.Connection)
 	switch {
 	case e.File == "" && e.Connection == "":
-		c.missing(at, "transfer %s needs %q, with a file or a connection", t.Name, side)
+		c.Missing(at, "transfer %s needs %q, with a file or a connection", t.Name, side)
 	case e.File != "" && (e.Connection != "" || e.Table != "" || hasOther):
-		c.fail(at, "%s takes a file or a connection's table, not both", side)
+		c.Fail(at, "%s takes a file or a connection's table, not both", side)
 	case IsConnectionString(e.File):
 		c.problems = append(c.problems, notALocation(e.At("file")))
 	case e.File != "":
-		if KindOf(e.File) != File {
-			c.fail(e.At("file"), "a location that starts with %s: is not a file", Scheme(e.File)).
+		if !SyntaxOf(e.File).Files {
+			c.Fail(e.At("file"), "a location that starts with %s: is not a file", Scheme(e.File)).
 				WithFix("list a database or an environment under connections, and name it here with its table")
 		}
 	case conn == nil:
 		c.problems = append(c.problems, fault.NoSuch(e.At("connection"), "the job", "connection", e.Connection, c.job.ConnectionNames()))
-	case conn.Kind() == File && conn.URL != "":
-		c.fail(e.At("connection"), "connection %s is a file, for lookups", conn.Name).WithFix("name a file here with file")
+	case conn.Syntax().Files && conn.URL != "":
+		c.Fail(e.At("connection"), "connection %s is a file, for lookups", conn.Name).WithFix("name a file here with file")
 	case e.Table != "" && hasOther:
-		c.fail(at, "%s takes a table or a %s, not both", side, other)
+		c.Fail(at, "%s takes a table or a %s, not both", side, other)
 	case e.Table == "" && !hasOther:
-		c.missing(at, "%s needs a table", side)
+		c.Missing(at, "%s needs a table", side)
 	}
 }
 
@@ -289,14 +288,14 @@ func (t *Transfer) Conversion() convert.Options {
 }
 
 // retention makes sure that no chunk is removed which the job has yet to read.
-func (c *checker) retention(t *Transfer) {
+func (c *Checker) retention(t *Transfer) {
 	at := t.From.At("retention")
 	if !t.From.Once {
-		c.fail(at, "retention removes the chunks that have been taken, so it needs once").WithFix("set once: true")
+		c.Fail(at, "retention removes the chunks that have been taken, so it needs once").WithFix("set once: true")
 	}
 	for _, other := range c.job.Transfers {
 		if other.Name != t.Name && other.From.File != "" && folderOf(other.From.File) == folderOf(t.From.File) {
-			c.fail(at, "retention could remove chunks that %s has yet to read", other.Name).WithFix("give each transfer its own folder of chunks")
+			c.Fail(at, "retention could remove chunks that %s has yet to read", other.Name).WithFix("give each transfer its own folder of chunks")
 		}
 	}
 }

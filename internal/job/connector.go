@@ -60,38 +60,38 @@ func ParseConnector(path string, text []byte, env func(string) (string, bool)) (
 	file := &Connector{Dir: filepath.Dir(abs)}
 	d := decoder{file: path, env: env}
 	d.value(root, reflect.ValueOf(file).Elem(), "the connector's file")
-	c := checker{problems: d.problems, partial: d.problems != nil}
+	c := Checker{problems: d.problems, partial: d.problems != nil}
 	c.connectorFile(file)
 	return file, c.result()
 }
 
-func (c *checker) connectorFile(file *Connector) {
+func (c *Checker) connectorFile(file *Connector) {
 	if len(file.Hubs) == 0 {
-		c.missing(file.Pos, "the connector has no hub").WithFix("give its address, such as wss://sync.example.com:8443")
+		c.Missing(file.Pos, "the connector has no hub").WithFix("give its address, such as wss://sync.example.com:8443")
 	}
 	for _, hub := range file.Hubs {
 		switch u, err := url.Parse(hub); {
 		case err != nil || u.Host == "" || u.User != nil || u.Scheme != "wss" && u.Scheme != "ws":
-			c.missing(file.At("hub"), "hub takes an address such as wss://sync.example.com:8443")
+			c.Missing(file.At("hub"), "hub takes an address such as wss://sync.example.com:8443")
 		case u.Scheme == "ws" && !secure.Loopback(u.Hostname()):
-			c.fail(file.At("hub"), "ws:// is not encrypted, so it is only for a hub on this machine").WithFix("use wss://")
+			c.Fail(file.At("hub"), "ws:// is not encrypted, so it is only for a hub on this machine").WithFix("use wss://")
 		}
 	}
 	if u, err := url.Parse(string(file.Proxy)); file.Proxy != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		c.fail(file.At("proxy"), "proxy takes an address such as http://proxy.example.com:3128")
+		c.Fail(file.At("proxy"), "proxy takes an address such as http://proxy.example.com:3128")
 	}
 	c.credentials(file.At("name"), file.Name, file.At("token"), file.Token)
 	if len(file.Connections) == 0 {
-		c.missing(file.Pos, "the connector has no connections")
+		c.Missing(file.Pos, "the connector has no connections")
 	}
 	for _, o := range file.Connections {
 		switch location := string(o.URL); {
 		case location == "":
-			c.missing(o.Pos, "connection %s has no url", o.Name)
-		case KindOf(location) != Database || Scheme(location) == "connector":
-			c.fail(o.At("url"), "a connector serves databases only").WithFix("start the url with sqlserver://, postgres://, mysql:// or sqlite:")
+			c.Missing(o.Pos, "connection %s has no url", o.Name)
+		case !SyntaxOf(location).SQL || SyntaxOf(location).Remote:
+			c.Fail(o.At("url"), "a connector serves databases only").WithFix("start the url with sqlserver://, postgres://, mysql:// or sqlite:")
 		case len(o.Tables) == 0 && !o.Queries:
-			c.missing(o.Pos, "connection %s lists no tables", o.Name).WithFix(`list those that the hub may read under tables, or write tables: "*" for all`)
+			c.Missing(o.Pos, "connection %s lists no tables", o.Name).WithFix(`list those that the hub may read under tables, or write tables: "*" for all`)
 		}
 	}
 }

@@ -149,8 +149,13 @@ func (d *decoder) part(n *yaml.Node, v reflect.Value, what string) {
 	var keys []string
 	var fields [][]int
 	for _, f := range reflect.VisibleFields(v.Type()) {
-		if key, _, _ := strings.Cut(f.Tag.Get("job"), ","); key != "" {
-			keys, fields = append(keys, key), append(fields, f.Index)
+		if keyOf(f) != "" {
+			keys, fields = append(keys, keyOf(f)), append(fields, f.Index)
+		}
+	}
+	for _, f := range driverFields(v.Type()) {
+		if keyOf(f) != "" && !slices.Contains(keys, keyOf(f)) {
+			keys = append(keys, keyOf(f))
 		}
 	}
 
@@ -166,6 +171,7 @@ func (d *decoder) part(n *yaml.Node, v reflect.Value, what string) {
 		d.fail(n, `%s takes settings of the form "key: value"`, what).WithFix("its keys are %s", strings.Join(keys, ", "))
 		return
 	}
+	var forDriver []entry
 	for key, value := range d.entries(n) {
 		i := slices.Index(keys, key.Value)
 		if i < 0 {
@@ -173,8 +179,60 @@ func (d *decoder) part(n *yaml.Node, v reflect.Value, what string) {
 			continue
 		}
 		located.keys[key.Value] = d.pos(value)
+		if i >= len(fields) {
+			forDriver = append(forDriver, entry{key.Value, value})
+			continue
+		}
 		d.value(value, v.FieldByIndex(fields[i]), key.Value)
 	}
+	// The url says whose they are, and may come last.
+	if forDriver != nil {
+		d.driverSettings(v.Addr().Interface().(*Connection), forDriver)
+	}
+}
+
+type entry struct {
+	key   string
+	value *yaml.Node
+}
+
+// driverSettings reads entries into the struct of the connection's driver, and notes those of other drivers.
+func (d *decoder) driverSettings(c *Connection, entries []entry) {
+	own := c.Syntax()
+	var settings reflect.Value
+	if own.Settings != nil {
+		settings = reflect.New(own.Settings).Elem()
+	}
+	for _, e := range entries {
+		field, isOwn := own.setting(e.key)
+		if isOwn {
+			d.value(e.value, settings.FieldByIndex(field.Index), e.key)
+		} else if d.isSet(e) {
+			c.foreign = append(c.foreign, e.key)
+		}
+	}
+	if settings.IsValid() {
+		c.Settings = settings.Interface()
+	}
+}
+
+// isSet reads an entry as the first driver that has its key would, and reports whether it holds anything.
+func (d *decoder) isSet(e entry) bool {
+	for _, s := range syntaxes {
+		field, ok := s.setting(e.key)
+		if ok {
+			v := reflect.New(field.Type).Elem()
+			d.value(e.value, v, e.key)
+			return !v.IsZero()
+		}
+	}
+	return false
+}
+
+// keyOf returns the key that a field is read from, or "".
+func keyOf(f reflect.StructField) string {
+	key, _, _ := strings.Cut(f.Tag.Get("job"), ",")
+	return key
 }
 
 // entries yields a mapping's own entries, then those that "<<" brings and it lacks.

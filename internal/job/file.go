@@ -1,6 +1,9 @@
 package job
 
-import "reflect"
+import (
+	"reflect"
+	"strings"
+)
 
 // FileOptions say how to read a file where its name and content do not.
 type FileOptions struct {
@@ -47,4 +50,17 @@ func (o FileOptions) Only(wanted func(key string) bool) FileOptions {
 		}
 	}
 	return o
+}
+
+// Stdio is the path of standard input and output.
+const Stdio = "-"
+
+// FileOptions returns those of a destination that is a file.
+func (to To) FileOptions() FileOptions {
+	return FileOptions{Format: to.Format, Delimiter: to.Delimiter, Sheet: to.Sheet}
+}
+
+// OtherSheets reports whether both name a sheet, and not the same.
+func OtherSheets(a, b string) bool {
+	return a != "" && b != "" && !strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b))
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -52,79 +51,46 @@ func (h *Hub) Tokens(name string) []Secret {
 	return nil
 }
 
-// IsRemote reports whether the connection leads through a connector.
-func (c *Connection) IsRemote() bool { return Scheme(string(c.URL)) == "connector" }
-
-// Remote returns that connector, and the connection's name there.
-func (c *Connection) Remote() (connector, connection string) {
-	_, rest, _ := strings.Cut(string(c.URL), "://")
-	connector, connection, _ = strings.Cut(strings.TrimSuffix(rest, "/"), "/")
-	return connector, connection
-}
-
 // A connector's name and its token travel in HTTP headers.
 var (
 	namePattern  = regexp.MustCompile(`^[\w.-]{1,100}$`)
 	tokenPattern = regexp.MustCompile(`^[!-~]([ -~]*[!-~])?$`)
 )
 
-func (c *checker) hub(h *Hub) {
+func (c *Checker) hub(h *Hub) {
 	host, _, err := net.SplitHostPort(h.Listen)
 	switch {
 	case h.Listen == "":
-		c.missing(h.Pos, "the hub needs listen").WithFix("give an address such as 0.0.0.0:8443")
+		c.Missing(h.Pos, "the hub needs listen").WithFix("give an address such as 0.0.0.0:8443")
 	case err != nil:
-		c.fail(h.At("listen"), "listen takes a host and a port, such as 0.0.0.0:8443")
+		c.Fail(h.At("listen"), "listen takes a host and a port, such as 0.0.0.0:8443")
 	case (h.Cert == "") != (h.Key == ""):
-		c.missing(h.Pos, "the hub needs both cert and key")
+		c.Missing(h.Pos, "the hub needs both cert and key")
 	case h.Cert == "" && !secure.Loopback(host):
-		c.missing(h.At("listen"), "a hub that other machines can reach needs TLS").WithFix("give it cert and key, or listen on 127.0.0.1")
+		c.Missing(h.At("listen"), "a hub that other machines can reach needs TLS").WithFix("give it cert and key, or listen on 127.0.0.1")
 	}
 	if len(h.Connectors) == 0 {
-		c.missing(h.Pos, "the hub has no connectors").WithFix(`list each with its token, as in connectors: {plant: "${PLANT_TOKEN}"}`)
+		c.Missing(h.Pos, "the hub has no connectors").WithFix(`list each with its token, as in connectors: {plant: "${PLANT_TOKEN}"}`)
 	}
 	for _, a := range h.Connectors {
 		c.credentials(a.Pos, a.Name, a.Pos, a.Tokens...)
 	}
 }
 
-func (c *checker) credentials(nameAt fault.Pos, name string, tokenAt fault.Pos, tokens ...Secret) {
+func (c *Checker) credentials(nameAt fault.Pos, name string, tokenAt fault.Pos, tokens ...Secret) {
 	switch {
 	case name == "":
-		c.missing(nameAt, "the connector has no name")
+		c.Missing(nameAt, "the connector has no name")
 	case !namePattern.MatchString(name):
-		c.fail(nameAt, "a connector's name takes only ASCII letters, digits, dots, dashes and underscores")
+		c.Fail(nameAt, "a connector's name takes only ASCII letters, digits, dots, dashes and underscores")
 	}
 	switch {
 	case len(tokens) == 0 || slices.Contains(tokens, ""):
-		c.missing(tokenAt, "the connector has no token").WithFix("make one with: openssl rand -hex 32")
+		c.Missing(tokenAt, "the connector has no token").WithFix("make one with: openssl rand -hex 32")
 	case slices.ContainsFunc(tokens, func(t Secret) bool { return !tokenPattern.MatchString(string(t)) }):
-		c.fail(tokenAt, "a token takes only printable ASCII, with no space at either end")
+		c.Fail(tokenAt, "a token takes only printable ASCII, with no space at either end")
 	}
 }
 
-// remote checks the settings of a connection that have to do with connectors.
-func (c *checker) remote(conn *Connection) {
-	if !conn.IsRemote() {
-		c.onlyFor(conn.Located, "a connector", map[string]bool{"formulas": conn.Formulas != ""})
-		return
-	}
-	c.oneOf(conn.Located, "formulas", conn.Formulas, "connector", "central")
-	at := conn.At("url")
-	connector, connection := conn.Remote()
-	if !namePattern.MatchString(connector) || connection == "" {
-		c.fail(at, "the location must name a connector and one of its connections").WithFix("write connector://NAME/CONNECTION")
-		return
-	}
-	if c.job.Hub == nil {
-		c.missing(at, "a connector needs a hub to dial in to").WithFix("use a job file that has a hub, with listen and connectors")
-		return
-	}
-	var names []string
-	for _, a := range c.job.Hub.Connectors {
-		names = append(names, a.Name)
-	}
-	if names != nil && !slices.Contains(names, connector) {
-		c.problems = append(c.problems, fault.NoSuch(at, "the hub", "connector", connector, names))
-	}
-}
+// IsConnectorName reports whether a connector may have that name.
+func IsConnectorName(name string) bool { return namePattern.MatchString(name) }

@@ -5,7 +5,6 @@
 package job
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/sluice/sluice/internal/convert"
@@ -44,46 +43,18 @@ type Connection struct {
 	FileOptions
 	Pacing
 
-	Tenant    string        `job:"tenant"`
-	Authority string        `job:"authority"`
-	Users     []User        `job:"users"`
-	Bypass    []string      `job:"bypass"`
-	Timeout   time.Duration `job:"timeout"`
-	UndoDays  *int          `job:"undo_days"`
+	Timeout time.Duration `job:"timeout"`
 
-	// Formulas says where those that need only a connector's connections run.
-	Formulas string `job:"formulas"`
-}
-
-// defaultUndoDays outlasts the first month's end after a cutover.
-const defaultUndoDays = 35
-
-// UndoFor returns how long what a run overwrites in the connection is kept. It is 0 if nothing is.
-func (c *Connection) UndoFor() time.Duration {
-	if c == nil || c.Kind() != Dataverse {
-		return 0
-	}
-	const century = 36500 // well within a Duration
-	return time.Duration(min(*cmp.Or(c.UndoDays, new(defaultUndoDays)), century)) * 24 * time.Hour
+	// Settings is a value of its driver's struct. It is exported so that fmt hides the secrets in it.
+	Settings any
+	// foreign has the keys that were set although they are another driver's.
+	foreign []string
 }
 
 // Pacing pins what the pacer would otherwise find by itself.
 type Pacing struct {
 	BatchSize int `job:"batch_size"`
 	Parallel  int `job:"parallel"`
-}
-
-// A User is one way to sign in to Dataverse.
-type User struct {
-	Located
-	ClientID            string `job:"client_id"`
-	ClientSecret        Secret `job:"client_secret"`
-	Certificate         string `job:"certificate"`
-	CertificatePassword Secret `job:"certificate_password"`
-	Token               Secret `job:"token"`
-	AzureCLI            bool   `job:"azure_cli"`
-	ManagedIdentity     bool   `job:"managed_identity"`
-	DeviceCode          bool   `job:"device_code"`
 }
 
 // A Transfer moves rows from one place to another.

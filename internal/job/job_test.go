@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,11 @@ func parse(text string) (*Job, error) {
 		v, ok := env[name]
 		return v, ok
 	})
+}
+
+// firstToken goes by reflection, since this package cannot import the driver whose settings it reads.
+func firstToken(c Connection) string {
+	return reflect.ValueOf(c.Settings).FieldByName("Users").Index(0).FieldByName("Token").String()
 }
 
 func TestAJobIsReadAsTyped(t *testing.T) {
@@ -45,7 +51,7 @@ transfers:
 		{string(j.Connections[0].URL), "postgres://loader:p%40ss%3A%20%2Fw%23rd@dw.example:5433/dw"},
 		{string(j.Connections[1].URL), "sqlserver://erp.example:5433?password=p%40ss%3A%20%2Fw%23rd&database=erp"},
 		{j.Location(&j.Connections[2]), "sqlite:/jobs/data/app.db"},
-		{string(j.Connections[3].Users[0].Token), "x\ntransfers: {}"},
+		{firstToken(j.Connections[3]), "x\ntransfers: {}"},
 		{j.Connections[3].Timeout, 90 * time.Second},
 		{j.Address(first.To.End), "${NOT} in postgres://dw.example:5433/dw"},
 		{first.Key[0] + " " + first.Fields[0].Value.Text, "No 1.10"},

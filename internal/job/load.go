@@ -65,7 +65,7 @@ func Parse(path string, text []byte, env func(string) (string, bool)) (*Job, err
 		return j, j.Check()
 	}
 	// A setting that could not be read would be reported a second time, as missing.
-	c := checker{job: j, problems: d.problems, partial: true}
+	c := Checker{job: j, problems: d.problems, partial: true}
 	return nil, c.run()
 }
 

@@ -10,23 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// A Kind is a sort of location.
-type Kind int
-
-// The sorts of location.
-const (
-	Unknown Kind = iota
-	File
-	Database
-	Dataverse
-)
-
-var kinds = map[string]Kind{
-	"azblob": File,
-	"sqlite": Database, "postgres": Database, "postgresql": Database, "sqlserver": Database, "mysql": Database, "connector": Database,
-	"dataverse": Dataverse, "dataverse+http": Dataverse, "dataverse+sim": Dataverse,
-}
-
 // A scheme has at least two letters, which tells it from a drive.
 var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+]+):`)
 
@@ -36,18 +19,6 @@ func Scheme(location string) string {
 		return strings.ToLower(m[1])
 	}
 	return ""
-}
-
-// KindOf returns what a location names. A connection string of another tool's
-// is Unknown, so that no file is made with a password for its name.
-func KindOf(location string) Kind {
-	switch scheme := Scheme(location); {
-	case IsConnectionString(location):
-		return Unknown
-	case scheme != "":
-		return kinds[scheme]
-	}
-	return File
 }
 
 var (
@@ -74,9 +45,6 @@ func notALocation(at fault.Pos) *fault.Error {
 			"mysql://user:password@host/database or sqlite:PATH; if it is a file, start it with ./")
 }
 
-// Kind returns what the connection leads to.
-func (c *Connection) Kind() Kind { return KindOf(string(c.URL)) }
-
 // Path returns a path of the job as an absolute one. "-" and a blob's stay as they are.
 func (j *Job) Path(path string) string {
 	if path == "-" || filepath.IsAbs(path) || Scheme(path) != "" {
@@ -89,38 +57,15 @@ func (j *Job) Path(path string) string {
 func (j *Job) Location(c *Connection) string {
 	location := string(c.URL)
 	scheme := Scheme(location)
-	switch rest := location[len(scheme):]; scheme {
-	case "":
+	if scheme == "" {
 		return j.Path(location)
-	case "sqlite":
-		return "sqlite:" + j.Path(strings.TrimPrefix(rest[len(":"):], "//"))
-	case "sqlserver":
-		return scheme + windowsNames(rest)
-	default:
-		return scheme + rest
 	}
-}
-
-// authority matches DOMAIN\user:password@HOST\INSTANCE,PORT, of which only the host is needed.
-var authority = regexp.MustCompile(`^://([^/?#]*@)?([\w.-]+|\(local\)|\[[\w:.]+\])(?:\\([\w$-]+))?(?:[:,](\d+))?([/?].*)?$`)
-
-// windowsNames respells the backslashes and the comma that SQL Server's own tools take, as a URL needs them.
-func windowsNames(rest string) string {
-	m := authority.FindStringSubmatch(rest)
-	if m == nil {
-		return rest
+	location = scheme + location[len(scheme):]
+	locate := syntaxFor(scheme).Locate
+	if locate == nil {
+		return location
 	}
-	login, host, instance, port, tail := m[1], m[2], m[3], m[4], m[5]
-	if host == "." || host == "(local)" {
-		host = "localhost"
-	}
-	switch {
-	case port != "": // which finds the instance by itself
-		host += ":" + port
-	case instance != "":
-		host += "/" + instance
-	}
-	return "://" + strings.ReplaceAll(login, `\`, "%5C") + host + tail
+	return locate(j, location)
 }
 
 // Address names an end without connecting to it, and holds no secret.

@@ -2,47 +2,47 @@ package job
 
 import "github.com/sluice/sluice/internal/fault"
 
-func (c *checker) reference(t *Transfer, f Field, r Reference) {
+func (c *Checker) reference(t *Transfer, f Field, r Reference) {
 	if r.File.Text != "" {
 		if len(f.Options) > 1 || len(r.keys) > 1 {
-			c.fail(r.Pos, "a field that reads a file takes no other setting")
+			c.Fail(r.Pos, "a field that reads a file takes no other setting")
 		}
 		return
 	}
-	c.oneOf(r.Located, "missing", r.Missing, "reject", "null", "address")
+	c.OneOf(r.Located, "missing", r.Missing, "reject", "null", "address")
 	if r.When.Text != "" && !r.When.Formula {
-		c.fail(r.When.Pos, "when takes a formula").WithFix("start it with =")
+		c.Fail(r.When.Pos, "when takes a formula").WithFix("start it with =")
 	}
 	if r.Default != nil && len(r.Default) != len(r.Key) {
-		c.fail(r.At("default"), "default takes as many values as key")
+		c.Fail(r.At("default"), "default takes as many values as key")
 	}
 
 	columns := r.Match
 	switch target := c.job.Transfer(r.Ref); {
 	case len(r.Key) == 0:
-		c.missing(r.Pos, "the reference in %s needs key", f.Name).WithFix("name the source columns that identify the row")
+		c.Missing(r.Pos, "the reference in %s needs key", f.Name).WithFix("name the source columns that identify the row")
 		return
 	case (r.Ref == "") == (r.Table == ""), r.Ref != "" && r.Match != nil:
-		c.missing(r.Pos, "a reference takes either ref, or table and match")
+		c.Missing(r.Pos, "a reference takes either ref, or table and match")
 		return
 	case r.Ref == "":
 		if t.To.Connection == "" {
-			c.fail(r.At("table"), "table looks in the destination, which is a file").WithFix("use DBLookup")
+			c.Fail(r.At("table"), "table looks in the destination, which is a file").WithFix("use DBLookup")
 		}
 	case target == nil:
 		c.problems = append(c.problems, fault.NoSuch(r.At("ref"), "the job", "transfer", r.Ref, c.job.TransferNames()))
 		return
 	case len(target.Key) == 0 || target.To.Table == "":
-		c.missing(r.At("ref"), "transfer %s has no key and table to find its rows by", r.Ref)
+		c.Missing(r.At("ref"), "transfer %s has no key and table to find its rows by", r.Ref)
 		return
 	default:
 		columns = target.Key
 	}
 	if n := max(len(columns), 1); n != len(r.Key) {
-		c.fail(r.At("key"), "key has %d values, and the row is found by %d", len(r.Key), n)
+		c.Fail(r.At("key"), "key has %d values, and the row is found by %d", len(r.Key), n)
 	}
 	if r.Together && (r.Ref == "" || r.Ref == t.Name || len(f.Options) > 1 || len(t.Key) == 0 || r.Missing != "" || r.Default != nil || r.When.Text != "") {
-		c.fail(r.At("together"), "together needs a plain ref to another transfer, and a key on this one")
+		c.Fail(r.At("together"), "together needs a plain ref to another transfer, and a key on this one")
 	}
 }
 

@@ -31,26 +31,26 @@ func (j *Job) NextRun(t time.Time) time.Time {
 }
 
 // serving checks the settings that only sluice serve uses.
-func (c *checker) serving() {
+func (c *Checker) serving() {
 	j := c.job
 	const examples = `write five cron fields, such as "*/5 * * * *", or an interval, such as "@every 30s"`
 	if _, err := parseSchedule(j.Schedule); j.Schedule != "" && err != nil {
-		c.fail(j.At("schedule"), "the schedule cannot be read: %v", err).Fix = examples
+		c.Fail(j.At("schedule"), "the schedule cannot be read: %v", err).Fix = examples
 	} else if j.Schedule != "" && j.NextRun(time.Now()).IsZero() {
-		c.fail(j.At("schedule"), "the schedule names no time to come").Fix = examples
+		c.Fail(j.At("schedule"), "the schedule names no time to come").Fix = examples
 	}
 	if u, err := url.Parse(string(j.Webhook)); j.Webhook != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "") {
-		c.fail(j.At("webhook"), "the webhook is not an https:// or http:// URL")
+		c.Fail(j.At("webhook"), "the webhook is not an https:// or http:// URL")
 	}
 	if j.WebhookSecret != "" && j.Webhook == "" {
-		c.fail(j.At("webhook_secret"), "webhook_secret signs what is posted to the webhook, and the job has none").Fix = "set webhook"
+		c.Fail(j.At("webhook_secret"), "webhook_secret signs what is posted to the webhook, and the job has none").Fix = "set webhook"
 	}
 	for _, t := range j.Transfers {
 		switch oneFile := t.To.File != "" && !strings.HasSuffix(t.To.File, "/"); {
 		case t.Shards > MaxShards:
-			c.fail(t.At("shards"), "shards can be at most %d", MaxShards)
+			c.Fail(t.At("shards"), "shards can be at most %d", MaxShards)
 		case t.Shards > 1 && (t.Mode == endpoint.Replace || oneFile):
-			c.fail(t.At("shards"), "a destination that is written anew cannot have shards: each would replace the others' rows").Fix = "remove shards"
+			c.Fail(t.At("shards"), "a destination that is written anew cannot have shards: each would replace the others' rows").Fix = "remove shards"
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 
 // descriptions says what each key means, one a line, as "Type.key text" or,
 // where it means the same everywhere, ".key text". A line may end in " = a b c", its values.
+// A help tag on a field takes the place of its line.
 //
 //go:embed keys.txt
 var descriptions string
@@ -53,7 +55,7 @@ func schemaOf(t reflect.Type, definitions schema) schema {
 func describe(t reflect.Type, definitions schema) schema {
 	properties := schema{}
 	var forms []schema
-	for _, f := range reflect.VisibleFields(t) {
+	for _, f := range append(reflect.VisibleFields(t), driverFields(t)...) {
 		key, option, _ := strings.Cut(f.Tag.Get("job"), ",")
 		if option == "short" || option == "long" {
 			forms = append(forms, schemaOf(f.Type, definitions))
@@ -62,7 +64,7 @@ func describe(t reflect.Type, definitions schema) schema {
 			continue
 		}
 		property := schema{"allOf": []schema{schemaOf(f.Type, definitions)}}
-		text, values, listed := strings.Cut(description(t.Name(), key), " = ")
+		text, values, listed := strings.Cut(cmp.Or(f.Tag.Get("help"), description(t.Name(), key)), " = ")
 		if property["description"] = text; listed {
 			property["examples"] = strings.Fields(values)
 		}

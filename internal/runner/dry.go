@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
@@ -54,7 +53,7 @@ func (r *Run) pretendedSource(from job.From, real endpoint.Source) endpoint.Sour
 func (r *Run) readsWhole(from job.From, writer *job.Transfer) bool {
 	c := r.job.Connection(from.Connection)
 	return strings.EqualFold(r.job.Address(from.End), r.job.Address(writer.Destination())) && from.Query == "" && !from.Once &&
-		from.File != files.Stdio && !strings.HasSuffix(writer.To.File, "/") && !r.hasOtherSheets(from, writer) && (c == nil || c.Kind() != job.Dataverse)
+		from.File != job.Stdio && !strings.HasSuffix(writer.To.File, "/") && !r.hasOtherSheets(from, writer) && (c == nil || c.Syntax().SQL)
 }
 
 // blindTo returns an earlier transfer whose writes a dry run cannot show to t's source, or nil.
@@ -97,7 +96,8 @@ func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
 // charge turns a dry run's requests into what the real run would be charged for.
 func (r *Run) charge(t *Transfer, s *TransferSummary) {
 	s.Requests -= t.operations.Writes.Load()
-	if c := r.job.Connection(t.Job.To.Connection); c != nil && c.Kind() == job.Dataverse {
+	c := r.job.Connection(t.Job.To.Connection)
+	if c.Syntax().Metered {
 		operations := s.Requests + t.operations.Rows.Load()
 		if r.job.File != "" && c.UndoFor() > 0 {
 			operations += undo.StampRequests(s.Created + s.Updated)

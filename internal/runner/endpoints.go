@@ -4,35 +4,11 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/files"
-	"github.com/sluice/sluice/internal/endpoint/sqldb"
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 )
-
-// store opens a connection when it is first needed.
-func (r *Run) store(ctx context.Context, name string) (endpoint.Store, error) {
-	return r.stores.Get(name, func() (endpoint.Store, error) {
-		c := r.job.Connection(name)
-		store, err := r.openStore(ctx, c)
-		if err != nil {
-			return nil, fault.At(c.Pos, err)
-		}
-		return store, nil
-	})
-}
-
-func (r *Run) openStore(ctx context.Context, c *job.Connection) (endpoint.Store, error) {
-	if c.Kind() == job.Dataverse {
-		return r.openDataverse(ctx, c)
-	}
-	if c.IsRemote() {
-		return r.openRemote(ctx, c)
-	}
-	return sqldb.Open(ctx, r.job.Location(c), c.Timeout)
-}
 
 func (r *Run) openSource(ctx context.Context, from job.From, warn func(string)) (endpoint.Source, error) {
 	source, err := r.openRealSource(ctx, from, warn)
@@ -47,13 +23,13 @@ func (r *Run) openSource(ctx context.Context, from job.From, warn func(string)) 
 
 func (r *Run) openRealSource(ctx context.Context, from job.From, warn func(string)) (endpoint.Source, error) {
 	if from.File != "" {
-		parts, err := files.List(ctx, r.file(from.File, from.FileOptions), false)
+		parts, err := r.files.List(ctx, from, false)
 		if err != nil {
 			return nil, fault.At(from.At("file"), err)
 		}
 		return r.openFiles(ctx, from, parts, warn)
 	}
-	store, err := r.store(ctx, from.Connection)
+	store, err := r.connections.store(ctx, from.Connection)
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +43,11 @@ func (r *Run) openRealSource(ctx context.Context, from job.From, warn func(strin
 	return source, nil
 }
 
+func (r *Run) openFiles(ctx context.Context, from job.From, listed []driver.File, warn func(string)) (endpoint.Source, error) {
+	source, err := r.files.Source(ctx, from, listed, &mapLookups{run: r}, warn)
+	return source, fault.At(from.At("file"), err)
+}
+
 func (r *Run) openDestination(ctx context.Context, t *job.Transfer) (endpoint.Destination, error) {
 	destination, err := r.openRealDestination(ctx, t)
 	if err != nil {
@@ -77,17 +58,17 @@ func (r *Run) openDestination(ctx context.Context, t *job.Transfer) (endpoint.De
 
 func (r *Run) openRealDestination(ctx context.Context, t *job.Transfer) (destination endpoint.Destination, err error) {
 	if t.To.File != "" {
-		destination, err = r.openFileDestination(t.To)
+		destination, err = r.files.Destination(t.To)
 		return destination, fault.At(t.To.At("file"), err)
 	}
-	store, err := r.store(ctx, t.To.Connection)
+	opened, err := r.connections.open(ctx, t.To.Connection)
 	if err != nil {
 		return nil, err
 	}
-	if remote, ok := store.(*connector.Store); ok && !remote.Writable() {
-		return nil, fault.Invalidf(t.At("to"), "the connector of %s lets it be read but not written", t.To.Connection).
-			WithFix("set write: true in the connector's file")
+	if opened.ReadOnly != nil {
+		return nil, fault.At(t.At("to"), new(*opened.ReadOnly))
 	}
+	store := opened.Store
 	if name := t.To.Relationship; name != "" {
 		destination, err = store.Features().Linker.Relationship(ctx, name)
 		return destination, fault.At(t.To.At("relationship"), err)

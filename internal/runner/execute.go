@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/pretend"
 	"github.com/sluice/sluice/internal/engine"
@@ -102,7 +101,7 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 		t.stream, err = r.state.Claim(ctx, r.claim(t))
 	}
 	if err == nil && !r.opts.DryRun {
-		err = r.rememberDatabases(ctx)
+		err = r.connections.remember(ctx)
 	}
 	if err == nil && r.id == "" {
 		r.id, err = r.state.BeginRun(ctx, r.job.Name, r.runName())
@@ -232,7 +231,7 @@ func (r *Run) forEngine(t *Transfer) engine.Transfer {
 		run.Plan.Load.BatchSize = cmp.Or(run.Plan.Load.BatchSize, c.BatchSize)
 	}
 	if run.Plan.Share != nil {
-		run.Plan.Source = run.Plan.Source.(*connector.Source).Computing(t.Plan, t.inputs.tables, t.lookups)
+		run.Plan.Source = run.Plan.Source.(remoteSource).Computing(t.Plan, t.inputs.tables, t.lookups)
 	}
 	return run
 }

@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
@@ -29,6 +27,16 @@ type inputs struct {
 	awaited bool
 	// files are those of a source with deletes.
 	files []engine.File
+}
+
+// A remoteSource is read on another machine, which can compute some of the formulas.
+type remoteSource interface {
+	// Computes reports whether the job lets it.
+	Computes() bool
+	// Near returns the connections whose tables it can search by itself.
+	Near(tables map[formula.Table]lookup.Table) []string
+	// Computing returns the source with the plan's share of the formulas handed to it.
+	Computing(p *plan.Transfer, tables map[formula.Table]lookup.Table, lookups *lookup.Fetcher) endpoint.Source
 }
 
 func (in *inputs) close() {
@@ -63,7 +71,7 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 		return err
 	}
 	if len(t.Job.Fields) == 0 {
-		files.LeaveMissingUnset(source, t.Job.Where.Text)
+		r.files.LeaveMissingUnset(source, t.Job.Where.Text)
 	}
 	in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
 	if len(source.Schema()) == 0 {
@@ -79,7 +87,7 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 		Refer:    func(ref job.Reference) (plan.Target, error) { return r.openTarget(ctx, t, ref, others) },
 		Describe: func(table formula.Table) (data.Schema, error) { return r.openLookup(ctx, t, table, pending) },
 	}
-	if remote, ok := source.(*connector.Source); ok && remote.Computes() {
+	if remote, ok := source.(remoteSource); ok && remote.Computes() {
 		ends.Near = func() []string { return remote.Near(in.tables) }
 	}
 	if t.Plan, err = plan.New(t.Job, ends); in.awaited {
@@ -123,7 +131,7 @@ func (r *Run) lookupEnd(t *job.Transfer, table formula.Table) (job.From, error) 
 		} else if exact == nil {
 			from.Connection = r.job.Connections[i].Name
 		}
-		if c := r.job.Connection(from.Connection); c.Kind() == job.File {
+		if c := r.job.Connection(from.Connection); c.Syntax().Files {
 			from.Connection, from.File, from.FileOptions = "", string(c.URL), c.FileOptions
 		}
 	}
@@ -198,7 +206,7 @@ func (r *Run) openTarget(ctx context.Context, t *Transfer, ref job.Reference, pe
 }
 
 func (r *Run) openSearched(ctx context.Context, t *Transfer, table formula.Table, end job.End) (endpoint.Description, error) {
-	store, err := r.store(ctx, end.Connection)
+	store, err := r.connections.store(ctx, end.Connection)
 	if err != nil {
 		return endpoint.Description{}, err
 	}

@@ -18,7 +18,7 @@ func (r *Run) implyKey(ctx context.Context, t *Transfer) error {
 	if len(j.Key) > 0 || j.Mode != "" || j.From.Table == "" || j.To.Table == "" {
 		return nil
 	}
-	store, err := r.store(ctx, j.From.Connection)
+	store, err := r.connections.store(ctx, j.From.Connection)
 	if err != nil {
 		return err
 	}

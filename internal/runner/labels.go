@@ -186,7 +186,7 @@ func pointsTo(reference data.Value, table string) bool {
 
 // search adds to names those of the references that lead to a row of the target. One that is not found keeps its id.
 func (l *labeller) search(ctx context.Context, t target, references []string, names map[string]string) error {
-	store, err := l.run.store(ctx, t.connection)
+	store, err := l.run.connections.store(ctx, t.connection)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
-	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/script/dotnet"
@@ -136,7 +135,7 @@ func (d *mapLookups) locate(ctx context.Context, l xslt.Lookup) (t *mapTable, se
 
 // open returns a connection's table, or nil if it has none of that name. SQL Server's default schema may be left out.
 func (d *mapLookups) open(ctx context.Context, connection, table string) (endpoint.Destination, error) {
-	store, err := d.run.store(ctx, connection)
+	store, err := d.run.connections.store(ctx, connection)
 	if err != nil {
 		return nil, err
 	}
@@ -162,10 +161,10 @@ func (d *mapLookups) candidates(connectionString string) (names []string) {
 	}
 	for _, c := range d.run.job.Connections {
 		switch {
-		case c.Kind() == job.File:
+		case c.Syntax().Files:
 		case strings.EqualFold(c.Name, wanted):
 			return []string{c.Name}
-		case c.Kind() != job.Dataverse:
+		case c.Syntax().SQL:
 			names = append(names, c.Name)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/state"
@@ -59,7 +58,7 @@ func (r *Run) surroundings(t *Transfer) engine.Surroundings {
 }
 
 // showsAllRows reports whether a transfer's source can be read for all the rows that it holds.
-func showsAllRows(t *job.Transfer) bool { return !t.From.Once && t.From.File != files.Stdio }
+func showsAllRows(t *job.Transfer) bool { return !t.From.Once && t.From.File != job.Stdio }
 
 // neighbours returns the other transfers into a transfer's database or environment.
 func (r *Run) neighbours(ctx context.Context, t *Transfer) (all []engine.Neighbour, err error) {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -20,7 +20,7 @@ import (
 // those that are chosen or, until they are, the last. It returns nil if there are none.
 func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, error) {
 	from := t.Job.From
-	if from.File == files.Stdio {
+	if from.File == job.Stdio {
 		return r.openStdin(ctx, t)
 	}
 	if !from.Once {
@@ -28,7 +28,7 @@ func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, 
 			return nil, err
 		}
 		if from.File != "" && t.Job.Deletes {
-			listed, _ := files.List(ctx, r.file(from.File, from.FileOptions), false) // opening it says what is wrong
+			listed, _ := r.files.List(ctx, from, false) // opening it says what is wrong
 			t.inputs.files = r.describeFiles(from, listed)
 		}
 		return r.openSource(ctx, from, t.Progress.Warn)
@@ -44,7 +44,7 @@ func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, 
 	var source endpoint.Source
 	for i := range slices.Backward(listed) {
 		source, err = r.openFiles(ctx, from, listed[i:i+1], t.Progress.Warn)
-		if !errors.Is(err, files.ErrAllRejected) {
+		if !errors.Is(err, driver.ErrAllRejected) {
 			break
 		}
 	}
@@ -56,7 +56,7 @@ func (r *Run) awaitWriters(ctx context.Context, from job.From) error {
 	if from.File == "" || r.writer(from) != nil {
 		return nil
 	}
-	return fault.At(from.At("file"), files.Await(ctx, r.file(from.File, from.FileOptions)))
+	return fault.At(from.At("file"), r.files.Await(ctx, from))
 }
 
 // writer returns the first of the run's transfers that writes what a source reads, or nil.
@@ -71,28 +71,26 @@ func (r *Run) writer(from job.From) *Transfer {
 // feeds reports whether a transfer may write what a source reads.
 func (r *Run) feeds(writer *job.Transfer, from job.From) bool {
 	return from.Query != "" && from.Connection == writer.To.Connection ||
-		from.File != files.Stdio && covers(r.job.Address(from.End), r.job.Address(writer.Destination()))
+		from.File != job.Stdio && covers(r.job.Address(from.End), r.job.Address(writer.Destination()))
 }
 
-func (r *Run) listOnce(ctx context.Context, t *Transfer) ([]files.Part, error) {
+func (r *Run) listOnce(ctx context.Context, t *Transfer) ([]driver.File, error) {
 	from := t.Job.From
-	f := r.file(from.File, from.FileOptions)
-	list := func() ([]files.Part, error) { return files.List(ctx, f, true) }
+	list := func() ([]driver.File, error) { return r.files.List(ctx, from, true) }
 	if t.stream == nil && r.writer(from) != nil {
 		listed, err := list() // there may be more by the time that it runs
 		return listed, fault.At(from.At("file"), err)
 	}
 	// Transfers that read one folder, such as orders and their lines, take the same files.
-	listed, err := r.listings.Get(f.Path, list)
+	listed, err := r.listings.Get(r.job.Path(from.File), list)
 	return listed, fault.At(from.At("file"), err)
 }
 
-func (r *Run) describeFiles(from job.From, parts []files.Part) (described []engine.File) {
-	f := r.file(from.File, from.FileOptions)
+func (r *Run) describeFiles(from job.From, parts []driver.File) (described []engine.File) {
 	for _, p := range parts {
 		described = append(described, engine.File{
 			File:   loads.File{Name: p.Short, Size: p.Size(), Stamp: p.Stamp()},
-			Origin: p.Name, Version: p.Version, Lines: p.HasLines(f), Chunk: p.IsChunk(), Content: p,
+			Origin: p.Name, Version: p.Version, Lines: r.files.HasLines(from, p), Chunk: p.IsChunk(), Content: p,
 		})
 	}
 	return described
@@ -100,7 +98,7 @@ func (r *Run) describeFiles(from job.From, parts []files.Part) (described []engi
 
 // untaken are the files that a transfer is to take, if it takes each once.
 type untaken struct {
-	parts []files.Part
+	parts []driver.File
 	files []engine.File
 }
 
@@ -139,7 +137,7 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 	for _, f := range chosen {
 		origins[f.Origin] = true
 	}
-	t.untaken = untaken{slices.DeleteFunc(slices.Clone(listed), func(p files.Part) bool { return !origins[p.Name] }), chosen}
+	t.untaken = untaken{slices.DeleteFunc(slices.Clone(listed), func(p driver.File) bool { return !origins[p.Name] }), chosen}
 	return r.plan(ctx, t, false)
 }
 
@@ -151,7 +149,7 @@ func (t *Transfer) removeChunks(ctx context.Context, spent []engine.File) error 
 	g, removing := errgroup.WithContext(ctx)
 	g.SetLimit(opensAtOnce)
 	for _, f := range spent {
-		g.Go(func() error { return f.Content.(files.Part).Remove(removing) })
+		g.Go(func() error { return f.Content.(driver.File).Remove(removing) })
 	}
 	if err := g.Wait(); err != nil {
 		t.Progress.Warn("chunks past their retention could not be removed: " + err.Error())

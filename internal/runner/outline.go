@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/formula"
@@ -99,7 +98,7 @@ func (t *Transfer) outline() TransferOutline {
 	}
 	o.Mode, o.Mirror, o.Notes = p.Load.Mode, p.Mirror, append(o.Notes, p.Notes...)
 	o.Key = p.Load.Schema.Project(p.Load.Key).Names()
-	_, remote := p.Source.(*connector.Source)
+	_, remote := p.Source.(remoteSource)
 	if remote && o.Where != "" {
 		o.WhereRuns = sites[p.Share.Where()]
 	}

@@ -1,9 +1,8 @@
 // Package runner opens a job's endpoints, plans it and runs it. It is the one
-// way into the engine, and the one place that knows every endpoint.
+// way into the engine, and knows endpoints only through their drivers.
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,10 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/endpoint/pretend"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
@@ -47,8 +45,8 @@ type Options struct {
 	DryRun    bool
 	verifying bool
 
-	// Hubs, if set, are where the job's connectors dial in. Otherwise the run has its own.
-	Hubs *connector.Hubs
+	// Resources are lent to the drivers, such as the hubs that a server's connectors dial in to. The run makes any others.
+	Resources []driver.Resource
 	// AcceptDatabase lets a connector lead to another database than the state remembers.
 	AcceptDatabase bool
 
@@ -62,19 +60,17 @@ type Options struct {
 
 // A Run is a job that has been opened and planned.
 type Run struct {
-	job      *job.Job
-	opts     Options
-	now      time.Time
-	stores   memo.Map[endpoint.Store]
-	listings memo.Map[[]files.Part]
-	hubs     *connector.Hubs
-	state    *state.Store
+	job         *job.Job
+	opts        Options
+	now         time.Time
+	connections *connections
+	files       driver.Files
+	listings    memo.Map[[]driver.File]
+	state       *state.Store
 	// others are the streams of the state's other jobs.
 	others []state.Name
 	// machine is nil if the run shares nothing with others on its machine.
 	machine *machine.Folder
-	// begun is set once a run that writes has claimed its transfers.
-	begun bool
 	// world stands in for the destinations of a dry run, and is otherwise nil.
 	world    *pretend.World
 	id       string
@@ -133,16 +129,36 @@ const opensAtOnce = 8
 // Prepare opens and plans the job, and writes nothing. Its error joins every
 // problem that it found.
 func Prepare(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
-	r := newRun(j, opts)
-	if err := r.prepare(ctx); err != nil {
+	selected, err := Select(j, opts.Transfers)
+	if err != nil {
+		return nil, err
+	}
+	r := newRun(j, selected, opts)
+	err = r.prepare(ctx)
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func newRun(j *job.Job, opts Options) *Run {
-	r := &Run{job: j, opts: opts, now: time.Now(), hubs: cmp.Or(opts.Hubs, connector.NewHubs())}
+func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
+	r := &Run{job: j, opts: opts, now: time.Now()}
+	for _, t := range selected {
+		r.Transfers = append(r.Transfers, &Transfer{
+			Job: t, From: j.Describe(t.From.End), To: j.Describe(t.Destination()), loaded: make(chan struct{}), done: make(chan struct{}),
+		})
+	}
+	env := driverEnv(j, selected, opts)
+	known := &knownDatabases{job: j.Name, accept: opts.AcceptDatabase, location: opts.State}
+	known.state = func() *state.Store {
+		if r.state == nil && opts.Within != nil {
+			return opts.Within.Store
+		}
+		return r.state
+	}
+	r.connections = &connections{env: env, known: known}
+	r.files = driver.OpenFiles(env)
 	if opts.Within != nil {
 		r.earlier = opts.Within.Earlier
 	}
@@ -153,19 +169,9 @@ func newRun(j *job.Job, opts Options) *Run {
 }
 
 func (r *Run) prepare(ctx context.Context) error {
-	selected, err := Select(r.job, r.opts.Transfers)
-	if err != nil {
-		return err
-	}
-	// The list must be whole before a connection opens, since that takes settings from every transfer.
-	for _, j := range selected {
-		r.Transfers = append(r.Transfers, &Transfer{
-			Job: j, From: r.job.Describe(j.From.End), To: r.job.Describe(j.Destination()), loaded: make(chan struct{}), done: make(chan struct{}),
-		})
-	}
 	var g errgroup.Group
 	g.SetLimit(opensAtOnce)
-	problems := make([]error, len(selected))
+	problems := make([]error, len(r.Transfers))
 	for i, t := range r.Transfers {
 		g.Go(func() error {
 			if t.target, problems[i] = r.openDestination(ctx, t.Job); problems[i] == nil {
@@ -228,10 +234,5 @@ func (r *Run) Close() {
 			t.stdin.Close()
 		}
 	}
-	for _, store := range r.stores.Values() {
-		store.Close()
-	}
-	if r.opts.Hubs == nil {
-		r.hubs.Close()
-	}
+	r.connections.close()
 }

@@ -40,7 +40,7 @@ type Undoing struct {
 
 // Undo takes back what a run did to Dataverse. It reads no source.
 func Undo(ctx context.Context, j *job.Job, opts Options, o UndoOptions) (Undoing, error) {
-	r := newRun(j, opts)
+	r := newRun(j, nil, opts)
 	defer r.Close()
 	u := Undoing{Run: o.Run, Transfers: []undo.Account{}}
 	err := r.undo(ctx, &u, o)
@@ -90,7 +90,7 @@ func (r *Run) claimForUndo(ctx context.Context, u *Undoing) (transfers []*undo.T
 	for i := range r.job.Transfers {
 		j := &r.job.Transfers[i]
 		c := r.job.Connection(j.To.Connection)
-		if c == nil || c.Kind() != job.Dataverse {
+		if c.Syntax().UndoFor == nil {
 			u.Elsewhere = append(u.Elsewhere, j.Name)
 			continue
 		}
@@ -98,7 +98,7 @@ func (r *Run) claimForUndo(ctx context.Context, u *Undoing) (transfers []*undo.T
 		if t.Destination, err = r.openDestination(ctx, j); err != nil {
 			return transfers, err
 		}
-		t.Store, _ = r.store(ctx, c.Name) // it has just been opened
+		t.Store, _ = r.connections.store(ctx, c.Name) // it has just been opened
 		claim := r.claim(&Transfer{Job: j, destination: t.Destination})
 		claim.Visit = true
 		if t.Stream, err = r.state.Claim(ctx, claim); err != nil {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -227,7 +226,7 @@ func (r *Run) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict, lack
 	for _, other := range r.job.Transfers {
 		i := slices.IndexFunc(r.Transfers, func(o *Transfer) bool { return o.Job.Name == other.Name })
 		switch {
-		case !strings.EqualFold(r.job.Address(other.Destination()), address), other.Mode == endpoint.UpdateOnly, otherSheets(other.To.Sheet, t.Job.To.Sheet):
+		case !strings.EqualFold(r.job.Address(other.Destination()), address), other.Mode == endpoint.UpdateOnly, job.OtherSheets(other.To.Sheet, t.Job.To.Sheet):
 		case i < 0 || r.Transfers[i].Plan == nil:
 			v.Notes = append(v.Notes, "extra rows were not looked for, since "+other.Name+" loads the same table")
 			return
@@ -264,9 +263,8 @@ func (r *Run) readBack(t *Transfer) (endpoint.Reader, error) {
 	if reader := t.destination.Features().Reader; reader != nil {
 		return reader, nil
 	}
-	// Chunks are there to be taken away, and documents are no rows.
-	if to.File == "" || to.File == files.Stdio || strings.HasSuffix(job.WithoutQuery(to.File), "/") || strings.EqualFold(to.Format, "xml") {
+	if to.File == "" {
 		return nil, nil
 	}
-	return files.ReadBack(r.file(to.File, job.FileOptions{Format: to.Format, Delimiter: to.Delimiter, Sheet: to.Sheet})), nil
+	return r.files.ReadBack(to), nil
 }

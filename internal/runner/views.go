@@ -10,25 +10,17 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 )
 
 type view struct {
-	sqldb.View
-	store viewer
+	endpoint.View
+	store endpoint.Viewer
 	pos   fault.Pos
 	// setting is what the state keeps its count under, and loaders are the run's transfers into its tables.
 	setting string
 	loaders []*Transfer
-}
-
-// A viewer is a database, here or behind a connector.
-type viewer interface {
-	CheckView(context.Context, sqldb.View) error
-	EnsureView(context.Context, sqldb.View) (exists bool, err error)
-	Waiting(context.Context, sqldb.View) (int64, error)
 }
 
 // prepareViews checks the views that one of the run's transfers has a part in.
@@ -40,7 +32,7 @@ func (r *Run) prepareViews(ctx context.Context) error {
 		switch {
 		case connection == "":
 			problems = append(problems, fault.NoSuch(v.At("child"), "the job", "transfer into a database named", v.Child, r.job.TransferNames()))
-		case cmp.Or(parent.Connection, connection) != connection || r.job.Connection(connection).Kind() != job.Database:
+		case cmp.Or(parent.Connection, connection) != connection || !r.job.Connection(connection).Syntax().SQL:
 			problems = append(problems, fault.Invalidf(v.Pos, "view %s needs its child and its parent in one SQL database", v.Name))
 		case r.loadersOf(connection, child.Table, parent.Table) != nil:
 			problems = append(problems, r.prepareView(ctx, v, connection, child.Table, parent.Table))
@@ -95,17 +87,17 @@ func (r *Run) joined(t *job.Transfer) func(data.Field) data.Field {
 }
 
 func (r *Run) prepareView(ctx context.Context, v job.View, connection, child, parent string) error {
-	store, err := r.store(ctx, connection)
+	opened, err := r.connections.open(ctx, connection)
 	if err != nil {
 		return err
 	}
 	prepared := view{
-		View: sqldb.View{Name: v.Name, Child: child, Parent: parent, Join: v.Join}, store: store.(viewer), pos: v.Pos,
+		View: endpoint.View{Name: v.Name, Child: child, Parent: parent, Join: v.Join}, store: opened.Views, pos: v.Pos,
 		setting: fmt.Sprintf("children of %s waiting for %s by %s", r.job.Address(job.End{Connection: connection, Table: child}), parent, v.Join),
 		loaders: r.loadersOf(connection, child, parent),
 	}
 	for _, c := range v.Columns {
-		prepared.Columns = append(prepared.Columns, sqldb.ViewColumn{Name: c.Name, From: c.Path})
+		prepared.Columns = append(prepared.Columns, endpoint.ViewColumn{Name: c.Name, From: c.Path})
 	}
 	r.views = append(r.views, prepared)
 	return fault.At(v.Pos, prepared.store.CheckView(ctx, prepared.View))

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/machine"
@@ -220,5 +221,5 @@ func (j *served) plan(ctx context.Context, version *job.Job, transfers []string)
 }
 
 func (j *served) options() runner.Options {
-	return runner.Options{State: j.location, Machine: machine.Default(), Hubs: j.server.hubs, Prompt: func(message string) { j.log.Warn(message) }}
+	return runner.Options{State: j.location, Machine: machine.Default(), Resources: []driver.Resource{j.server.hubs}, Prompt: func(message string) { j.log.Warn(message) }}
 }

@@ -189,7 +189,7 @@ func (d *database) freshTable(ctx context.Context, name string) (table, error) {
 }
 
 // view returns a view in the offer's spelling. It is a write, and shows both of its tables.
-func (d *database) view(v sqldb.View) (_ sqldb.View, err error) {
+func (d *database) view(v endpoint.View) (_ endpoint.View, err error) {
 	err = d.checkWritable()
 	for _, name := range []*string{&v.Name, &v.Child, &v.Parent} {
 		if err == nil {
@@ -199,21 +199,21 @@ func (d *database) view(v sqldb.View) (_ sqldb.View, err error) {
 	return v, err
 }
 
-func (d *database) checkView(ctx context.Context, v sqldb.View) (none wire.None, err error) {
+func (d *database) checkView(ctx context.Context, v endpoint.View) (none wire.None, err error) {
 	if v, err = d.view(v); err != nil {
 		return none, err
 	}
 	return none, d.store.CheckView(ctx, v)
 }
 
-func (d *database) ensureView(ctx context.Context, v sqldb.View) (exists bool, err error) {
+func (d *database) ensureView(ctx context.Context, v endpoint.View) (exists bool, err error) {
 	if v, err = d.view(v); err != nil {
 		return false, err
 	}
 	return d.store.EnsureView(ctx, v)
 }
 
-func (d *database) waiting(ctx context.Context, v sqldb.View) (children int64, err error) {
+func (d *database) waiting(ctx context.Context, v endpoint.View) (children int64, err error) {
 	if v, err = d.view(v); err != nil {
 		return 0, err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/lookup"
@@ -49,9 +48,9 @@ var (
 	Commit = Procedure[Sink, []string]{"commit", fault.Unknown}
 	Close  = Procedure[uuid.UUID, None]{"close", fault.Transient}
 
-	CheckView  = Procedure[sqldb.View, None]{"check view", fault.Transient}
-	EnsureView = Procedure[sqldb.View, bool]{"ensure view", fault.Transient}
-	Waiting    = Procedure[sqldb.View, int64]{"waiting", fault.Transient}
+	CheckView  = Procedure[endpoint.View, None]{"check view", fault.Transient}
+	EnsureView = Procedure[endpoint.View, bool]{"ensure view", fault.Transient}
+	Waiting    = Procedure[endpoint.View, int64]{"waiting", fault.Transient}
 )
 
 // Entered says what a connection leads to.

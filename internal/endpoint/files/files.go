@@ -17,10 +17,11 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format"
+	"github.com/sluice/sluice/internal/job"
 )
 
 // Stdio is the path of standard input and output.
-const Stdio = "-"
+const Stdio = job.Stdio
 
 // A File is a path, and how to read or write what is there.
 type File struct {

@@ -3,10 +3,10 @@ package files
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format"
@@ -55,16 +55,13 @@ func (p *openPart) rejectBatch(columns int) *data.Batch {
 	return b
 }
 
-// ErrAllRejected lies under the error of a source whose transform has left no file to name the columns.
-var ErrAllRejected = errors.New("no file is left to name the columns")
-
 // checkRejected fails if files were rejected, and no other is left to name the
 // columns. With none there would be no transfer to report the rejects.
 func (s *source) checkRejected() error {
 	for _, p := range s.parts {
 		if p.rejected != nil && len(s.schema) == 0 {
 			e := fault.Invalidf(fault.Pos{File: p.Name}, "%v", p.rejected)
-			e.Err = ErrAllRejected
+			e.Err = driver.ErrAllRejected
 			return e.WithFix("with columns in the source, such a file is a reject and the run goes on")
 		}
 	}

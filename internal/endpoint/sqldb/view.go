@@ -9,25 +9,10 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
 )
-
-// A View joins a child table to its parent on a natural key, so that the two
-// can be loaded in any order and a child shows once its parent is there.
-type View struct {
-	Name          string
-	Child, Parent string   // tables
-	Join          []string // columns of both
-	// Columns shape the view. Without them it has the child's columns, then the parent's.
-	Columns []ViewColumn
-}
-
-// A ViewColumn is a column of a view.
-type ViewColumn struct {
-	Name string
-	From string // child.x or parent.y
-}
 
 // A joined is a View resolved against the catalog.
 type joined struct {
@@ -39,7 +24,7 @@ type joined struct {
 func (j *joined) ready() bool { return !j.child.Missing && !j.parent.Missing }
 
 // CheckView validates as much of a view as the tables that exist allow. It writes nothing.
-func (s *Store) CheckView(ctx context.Context, v View) error {
+func (s *Store) CheckView(ctx context.Context, v endpoint.View) error {
 	_, err := s.resolve(ctx, v)
 	return err
 }
@@ -47,7 +32,7 @@ func (s *Store) CheckView(ctx context.Context, v View) error {
 // EnsureView creates a view or brings it up to date, and reports whether it
 // now exists. It does not while a table is missing: call it after each load,
 // and the run that finishes last makes the view.
-func (s *Store) EnsureView(ctx context.Context, v View) (exists bool, err error) {
+func (s *Store) EnsureView(ctx context.Context, v endpoint.View) (exists bool, err error) {
 	j, err := s.resolve(ctx, v)
 	if err != nil || !j.ready() {
 		return false, err
@@ -72,7 +57,7 @@ func (s *Store) EnsureView(ctx context.Context, v View) (exists bool, err error)
 }
 
 // Waiting counts the children that the view leaves out for want of a parent.
-func (s *Store) Waiting(ctx context.Context, v View) (n int64, err error) {
+func (s *Store) Waiting(ctx context.Context, v endpoint.View) (n int64, err error) {
 	j, err := s.resolve(ctx, v)
 	if err != nil || j.child.Missing {
 		return 0, err
@@ -96,7 +81,7 @@ func checkNoTable(t *dialect.Table) error {
 		WithFix("rename the table first; Sluice never drops one")
 }
 
-func (s *Store) resolve(ctx context.Context, v View) (j *joined, err error) {
+func (s *Store) resolve(ctx context.Context, v endpoint.View) (j *joined, err error) {
 	if !s.writable() {
 		return nil, s.readOnly()
 	}
@@ -176,10 +161,10 @@ func refersTo(table string, child, parent dialect.Column, quote func(string) str
 }
 
 // allColumns puts the parent's name before a column of its that the child has too.
-func (j *joined) allColumns(join []string) []ViewColumn {
-	var columns []ViewColumn
+func (j *joined) allColumns(join []string) []endpoint.ViewColumn {
+	var columns []endpoint.ViewColumn
 	for _, c := range j.child.Columns {
-		columns = append(columns, ViewColumn{c.Name, "child." + c.Name})
+		columns = append(columns, endpoint.ViewColumn{Name: c.Name, From: "child." + c.Name})
 	}
 	for _, c := range j.parent.Columns {
 		same := func(name string) bool { return strings.EqualFold(name, c.Name) }
@@ -190,12 +175,12 @@ func (j *joined) allColumns(join []string) []ViewColumn {
 		if slices.ContainsFunc(dialect.Fields(j.child.Columns).Names(), same) {
 			name = j.parent.Local + "_" + name
 		}
-		columns = append(columns, ViewColumn{name, "parent." + c.Name})
+		columns = append(columns, endpoint.ViewColumn{Name: name, From: "parent." + c.Name})
 	}
 	return columns
 }
 
-func (j *joined) shape(db dialect.Database, columns []ViewColumn) error {
+func (j *joined) shape(db dialect.Database, columns []endpoint.ViewColumn) error {
 	sides := map[string]*dialect.Table{"child": j.child, "parent": j.parent}
 	items := make([]string, len(columns))
 	for i, vc := range columns {
@@ -204,7 +189,7 @@ func (j *joined) shape(db dialect.Database, columns []ViewColumn) error {
 			return fault.Invalidf(fault.Pos{}, "column %s of view %s comes from %q", vc.Name, j.view.Name, vc.From).
 				WithFix("write child.COLUMN or parent.COLUMN")
 		}
-		if slices.ContainsFunc(columns[:i], func(other ViewColumn) bool { return strings.EqualFold(other.Name, vc.Name) }) {
+		if slices.ContainsFunc(columns[:i], func(other endpoint.ViewColumn) bool { return strings.EqualFold(other.Name, vc.Name) }) {
 			return fault.Invalidf(fault.Pos{}, "view %s would have two columns named %s", j.view.Name, vc.Name).WithFix("name them apart under columns")
 		}
 		c, err := viewSource(sides[side], name)

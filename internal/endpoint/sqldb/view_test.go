@@ -6,18 +6,17 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/sqldb"
 	"github.com/sluice/sluice/internal/fault"
 )
 
 var (
 	events      = job{table: "events", columns: "id:int parcel status", key: "id"}
 	parcels     = job{table: "parcels", columns: "parcel status", key: "parcel"}
-	trackingLog = sqldb.View{Name: "tracking_log", Child: "events", Parent: "parcels", Join: []string{"parcel"}}
+	trackingLog = endpoint.View{Name: "tracking_log", Child: "events", Parent: "parcels", Join: []string{"parcel"}}
 )
 
 // maintain returns whether the view exists, and how many children wait.
-func (f *fixture) maintain(v sqldb.View) string {
+func (f *fixture) maintain(v endpoint.View) string {
 	f.Helper()
 	f.must(f.store.CheckView(f.Context(), v))
 	exists, err := f.store.EnsureView(f.Context(), v)
@@ -39,7 +38,7 @@ func TestAChildAppearsOnceItsParentIsThere(t *testing.T) {
 		f.Want("SELECT count(*) FROM tracking_log", "2")
 
 		shaped := trackingLog
-		shaped.Columns = []sqldb.ViewColumn{{Name: "state", From: "parent.status"}, {Name: "event", From: "child.ID"}}
+		shaped.Columns = []endpoint.ViewColumn{{Name: "state", From: "parent.status"}, {Name: "event", From: "child.ID"}}
 		f.equal("both parents", f.maintain(shaped), "true 0")
 		f.equal("rows", f.read("tracking_log"), "closed|2 open|1")
 	})
@@ -56,7 +55,7 @@ func TestAViewKeepsItsGrantsAndIsRedefinedOnlyWhenItChanges(t *testing.T) {
 	f.must(reader.Commit())
 
 	shaped := trackingLog
-	shaped.Columns = []sqldb.ViewColumn{{Name: "state", From: "parent.status"}}
+	shaped.Columns = []endpoint.ViewColumn{{Name: "state", From: "parent.status"}}
 	f.maintain(shaped)
 	f.Want("SELECT has_table_privilege('pg_monitor', 'tracking_log', 'SELECT')", "true")
 }
@@ -64,13 +63,13 @@ func TestAViewKeepsItsGrantsAndIsRedefinedOnlyWhenItChanges(t *testing.T) {
 func TestMistakesInAView(t *testing.T) {
 	on(t, writable, func(f *fixture) {
 		f.DB.Run("CREATE TABLE events (id int, parcel int)", "CREATE TABLE parcels (id date, parcel int)", "CREATE TABLE precious (n int)")
-		from := func(source string) func(*sqldb.View) {
-			return func(v *sqldb.View) { v.Columns = []sqldb.ViewColumn{{Name: "x", From: source}} }
+		from := func(source string) func(*endpoint.View) {
+			return func(v *endpoint.View) { v.Columns = []endpoint.ViewColumn{{Name: "x", From: source}} }
 		}
-		for want, change := range map[string]func(*sqldb.View){
-			"there is a table of that name":       func(v *sqldb.View) { v.Name = "precious" },
-			`did you mean "parcel"?`:              func(v *sqldb.View) { v.Join = []string{"parcels"} },
-			"so it cannot join them":              func(v *sqldb.View) { v.Join = []string{"id"} },
+		for want, change := range map[string]func(*endpoint.View){
+			"there is a table of that name":       func(v *endpoint.View) { v.Name = "precious" },
+			`did you mean "parcel"?`:              func(v *endpoint.View) { v.Join = []string{"parcels"} },
+			"so it cannot join them":              func(v *endpoint.View) { v.Join = []string{"id"} },
 			"write child.COLUMN or parent.COLUMN": from("events.id"),
 			`table parcels has no column "size"`:  from("parent.size"),
 		} {

@@ -1,0 +1,19 @@
+// Package all is the table of endpoints. Importing it makes their schemes known.
+package all
+
+import (
+	"github.com/sluice/sluice/internal/connector"
+	"github.com/sluice/sluice/internal/endpoint/dataverse/environment"
+	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/jobfiles"
+	"github.com/sluice/sluice/internal/endpoint/sqldb"
+	"github.com/sluice/sluice/internal/job"
+)
+
+func init() {
+	driver.Register(sqldb.Driver)
+	driver.Register(environment.Driver)
+	driver.Register(connector.Driver)
+	driver.Register(jobfiles.Driver)
+	driver.Register(driver.Driver{Syntax: job.Syntax{Schemes: []string{"azblob"}, Files: true}})
+}

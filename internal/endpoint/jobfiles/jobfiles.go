@@ -1,0 +1,44 @@
+// Package jobfiles is the driver for files. It turns a job's settings into the
+// sources and destinations of packages files and edi.
+package jobfiles
+
+import (
+	"io"
+
+	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/job"
+)
+
+// Driver takes the locations that are plain paths, and opens the files of every file store.
+var Driver = driver.Driver{
+	Syntax:    job.Syntax{Name: "files", Schemes: []string{""}, Files: true},
+	OpenFiles: open,
+}
+
+// An opener implements [driver.Files] for one run.
+type opener struct {
+	job    *job.Job
+	stdin  io.Reader
+	stdout io.Writer
+	full   bool
+}
+
+func open(env driver.Env) driver.Files {
+	return &opener{job: env.Job, stdin: env.Stdin, stdout: env.Stdout, full: env.Full}
+}
+
+func (op *opener) file(path string, o job.FileOptions) files.File {
+	f := files.File{
+		Path: op.job.Path(path), Name: job.WithoutQuery(path),
+		Format: o.Format, Delimiter: o.Delimiter, Escape: o.Escape, Encoding: o.Encoding, Nulls: o.Nulls, HeaderRow: o.HeaderRow,
+		Quote: o.Quote, Names: o.Names, FooterRows: o.FooterRows, Sheet: o.Sheet, Rows: o.Rows,
+	}
+	if path == files.Stdio {
+		f.Name = "stdio"
+	}
+	for _, c := range o.Columns {
+		f.Columns = append(f.Columns, files.Column{Name: c.Name, Path: c.Path})
+	}
+	return f
+}

@@ -1,0 +1,109 @@
+package jobfiles
+
+import (
+	"context"
+	"io"
+
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/edi"
+	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/xmltree"
+	"github.com/sluice/sluice/internal/xslt"
+)
+
+func (op *opener) List(ctx context.Context, from job.From, finished bool) (listed []driver.File, err error) {
+	parts, err := files.List(ctx, op.file(from.File, from.FileOptions), finished)
+	for _, p := range parts {
+		listed = append(listed, driver.File{Name: p.Name, Short: p.Short, Version: p.Version, Content: p})
+	}
+	return listed, err
+}
+
+// partOf undoes List.
+func partOf(f driver.File) files.Part { return f.Content.(files.Part) }
+
+func (op *opener) Await(ctx context.Context, from job.From) error {
+	return files.Await(ctx, op.file(from.File, from.FileOptions))
+}
+
+func (op *opener) HasLines(from job.From, f driver.File) bool {
+	return partOf(f).HasLines(op.file(from.File, from.FileOptions))
+}
+
+func (op *opener) LeaveMissingUnset(source endpoint.Source, where string) {
+	files.LeaveMissingUnset(source, where)
+}
+
+func (op *opener) Source(ctx context.Context, from job.From, listed []driver.File, maps xslt.Database, warn func(string)) (endpoint.Source, error) {
+	var parts []files.Part
+	for _, f := range listed {
+		parts = append(parts, partOf(f))
+	}
+	f := op.file(from.File, from.FileOptions)
+	f.Note = warn
+	isEDI := files.FormatOf(f) == "edi"
+	switch {
+	case isEDI && len(parts) > 0:
+		return op.openEDI(ctx, from, parts, maps, warn)
+	case !isEDI && (from.Schema != "" || from.Lenient || from.DecimalPoint):
+		return nil, fault.Invalidf(from.Pos, "schema, lenient and decimal_point apply only to EDIFACT").WithFix("set format: edi if that is what the source is")
+	case !isEDI && from.Map != "":
+		return op.openMapped(ctx, from, f, parts, maps)
+	}
+	return files.Open(ctx, f, parts, op.stdin)
+}
+
+// openMapped opens XML files, whose rows are those of what the map makes of each.
+func (op *opener) openMapped(ctx context.Context, from job.From, f files.File, parts []files.Part, maps xslt.Database) (endpoint.Source, error) {
+	if files.FormatOf(f) != "xml" {
+		return nil, fault.Invalidf(from.At("map"), "map applies only to XML and EDIFACT").WithFix("set format: xml or edi if that is what the source is")
+	}
+	if f.Encoding != "" {
+		return nil, fault.Invalidf(from.At("encoding"), "a map reads each file in the encoding that it declares").WithFix("remove encoding")
+	}
+	m, err := xslt.Compile(op.job.Path(from.Map))
+	if err != nil {
+		return nil, err
+	}
+	if m.IsText() {
+		return nil, fault.Invalidf(from.At("map"), "the map writes text, and rows are read only from XML").WithFix("use sluice map to write the text to a file")
+	}
+	err = m.Connect(ctx, maps)
+	if err != nil {
+		return nil, err
+	}
+	f.Transform = func(ctx context.Context, name string, content io.Reader) ([]byte, error) {
+		result, messages, err := m.Apply(ctx, content, xmltree.Format{}.Append)
+		for _, said := range messages {
+			if f.Note != nil {
+				f.Note(name + ": the map says: " + said)
+			}
+		}
+		return result, err
+	}
+	return files.Open(ctx, f, parts, op.stdin)
+}
+
+func (op *opener) openEDI(ctx context.Context, from job.From, parts []files.Part, maps xslt.Database, warn func(string)) (_ endpoint.Source, err error) {
+	o := edi.SourceOptions{Rows: from.Rows, RowsPos: from.At("rows"), Options: edi.Options{
+		Parts: parts, Stdin: op.stdin, Encoding: from.Encoding, Lenient: from.Lenient, DecimalPoint: from.DecimalPoint, Warn: warn,
+		Database: maps,
+	}}
+	if from.Schema != "" {
+		o.Schema = op.job.Path(from.Schema)
+	}
+	if from.Map != "" {
+		o.Map = op.job.Path(from.Map)
+	}
+	for _, c := range from.Columns {
+		o.Columns = append(o.Columns, edi.Column{Name: c.Name, Path: c.Path, Pos: c.Pos})
+	}
+	o.Place, err = files.PlaceOf(op.file(from.File, from.FileOptions))
+	if err != nil {
+		return nil, err
+	}
+	return edi.OpenSource(ctx, o)
+}

@@ -1,0 +1,3 @@
+package runner_test
+
+import _ "github.com/sluice/sluice/internal/endpoint/all" // the tests' jobs name its schemes

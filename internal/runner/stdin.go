@@ -1,0 +1,23 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/internal/endpoint"
+)
+
+// kept is a source that stays open when its transfer is planned again.
+type kept struct{ endpoint.Source }
+
+func (kept) Close() error { return nil }
+
+// openStdin opens standard input, which can be done only once.
+func (r *Run) openStdin(ctx context.Context, t *Transfer) (_ endpoint.Source, err error) {
+	if t.stdin == nil {
+		if t.stdin, err = r.openSource(ctx, t.Job.From, t.Progress.Warn); err != nil {
+			t.stdin = nil
+			return nil, err
+		}
+	}
+	return kept{t.stdin}, nil
+}
