@@ -18,6 +18,9 @@ import (
 // An append has no key. Its rows are known by their content, and by how often
 // that content came before, within one load. A load is known by its source's content.
 
+// An appendIntake decides which load each of an append's sources belongs to.
+type appendIntake struct{ *intake }
+
 // An arrival is a source, or a file that is taken once, as it stands to the loads before it.
 type arrival struct {
 	tally
@@ -34,7 +37,7 @@ func (a *arrival) what() string { return cmp.Or(a.file.Origin, "the source") }
 
 // beginAppend decides which load each arrival is, and joins its rows to those that have landed.
 // It returns nil if the source has been appended before, and another since.
-func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
+func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
 	hadOwn := in.book.HasOwn()
 	arrivals := in.arrivals(s)
 	var undecided []*arrival
@@ -69,7 +72,7 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, ce
 	if repeated, err := in.askRegister(ctx, arrivals); repeated || err != nil {
 		return nil, err
 	}
-	if err := in.seedIDs(ctx, arrivals, rows, hadOwn); err != nil {
+	if err := (idSeeder{in.intake}).seedIDs(ctx, arrivals, rows, hadOwn); err != nil {
 		return nil, err
 	}
 	ours := hadOwn || slices.ContainsFunc(arrivals, func(a *arrival) bool { return !a.isNew || a.load.Found })
@@ -98,7 +101,7 @@ func (in *intake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, ce
 	return in.join(ctx, census, landed)
 }
 
-func (in *intake) join(ctx context.Context, census *mirror.Census, of []*loads.Load) (*mirror.Result, error) {
+func (in appendIntake) join(ctx context.Context, census *mirror.Census, of []*loads.Load) (*mirror.Result, error) {
 	known, err := in.landed(ctx, of)
 	if err != nil {
 		return nil, err
@@ -106,7 +109,7 @@ func (in *intake) join(ctx context.Context, census *mirror.Census, of []*loads.L
 	return census.Resolve(ctx, known, true, nil)
 }
 
-func (in *intake) arrivals(s *scanned) (arrivals []*arrival) {
+func (in appendIntake) arrivals(s *scanned) (arrivals []*arrival) {
 	if in.Once == nil {
 		whole := &arrival{Lineage: in.book.Lineage("")}
 		for _, t := range s.files {
@@ -125,11 +128,11 @@ func (in *intake) arrivals(s *scanned) (arrivals []*arrival) {
 }
 
 // recognise settles an arrival that its content alone decides. repeated means that there is nothing to do.
-func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) {
+func (in appendIntake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) {
 	current, once := a.Current, in.Once != nil
 	same := func(l *loads.Load) bool {
 		// Version 2 of the state did not keep the content of a file.
-		return l.Source == a.content && l.Append || once && l.Source.Rows == 0 && (l.File.Digest == a.file.Digest || in.isOldVersion(l, &a.file))
+		return l.Source == a.content && l.Append || once && l.Source.Rows == 0 && (l.File.Digest == a.file.Digest || isOldVersion(l, &a.file))
 	}
 	if in.Full {
 		if current != nil && same(current) && current.Again && !current.Joined {
@@ -168,13 +171,13 @@ func (in *intake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) 
 }
 
 // joinsLate reports whether this shard's rows are yet to be compared with those of earlier loads.
-func (in *intake) joinsLate(a *arrival) bool {
+func (in appendIntake) joinsLate(a *arrival) bool {
 	l := a.load
 	return in.Plan.Guarded && !a.isNew && !l.Joined && l.Revision == 0 && !l.Again && !in.Resume
 }
 
 // comparedWith returns the loads whose rows decide what an arrival is, the current one last.
-func (in *intake) comparedWith(a *arrival) []*loads.Load {
+func (in appendIntake) comparedWith(a *arrival) []*loads.Load {
 	var all []*loads.Load
 	if in.Plan.Guarded {
 		all = slices.DeleteFunc(slices.Clone(a.Own), func(l *loads.Load) bool { return l == a.Current })
@@ -183,7 +186,7 @@ func (in *intake) comparedWith(a *arrival) []*loads.Load {
 }
 
 // decide settles an arrival whose content is not that of the current load.
-func (in *intake) decide(a *arrival, rows *mirror.Result) error {
+func (in appendIntake) decide(a *arrival, rows *mirror.Result) error {
 	current, once := a.Current, in.Once != nil
 	var last mirror.Tally
 	repeats := 0
@@ -235,7 +238,7 @@ func (in *intake) decide(a *arrival, rows *mirror.Result) error {
 }
 
 // resume takes the arrival as a correction of the current load, unless it is plainly another.
-func (in *intake) resume(a *arrival, last mirror.Tally) error {
+func (in appendIntake) resume(a *arrival, last mirror.Tally) error {
 	const few = 2
 	if last.Missing > few && 2*last.Missing > last.Held {
 		return in.stop("%d of the %d rows that have landed are not in this source, so resuming would add them again in their new form", last.Missing, last.Held).
@@ -248,7 +251,7 @@ func (in *intake) resume(a *arrival, last mirror.Tally) error {
 	return nil
 }
 
-func (in *intake) begin(a *arrival) *loads.Load {
+func (in appendIntake) begin(a *arrival) *loads.Load {
 	a.load, a.isNew = in.book.Begin(in.Run, a.file.File, a.content), true
 	a.load.Append = true
 	a.changed = append(a.changed, a.load)
@@ -256,7 +259,7 @@ func (in *intake) begin(a *arrival) *loads.Load {
 }
 
 // goOn makes the arrival part of a load with the same content.
-func (in *intake) goOn(a *arrival, l *loads.Load) {
+func (in appendIntake) goOn(a *arrival, l *loads.Load) {
 	a.load = l
 	if l != a.Current {
 		in.book.Revise(l)
@@ -268,7 +271,7 @@ func (in *intake) goOn(a *arrival, l *loads.Load) {
 }
 
 // correct makes the arrival a later version of the current load.
-func (in *intake) correct(a *arrival) {
+func (in appendIntake) correct(a *arrival) {
 	const mostKept = 16
 	l := a.Current
 	in.book.Revise(l)
@@ -279,7 +282,7 @@ func (in *intake) correct(a *arrival) {
 
 // supersede forgets the rows of the loads before an arrival's, and returns all that it has changed.
 // An append that the job did not ask for keeps them, to notice a source that repeats one.
-func (in *intake) supersede(a *arrival) []*loads.Load {
+func (in appendIntake) supersede(a *arrival) []*loads.Load {
 	for _, l := range listed(a.Own) {
 		if l != a.load && (l == a.Current || l.By.Stream == in.book.Stream) && (!in.Plan.Guarded || a.load.Again && l.Source == a.content) {
 			l.Forgotten, a.changed = true, append(a.changed, l)
@@ -289,7 +292,7 @@ func (in *intake) supersede(a *arrival) []*loads.Load {
 }
 
 // skipped returns the loads whose rows an arrival does not add again.
-func (in *intake) skipped(a *arrival) []*loads.Load {
+func (in appendIntake) skipped(a *arrival) []*loads.Load {
 	switch {
 	case in.Plan.Guarded && !a.load.Again && a.load.Revision > 0:
 		return append(slices.DeleteFunc(listed(a.Own), func(l *loads.Load) bool { return l == a.load }), a.load)
@@ -308,17 +311,17 @@ func (in *intake) stop(format string, args ...any) *fault.Error {
 	return fault.Invalidf(in.Plan.Job.Pos, format, args...)
 }
 
-func (in *intake) errRepeats(a *arrival, rows int) error {
+func (in appendIntake) errRepeats(a *arrival, rows int) error {
 	return in.stop("%s repeats %s that %s has been given before, and with no key they would be there twice", a.what(), words.Plural(rows, "row"), in.place()).
 		WithFix(keyOrAppend)
 }
 
-func (in *intake) errPartlyAppended(a *arrival) error {
+func (in appendIntake) errPartlyAppended(a *arrival) error {
 	return in.stop("part of %s was appended before another took its place", strings.Replace(a.what(), "the source", "this source", 1)).
 		WithFix("run with --full to add every row of it again")
 }
 
-func (in *intake) errNotOurs() error {
+func (in appendIntake) errNotOurs() error {
 	holds := "holds"
 	if in.empty {
 		holds = "will hold, from an earlier transfer,"

@@ -15,6 +15,9 @@ import (
 // Dataverse keeps no ledger. An appended row's id is derived from its load and
 // its content, so that the row itself shows, to any state, that it has landed.
 
+// An idSeeder chooses what the ids of each load are derived from, and looks for those rows in the destination.
+type idSeeder struct{ *intake }
+
 // derivedID returns the id of a load's row. The last six bytes, by which SQL
 // Server orders ids, are the same for the whole load, so its rows lie together.
 func derivedID(seed uuid.UUID, row data.Key) uuid.UUID {
@@ -27,7 +30,7 @@ var seedSpace = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-736565647331")
 
 // seeds returns what the ids of an arrival's rows may have been derived from.
 // The last is for an arrival that has not been added.
-func (in *intake) seeds(a *arrival) []uuid.UUID {
+func (in idSeeder) seeds(a *arrival) []uuid.UUID {
 	name := in.place().Table
 	if in.SharesSource {
 		name += fmt.Sprint(" ", in.book.Rules)
@@ -63,16 +66,16 @@ func (p *probe) ids(seed uuid.UUID) []uuid.UUID {
 }
 
 // beginAdded begins a load for each arrival that a later state has added as one, and returns the others.
-func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *rowFile) ([]*arrival, error) {
+func (in appendIntake) beginAdded(ctx context.Context, arrivals []*arrival, rows *rowFile) ([]*arrival, error) {
 	if in.Plan.ID == "" || in.empty {
 		return arrivals, nil
 	}
-	probes, err := in.probes(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load != nil }), rows)
+	probes, err := idSeeder{in.intake}.probes(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load != nil }), rows)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range probes {
-		seed := in.seeds(p.arrival)[0]
+		seed := idSeeder{in.intake}.seeds(p.arrival)[0]
 		_, at, err := in.lookByID(ctx, p.ids(seed), nil)
 		if err != nil {
 			return nil, err
@@ -85,7 +88,7 @@ func (in *intake) beginAdded(ctx context.Context, arrivals []*arrival, rows *row
 }
 
 // seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
-func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFile, hadOwn bool) error {
+func (in idSeeder) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFile, hadOwn bool) error {
 	if in.Plan.ID == "" {
 		return nil
 	}
@@ -104,7 +107,7 @@ func (in *intake) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFil
 	return err
 }
 
-func (in *intake) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, _ error) {
+func (in idSeeder) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, _ error) {
 	plain, wanted := in.Plan.Plain(), map[int]*probe{}
 	for _, a := range arrivals {
 		p := &probe{arrival: a, rows: data.NewBatch(len(plain))}
@@ -132,7 +135,7 @@ func (in *intake) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, _
 	return probes, nil
 }
 
-func (in *intake) probe(ctx context.Context, p *probe, hadOwn bool) error {
+func (in idSeeder) probe(ctx context.Context, p *probe, hadOwn bool) error {
 	l := p.load
 	columns := in.load.Schema.Project(in.Plan.Plain())
 	unfound := span(0, len(p.keys))
@@ -175,7 +178,7 @@ func sameCells(row, held []data.Value) bool {
 }
 
 // holdsAny reports whether the connection's user has created a row with the values of one of those.
-func (in *intake) holdsAny(ctx context.Context, columns data.Schema, rows *data.Batch) (bool, error) {
+func (in idSeeder) holdsAny(ctx context.Context, columns data.Schema, rows *data.Batch) (bool, error) {
 	const longest = 400 // of a value that is searched for
 	var by []int
 	for c, f := range columns {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/mirror"
 )
@@ -29,7 +28,8 @@ func (w *writer) newComparer(f found) *comparer {
 
 // move turns to row i.
 func (c *comparer) move(i int) {
-	if c.row = c.rows.Row(i, c.row); c.at[i] >= 0 {
+	c.row = c.rows.Row(i, c.row)
+	if c.at[i] >= 0 {
 		c.old = c.held.Row(c.at[i], c.old)[:len(c.row)]
 	}
 }
@@ -40,16 +40,6 @@ func (c *comparer) id(i int) uuid.UUID {
 		return uuid.Nil
 	}
 	return c.held.Cols[len(c.row)].At(c.at[i]).UUID()
-}
-
-// outranked reports whether the destination's row is newer.
-func (c *comparer) outranked() bool {
-	newest := c.w.load.Newest
-	if newest < 0 {
-		return false
-	}
-	newer, _ := convert.Outranks(c.old[newest], c.row[newest])
-	return newer
 }
 
 // compare returns the cells of row i to send in this pass, with the others
@@ -80,7 +70,8 @@ func (c *comparer) compare(i int) (changes []data.Value, held error) {
 	case allOfThem:
 		t.base = nil
 	}
-	if c.changes = c.cells(c.changes[:0], c.row, c.old, withheld); len(c.changes) == 0 {
+	c.changes = c.cells(c.changes[:0], c.row, c.old, withheld)
+	if len(c.changes) == 0 {
 		return nil, nil
 	}
 	if !t.created && !t.updated {
@@ -95,7 +86,8 @@ func (c *comparer) compare(i int) (changes []data.Value, held error) {
 // keep notes that row i needs no write in this pass. It settles with record.
 func (c *comparer) keep(i int) {
 	t := &c.states[i]
-	if c.kept = append(c.kept, i); t.owed || c.w.log == nil {
+	c.kept = append(c.kept, i)
+	if t.owed || c.w.log == nil {
 		return
 	}
 	if !t.created && !t.updated {

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/merge"
 )
 
 var errSeveral = &fault.Error{
@@ -46,7 +47,7 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 		return nil
 	case at == none:
 		return w.create(c, i)
-	case c.outranked():
+	case c.rule.Winner(c.row, c.old) == merge.HeldWins:
 		return w.lostToDestination(ctx, origin, c.row)
 	}
 
@@ -75,7 +76,8 @@ func (w *writer) create(c *comparer, i int) error {
 		}
 	}
 	key := queueKey{op: endpoint.Create, matched: true}
-	switch t.was, t.created = 0, true; {
+	t.was, t.created = 0, true
+	switch {
 	case w.Plan.ID == "":
 		key.op = endpoint.Merge
 	case w.Plan.IDIsKey:

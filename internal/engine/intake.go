@@ -51,7 +51,7 @@ func openIntake(ctx context.Context, t *task, found *condition, out *output) (_ 
 		return nil, err
 	}
 	in.inState = in.inState || fallback.InSecond
-	if err := in.upgrade(ctx); err != nil {
+	if err := (upgrader{in}).upgrade(ctx); err != nil {
 		return nil, err
 	}
 	return in, in.voidIfEmptied(ctx)

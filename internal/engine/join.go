@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/spill"
 )
 
@@ -25,6 +25,7 @@ type join struct {
 	totals           []struct{ both, source, held sum }
 	resolver         *resolver
 	ours, theirs     []data.Value
+	differs          []bool
 }
 
 func newJoin(t *task, c Check) *join {
@@ -37,7 +38,8 @@ func newJoin(t *task, c Check) *join {
 			j.Unchecked = append(j.Unchecked, f.Name)
 			continue
 		}
-		if j.checked = append(j.checked, i); !isKey && (f.Kind == data.Decimal || f.Kind == data.Float) {
+		j.checked = append(j.checked, i)
+		if !isKey && (f.Kind == data.Decimal || f.Kind == data.Float) {
 			j.amounts = append(j.amounts, i)
 		}
 	}
@@ -48,6 +50,7 @@ func newJoin(t *task, c Check) *join {
 	j.source, j.held = newSide(t.State.Dir(), schema, key), newSide(t.State.Dir(), schema, key)
 	j.source.byContent, j.held.byContent = len(t.load.Key) == 0, len(t.load.Key) == 0
 	j.ours, j.theirs = make([]data.Value, len(schema)), make([]data.Value, len(schema)+len(c.Identity))
+	j.differs = make([]bool, len(schema))
 	return j
 }
 
@@ -239,26 +242,20 @@ func (j *join) judge(ctx context.Context, r, held record) error {
 }
 
 func (j *join) compareCells(r record) error {
-	var differing []int
-	for _, c := range j.checked {
-		if v := j.ours[c]; v.Kind() != data.Unset && !convert.Same(v, j.theirs[c]) {
-			differing = append(differing, c)
-		}
-	}
-	newer := false
-	if c := j.load.Newest; c >= 0 {
-		newer, _ = convert.Outranks(j.theirs[c], j.ours[c])
-	}
-	switch {
-	case differing == nil:
+	rule := merge.Rule{Columns: j.checked, Newest: j.load.Newest}
+	switch outcome := rule.Decide(j.ours, j.theirs, j.differs); {
+	case outcome == merge.Same:
 		j.Matching++
 		return nil
-	case newer || j.Plan.Load.Mode == endpoint.InsertOnly:
+	case outcome == merge.HeldWins || j.Plan.Load.Mode == endpoint.InsertOnly:
 		j.Kept++
 		return nil
 	}
 	j.Different++
-	for _, c := range differing {
+	for c, differs := range j.differs {
+		if !differs {
+			continue
+		}
 		d := j.difference("different", j.ours, j.source.origin(r))
 		d.Column, d.Source, d.Destination = j.load.Schema[c].Name, spell(j.ours[c]), spell(j.theirs[c])
 		d.Cells = []Cell{cellOf(j.ours, c), cellOf(j.theirs, c)}

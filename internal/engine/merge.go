@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 )
@@ -14,6 +14,7 @@ import (
 // It is a three-way merge, whose base is the source row as it was last sent.
 type merger struct {
 	plan   *plan.Transfer
+	rule   merge.Rule
 	fields *mirror.FieldHasher
 	// units has, for each column, the one that gives its unit, or -1.
 	units []int
@@ -25,6 +26,7 @@ type merger struct {
 func newMerger(p *plan.Transfer) merger {
 	schema := p.Load.Schema
 	m := merger{plan: p, fields: mirror.NewFieldHasher(schema), differs: make([]bool, len(schema)), send: make([]bool, len(schema))}
+	m.rule = merge.Rule{Columns: merge.Updatable(schema), Newest: p.Load.Newest, Typed: p.ID != ""}
 	for _, f := range schema {
 		m.units = append(m.units, slices.IndexFunc(schema, func(unit data.Field) bool { return f.Unit != "" && unit.Name == f.Unit }))
 	}
@@ -33,12 +35,9 @@ func newMerger(p *plan.Transfer) merger {
 
 // findDifferences turns to a source row and the destination's, and reports whether they differ. All differences are to be written.
 func (m *merger) findDifferences(row, old []data.Value) bool {
-	for c, v := range row {
-		same := v.Equal(old[c]) || m.plan.ID == "" && convert.Same(v, old[c])
-		m.differs[c] = !same && v.Kind() != data.Unset && !m.plan.Load.Schema[c].CreateOnly
-	}
+	differ := m.rule.Differ(row, old, m.differs)
 	copy(m.send, m.differs)
-	return slices.Contains(m.differs, true)
+	return differ
 }
 
 // keepChanged leaves only the differences in fields whose source has changed,

@@ -42,42 +42,51 @@ type Content interface {
 // that had rejects are read again. If the transfer has a key, so is every file
 // after one that is read again, since it may hold a later row for the same key.
 func Untaken(ctx context.Context, t Transfer, probing bool) (untaken, spent []File, err error) {
-	r := newRun(newTask(t))
-	r.probing = probing
-	defer r.memory.close()
+	task := newTask(t)
+	task.probing = probing
+	out := &output{task: task}
+	m := newMemory(task, out)
+	defer m.close()
 	if t.State.Contested() {
 		ctx = fence.With(ctx, t.State)
 	}
-	err = r.memory.audit(t.Progress.Metered(ctx))
-	err = cmp.Or(err, r.output.close())
+	err = m.audit(t.Progress.Metered(ctx))
+	err = cmp.Or(err, out.close())
 	if err != nil {
 		return nil, nil, err
 	}
+	return fileIntake{m.intake}.untaken(ctx)
+}
+
+// A fileIntake decides which files are yet to be taken.
+type fileIntake struct{ *intake }
+
+func (in fileIntake) untaken(ctx context.Context) (untaken, spent []File, err error) {
 	var touched []*loads.Load
-	again := r.Full
-	for _, f := range t.Once {
-		if !r.Full && r.memory.intake.isCovered(f) {
-			r.Progress.Warn(f.Origin + " was left out, as it is older than chunks of its producer that were taken and removed; rename it if it was never loaded")
+	again := in.Full
+	for _, f := range in.Once {
+		if !in.Full && in.isCovered(f) {
+			in.Progress.Warn(f.Origin + " was left out, as it is older than chunks of its producer that were taken and removed; rename it if it was never loaded")
 			continue
 		}
-		line := r.memory.intake.book.Lineage(f.Name)
-		taken, err := r.memory.intake.identify(ctx, &f, line)
+		line := in.book.Lineage(f.Name)
+		taken, err := in.identify(ctx, &f, line)
 		if err != nil {
 			return nil, nil, err
 		}
 		last := line.Current
 		switch {
-		case taken != nil && taken.Stage == loads.HasRejects && r.Resume:
-			again = again || r.keyed()
+		case taken != nil && taken.Stage == loads.HasRejects && in.Resume:
+			again = again || in.keyed()
 		case taken != nil && taken.Stage != loads.Started && !again:
 			if taken.File.Stamp != f.Stamp && taken == last {
 				taken.File.Stamp, taken.File.Digest, touched = f.Stamp, f.Digest, append(touched, taken)
 			}
 			continue
-		case last == nil || r.appending() || again:
+		case last == nil || in.appending() || again:
 		case taken != nil:
 			f.Skip = taken.File.Skip
-			again = r.keyed() && taken.Revision > 0 && f.Skip == 0
+			again = in.keyed() && taken.Revision > 0 && f.Skip == 0
 		// The tail of a file that was cut and is whole again has come before, and later files have had the last word.
 		case (f.Grown || f.Torn) && last.Stage == loads.Done && last.File.Size >= f.Longest:
 			f.Skip = last.File.Rows
@@ -85,22 +94,22 @@ func Untaken(ctx context.Context, t Transfer, probing bool) (untaken, spent []Fi
 				f.Skip = max(f.Skip-1, 0)
 			}
 		default:
-			again = r.keyed()
+			again = in.keyed()
 		}
 		untaken = append(untaken, f)
 	}
-	if probing {
+	if in.probing {
 		return untaken, nil, nil
 	}
-	err = r.memory.intake.save(ctx, append(touched, r.memory.intake.forgetAbsent()...))
-	if err != nil || t.Plan.Job.From.Retention == 0 || r.Full || r.load.Shard.Index > 0 {
+	err = in.save(ctx, append(touched, in.forgetAbsent()...))
+	if err != nil || in.Plan.Job.From.Retention == 0 || in.Full || in.load.Shard.Index > 0 {
 		return untaken, nil, err
 	}
-	return untaken, r.memory.intake.spent(), r.memory.intake.pruneChunks(ctx)
+	return untaken, in.spent(), in.pruneChunks(ctx)
 }
 
 // identify completes a file's description, and returns the load that it is the same as, if any.
-func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ *loads.Load, err error) {
+func (in fileIntake) identify(ctx context.Context, f *File, line loads.Lineage) (_ *loads.Load, err error) {
 	last := line.Current
 	if last != nil {
 		f.Label, f.Longest = last.File.Label, last.File.Longest
@@ -118,7 +127,7 @@ func (in *intake) identify(ctx context.Context, f *File, line loads.Lineage) (_ 
 			return nil, err
 		}
 	}
-	if last != nil && (last.File.Digest == f.Digest || in.isOldVersion(last, f)) {
+	if last != nil && (last.File.Digest == f.Digest || isOldVersion(last, f)) {
 		return last, nil
 	}
 	for _, l := range slices.Concat(line.Own, line.Others) {
@@ -179,7 +188,7 @@ func (in *intake) reopenFiles(ctx context.Context) error {
 // keptAbsent is how long that goes on once it has left its folder.
 const keptAbsent = 35 * 24 * time.Hour
 
-func (in *intake) forgetAbsent() (forgotten []*loads.Load) {
+func (in fileIntake) forgetAbsent() (forgotten []*loads.Load) {
 	present := map[string]bool{"": true}
 	for _, f := range in.Once {
 		present[f.Name] = true

@@ -32,7 +32,7 @@ func (in *intake) registeredAs(file loads.File, source loads.Content) uuid.UUID 
 }
 
 // askRegister reports whether the destination has been given all of a source that the state does not know to have landed.
-func (in *intake) askRegister(ctx context.Context, arrivals []*arrival) (repeated bool, err error) {
+func (in appendIntake) askRegister(ctx context.Context, arrivals []*arrival) (repeated bool, err error) {
 	for _, a := range arrivals {
 		if a.load.Stage == loads.Done {
 			continue

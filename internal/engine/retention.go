@@ -21,7 +21,7 @@ func chunkOf(name string) (number, producer string) {
 
 // spent returns the chunks that were taken whole, by every shard, and have been kept for the retention since.
 // The last file stays, for each run to be planned against.
-func (in *intake) spent() (spent []File) {
+func (in fileIntake) spent() (spent []File) {
 	for _, f := range in.Once[:len(in.Once)-1] {
 		l := in.book.Lineage(f.Name).Current
 		switch {
@@ -37,7 +37,7 @@ func (in *intake) spent() (spent []File) {
 }
 
 // pruneChunks replaces the records of each producer's chunks that are done and gone with that of its last.
-func (in *intake) pruneChunks(ctx context.Context) error {
+func (in fileIntake) pruneChunks(ctx context.Context) error {
 	present, newest := map[string]bool{}, ""
 	for _, f := range in.Once {
 		present[f.Name] = true
@@ -70,7 +70,7 @@ func (in *intake) pruneChunks(ctx context.Context) error {
 }
 
 // isCovered reports whether a chunk has no record because it was taken, removed and pruned. Somebody has put it back.
-func (in *intake) isCovered(f File) bool {
+func (in fileIntake) isCovered(f File) bool {
 	if !f.Chunk || in.book.Lineage(f.Name).Current != nil {
 		return false
 	}

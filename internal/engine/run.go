@@ -127,7 +127,7 @@ func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *
 func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
 	if r.appending() {
 		r.memory.closeSnapshot()
-		return r.memory.intake.beginAppend(ctx, s, rows, census)
+		return appendIntake{r.memory.intake}.beginAppend(ctx, s, rows, census)
 	}
 	if r.Once != nil {
 		if err := r.memory.intake.beginFiles(ctx); err != nil {

@@ -20,6 +20,9 @@ import (
 // own, and the rows of both in the log. They are copied to the book of loads,
 // and stay where they are in case the destination is restored to before that.
 
+// An upgrader does that copying.
+type upgrader struct{ *intake }
+
 // An oldLoad is an append as version 2 kept it.
 type oldLoad struct {
 	Source loads.Content
@@ -30,14 +33,14 @@ type oldLoad struct {
 var upgradesBook = uuid.MustParse("5d1c6f0e-7c0b-4b53-9f55-757067726431")
 
 // oldID returns the id of a load whose rows have that tag in the log.
-func (in *intake) oldID(tag uint64, name string) uuid.UUID {
+func (in upgrader) oldID(tag uint64, name string) uuid.UUID {
 	id := uuid.NewSHA1(in.book.Stream, []byte(name))
 	le.PutUint64(id[:], tag)
 	return id
 }
 
 // upgrade adds what version 2 kept to the book, unless this shard has done so.
-func (in *intake) upgrade(ctx context.Context) error {
+func (in upgrader) upgrade(ctx context.Context) error {
 	old, err := in.oldSources(ctx)
 	if in.Once != nil {
 		old, err = in.oldFiles(ctx)
@@ -75,7 +78,7 @@ func (in *intake) upgrade(ctx context.Context) error {
 	return in.records.Amend(ctx, endpoint.Amendment{Put: []endpoint.Record{{Book: upgradesBook, Name: name, Value: "2"}}})
 }
 
-func (in *intake) oldSources(ctx context.Context) (old []*loads.Load, _ error) {
+func (in upgrader) oldSources(ctx context.Context) (old []*loads.Load, _ error) {
 	var h history
 	if err := in.State.Fact(ctx, historyFact, &h); err != nil || h.Load == nil {
 		return nil, err
@@ -94,7 +97,7 @@ func (in *intake) oldSources(ctx context.Context) (old []*loads.Load, _ error) {
 	return old, nil
 }
 
-func (in *intake) oldFiles(ctx context.Context) (old []*loads.Load, _ error) {
+func (in upgrader) oldFiles(ctx context.Context) (old []*loads.Load, _ error) {
 	files, err := in.State.Files(ctx)
 	first := in.Once[0]
 	folder := strings.TrimSuffix(first.Origin, first.Name)
@@ -113,12 +116,12 @@ func (in *intake) oldFiles(ctx context.Context) (old []*loads.Load, _ error) {
 
 // isOldVersion reports whether version 2, which kept no digest, has taken this version of a file.
 // Where an append has no rows to compare, or not all, a file of the same size is taken to have been touched.
-func (in *intake) isOldVersion(l *loads.Load, f *File) bool {
+func isOldVersion(l *loads.Load, f *File) bool {
 	return l.File.Digest == "" && (l.File.Stamp == f.Version || l.File.Size == f.Size && (l.Forgotten || f.Chunk || l.Stage == loads.Started))
 }
 
 // copyOldRows gives a ledger that lists rows those of the log. It returns the tags that the log has.
-func (in *intake) copyOldRows(ctx context.Context, old []*loads.Load) (landed map[uint64]bool, err error) {
+func (in upgrader) copyOldRows(ctx context.Context, old []*loads.Load) (landed map[uint64]bool, err error) {
 	const recordKeys = 1 << 16
 	landed = map[uint64]bool{}
 	if !in.appending() {

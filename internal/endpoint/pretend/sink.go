@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/merge"
 	"github.com/sluice/sluice/internal/pace"
 )
 
@@ -192,16 +193,18 @@ func (s *sink) merge(ctx context.Context, rows *data.Batch) (r endpoint.Result, 
 	}
 
 	var row, old []data.Value
+	rule, differs := merge.Rule{Columns: merge.Updatable(s.load.Schema), Newest: s.load.Newest}, make([]bool, len(names))
 	for i := range rows.Len() {
 		var refusal error
-		switch row = rows.Row(i, row); {
+		row = rows.Row(i, row)
+		switch {
 		case matches[i] > 1:
 			refusal = endpoint.ErrSeveral
 		case matches[i] == 0 && s.load.Mode == endpoint.UpdateOnly, matches[i] == 1 && s.load.Mode == endpoint.InsertOnly:
 			r.Filtered = append(r.Filtered, i)
 		case matches[i] == 1:
 			old = held.Rows.Row(at[i], old)
-			refusal = s.update(&r, i, row, old)
+			refusal = s.update(&r, i, row, rule.Decide(row, old, differs))
 		case s.lacking != nil:
 			refusal = s.lacking
 		default:
@@ -215,23 +218,15 @@ func (s *sink) merge(ctx context.Context, rows *data.Batch) (r endpoint.Result, 
 	return r, nil
 }
 
-func (s *sink) update(r *endpoint.Result, i int, row, old []data.Value) error {
-	differs := false
-	for c, v := range row {
-		differs = differs || v.Kind() != data.Unset && !s.load.Schema[c].CreateOnly && !convert.Same(v, old[c])
-	}
-	newer, ranked := false, true
-	if c := s.load.Newest; c >= 0 {
-		newer, ranked = convert.Outranks(old[c], row[c])
-	}
-	switch {
-	case !differs:
+func (s *sink) update(r *endpoint.Result, i int, row []data.Value, outcome merge.Outcome) error {
+	switch outcome {
+	case merge.Same:
 		r.Unchanged++
-	case !ranked:
+	case merge.Unranked:
 		return endpoint.ErrUnranked
-	case newer:
+	case merge.HeldWins:
 		r.Superseded = append(r.Superseded, i)
-	default:
+	case merge.SourceWins:
 		r.Updated++
 		s.note(endpoint.Update, row, uuid.Nil)
 	}
