@@ -192,7 +192,8 @@ func (in appendIntake) decide(a *arrival, rows *mirror.Result) error {
 	repeats := 0
 	for _, l := range in.comparedWith(a) {
 		t := *cmp.Or(rows.ByHash[l.Tag()], new(mirror.Tally))
-		if repeats += t.Held - t.Missing; l == current {
+		repeats += t.Held - t.Missing
+		if l == current {
 			last = t
 		}
 	}

@@ -128,7 +128,8 @@ func (in idSeeder) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, 
 		}
 		p.keys = append(p.keys, row.key)
 		p.rows.Append(row.origin, values)
-		if delete(wanted, row.number); len(wanted) == 0 {
+		delete(wanted, row.number)
+		if len(wanted) == 0 {
 			break
 		}
 	}

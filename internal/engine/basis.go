@@ -57,7 +57,8 @@ func (c *comparer) basis(i int) basis {
 		return unknown
 	}
 	// Version 2 of the state has only the hash of the whole row.
-	if base.Fields = c.guessBase(&c.hasher, base.Hash, c.row, c.old); base.Fields != nil {
+	base.Fields = c.guessBase(&c.hasher, base.Hash, c.row, c.old)
+	if base.Fields != nil {
 		return byFields
 	}
 	for column, differs := range c.differs {

@@ -56,7 +56,8 @@ func (p *writeBatch) bytes() int { return p.rows.Size() + len(p.states)*rowState
 
 // reserve makes room for that many rows in all.
 func (p *writeBatch) reserve(rows int) {
-	if p.rows.Reserve(rows); p.states != nil {
+	p.rows.Reserve(rows)
+	if p.states != nil {
 		p.states = slices.Grow(p.states, rows-p.len())
 	}
 }
@@ -132,7 +133,8 @@ func inBatches(rows iter.Seq2[*storedRow, error], size int, take func(*storedRow
 			if !take(row) {
 				continue
 			}
-			if p.add(row.origin, row.values, nil, &row.rowState); p.len() == size || p.rows.Full() {
+			p.add(row.origin, row.values, nil, &row.rowState)
+			if p.len() == size || p.rows.Full() {
 				if !yield(p, nil) {
 					return
 				}

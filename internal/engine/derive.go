@@ -85,7 +85,8 @@ func (p *mapping) refer(ctx context.Context, field int, rows [][]data.Value) err
 		return err
 	}
 	for i, a := range answers {
-		if p.cells[field].Append(a.value); a.waits {
+		p.cells[field].Append(a.value)
+		if a.waits {
 			p.waiting[i] = data.AppendValue(p.waiting[i], data.IntValue(int64(field)))
 			for _, v := range rows[i] {
 				p.waiting[i] = data.AppendValue(p.waiting[i], v)

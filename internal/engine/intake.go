@@ -161,7 +161,8 @@ func (in *intake) landed(ctx context.Context, of []*loads.Load) (*mirror.Snapsho
 		for _, l := range of {
 			e := mirror.Entry{Hash: l.Tag()}
 			err := in.book.Landed(ctx, l, func(k data.Key) error {
-				if e.Key = k; !in.load.Shard.Has(k) {
+				e.Key = k
+				if !in.load.Shard.Has(k) {
 					return nil
 				}
 				return in.snapshot.Add(&e)

@@ -33,7 +33,8 @@ func (b *badRows) choose(r endpoint.Route) (lane *pace.Lane, most int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	const evidence = 3
-	if most = math.MaxInt; b.bad >= evidence {
+	most = math.MaxInt
+	if b.bad >= evidence {
 		most = max(b.good/b.bad/4, 1) // about one write in five then fails
 	}
 	if r.Bulk == nil || r.Each != nil && most <= r.EachBelow {

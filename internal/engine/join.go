@@ -164,7 +164,8 @@ func (j *join) compare(ctx context.Context) (err error) {
 	var next []int // for each held row, the one before it with the same key
 	last := map[data.Key]int{}
 	for part := 0; part < spill.Parts && err == nil; part++ {
-		if source, err = j.source.read(part, source[:0]); err == nil {
+		source, err = j.source.read(part, source[:0])
+		if err == nil {
 			held, err = j.held.read(part, held[:0])
 		}
 		clear(last)

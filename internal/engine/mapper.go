@@ -235,7 +235,8 @@ func (p *mapping) drop(ctx context.Context, index int, at cursor, why data.Value
 	if err := p.mapKey(ctx, index, at); err != nil {
 		return err
 	}
-	if o.reject, o.filtered = nil, why.Kind() != data.Bad; !o.filtered {
+	o.reject, o.filtered = nil, why.Kind() != data.Bad
+	if !o.filtered {
 		o.reject = new(newReject(p.batch.Origins[index], p.keyText(at), "", why, fault.Rowf("where: %s", why.Reason())))
 	}
 	return nil

@@ -83,7 +83,8 @@ func splitKeys(ref *plan.Reference, row []data.Value) [][]data.Value {
 		}
 		for i := range pieces {
 			pieces[i] = slices.Clone(pieces[i])
-			if pieces[i][o.Key[0]] = (data.Value{}); i < len(keys) {
+			pieces[i][o.Key[0]] = (data.Value{})
+			if i < len(keys) {
 				pieces[i][o.Key[0]] = data.TextValue(strings.TrimSpace(keys[i]))
 			}
 		}
@@ -187,7 +188,8 @@ func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 	}
 	key, blank := make([]data.Value, len(o.Key)), true
 	for i, input := range o.Key {
-		switch key[i] = row[input]; key[i].Kind() {
+		key[i] = row[input]
+		switch key[i].Kind() {
 		case data.Bad, data.Unset:
 			*a = answer{value: key[i], done: true}
 			return nil

@@ -184,10 +184,12 @@ func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*sto
 				end := 4 + le.Uint32(b)
 				encoded := b[4:end]
 				b = b[end:]
-				if number++; number < first || !want(number) {
+				number++
+				if number < first || !want(number) {
 					continue
 				}
-				if row.rowState = (rowState{number: number}); s.logged {
+				row.rowState = (rowState{number: number})
+				if s.logged {
 					row.key, row.hash = data.Key{Hi: le.Uint64(encoded), Lo: le.Uint64(encoded[8:])}, le.Uint64(encoded[16:])
 					encoded = encoded[24:]
 				}
@@ -195,7 +197,8 @@ func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*sto
 					break
 				}
 				row.origin = data.Origin{File: block.files[values[0].Int()], Line: values[1].Int()}
-				if row.mark, row.waiting = values[2].Clone(), values[3].Clone(); !yield(&row, nil) {
+				row.mark, row.waiting = values[2].Clone(), values[3].Clone()
+				if !yield(&row, nil) {
 					return
 				}
 			}

@@ -68,7 +68,8 @@ func (m *memory) checkSample(ctx context.Context, s mirror.Sample) (changed bool
 		for n < len(latest) && findings[n] >= reverted {
 			n++
 		}
-		if all = all || n > mirror.SampleSize/2; n > 1 || n == 1 && findings[0] == reverted {
+		all = all || n > mirror.SampleSize/2
+		if n > 1 || n == 1 && findings[0] == reverted {
 			for _, e := range latest[:n] {
 				undone[e.Key] = true
 			}
@@ -172,7 +173,8 @@ func (m *memory) forgetMissing(ctx context.Context) error {
 		if e.Standing != mirror.Known {
 			return nil
 		}
-		if ids = append(ids, e.ID); len(ids) < matchRows {
+		ids = append(ids, e.ID)
+		if len(ids) < matchRows {
 			return nil
 		}
 		return look()

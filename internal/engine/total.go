@@ -37,7 +37,8 @@ func (s *sum) add(v data.Value) {
 	if units, err := strconv.ParseInt(whole+fraction, 10, 62); err == nil && len(fraction) < len(s.small) {
 		// Neither is past half the range, so the sum cannot overflow.
 		small := &s.small[len(fraction)]
-		if *small += units; *small > math.MaxInt64/2 || *small < math.MinInt64/2 {
+		*small += units
+		if *small > math.MaxInt64/2 || *small < math.MinInt64/2 {
 			s.carry()
 		}
 	} else if d, _, err := apd.NewFromString(digits); err == nil && d.Form == apd.Finite {

@@ -54,7 +54,8 @@ func (s *suspicion) suspectUnread() {
 	old, key := s.last.Unread.counts(), s.keyColumns()
 	groups := map[string][]unreadKey{} // by the columns that can be read
 	for _, u := range s.scan.unread {
-		if old[u.id]--; old[u.id] < 0 {
+		old[u.id]--
+		if old[u.id] < 0 {
 			known := fmt.Sprint(u.known())
 			groups[known] = append(groups[known], u)
 		}

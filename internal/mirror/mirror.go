@@ -110,7 +110,8 @@ func (l *Log) Rewrite(ctx context.Context, keep func(n int, e *Entry) bool) erro
 					others.Add(e)
 					return nil
 				}
-				if n++; !keep(n-1, e) {
+				n++
+				if !keep(n-1, e) {
 					return nil
 				}
 				// Doubts keep to pages of their own, which outlast forgetting the rest.
@@ -152,7 +153,8 @@ func EditAll(ctx context.Context, r state.Rewriter, keep func(*Entry) bool) erro
 func eachEntry(body []byte, visit func(*Entry) error) (err error) {
 	var e Entry
 	for len(body) > 0 && err == nil {
-		if body, err = e.decode(body); err == nil {
+		body, err = e.decode(body)
+		if err == nil {
 			err = visit(&e)
 		}
 	}

@@ -140,7 +140,8 @@ func TestAWriteThatFailedLeavesWhatWasKnown(t *testing.T) {
 		if f.census(l, rows).Fate(0) != Send {
 			t.Error("a key in doubt counts as unchanged")
 		}
-		if f.must(mark.Settle(t.Context(), Page{})); f.census(l, rows).Fate(0) != Unchanged {
+		f.must(mark.Settle(t.Context(), Page{}))
+		if f.census(l, rows).Fate(0) != Unchanged {
 			t.Error("the earlier confirmation was lost")
 		}
 	})

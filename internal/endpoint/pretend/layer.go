@@ -61,7 +61,8 @@ func (l *layer) patch(row []data.Value, columns []string, w write) {
 	_, _ = data.DecodeRow(cells, w.cells) // add encoded it
 	for i, name := range columns {
 		if c := l.columns.Index(name); c >= 0 && cells[c].Kind() != data.Unset {
-			if row[i] = cells[c]; row[i].Kind() == data.UUID {
+			row[i] = cells[c]
+			if row[i].Kind() == data.UUID {
 				row[i] = data.UUIDValue(row[i].UUID()) // as it would be read back
 			}
 		}
@@ -80,7 +81,8 @@ func (l *layer) find(by []string, key []data.Value) (found []write) {
 	}
 	for row := make([]data.Value, len(by)); x.upTo < len(l.rows); x.upTo++ {
 		clear(row)
-		if l.patch(row, by, l.rows[x.upTo]); !slices.ContainsFunc(row, data.Value.Absent) {
+		l.patch(row, by, l.rows[x.upTo])
+		if !slices.ContainsFunc(row, data.Value.Absent) {
 			k := keyOf(x.keyer, row)
 			x.rows[k] = append(x.rows[k], x.upTo)
 		}
@@ -163,7 +165,8 @@ func (l *layer) Look(ctx context.Context, by []string, keys *data.Batch, want []
 	for k := range keys.Len() {
 		for _, w := range l.find(by, keys.Row(k, nil)) {
 			row = make([]data.Value, len(columns))
-			if l.patch(row, columns, w); w.op == endpoint.Create {
+			l.patch(row, columns, w)
+			if w.op == endpoint.Create {
 				offer(k)
 			} else if w.op == endpoint.Update && !slices.Equal(by, l.identity) {
 				moved.Append(data.Origin{}, row[len(by)+len(want):])
@@ -176,7 +179,8 @@ func (l *layer) Look(ctx context.Context, by []string, keys *data.Batch, want []
 	}
 	below, err = l.below.Look(ctx, l.identity, moved, columns)
 	for i, m := range below.Keys {
-		if row = below.Rows.Row(i, row); !has(row, movedTo[m]) && l.overlay(row, columns) {
+		row = below.Rows.Row(i, row)
+		if !has(row, movedTo[m]) && l.overlay(row, columns) {
 			offer(movedTo[m])
 		}
 	}
@@ -188,7 +192,8 @@ func (l *layer) Rows(ctx context.Context, want []string) iter.Seq2[*data.Batch, 
 		columns := slices.Concat(want, l.identity)
 		out, row := data.NewBatch(len(want)), make([]data.Value, len(columns))
 		emit := func() bool {
-			if out.Append(data.Origin{}, row[:len(want)]); !out.Full() {
+			out.Append(data.Origin{}, row[:len(want)])
+			if !out.Full() {
 				return true
 			}
 			full := out
@@ -201,14 +206,16 @@ func (l *layer) Rows(ctx context.Context, want []string) iter.Seq2[*data.Batch, 
 				return
 			}
 			for i := range b.Len() {
-				if row = b.Row(i, row); l.overlay(row, columns) && !emit() {
+				row = b.Row(i, row)
+				if l.overlay(row, columns) && !emit() {
 					return
 				}
 			}
 		}
 		for _, w := range l.rows { // its load has ended
 			clear(row)
-			if l.patch(row, columns, w); w.op == endpoint.Create && !emit() {
+			l.patch(row, columns, w)
+			if w.op == endpoint.Create && !emit() {
 				return
 			}
 		}

@@ -60,7 +60,8 @@ func (d destination) Open(ctx context.Context, l endpoint.Load) (_ endpoint.Sink
 	if id := d.description.Identity; id != "" && l.Schema.Index(id) < 0 {
 		s.generated, s.layer.columns = len(l.Schema), append(slices.Clip(l.Schema), s.layer.table[s.layer.table.Index(id)])
 	}
-	if s.layer.identity = l.Schema.Project(l.Key).Names(); d.description.ID != "" {
+	s.layer.identity = l.Schema.Project(l.Key).Names()
+	if d.description.ID != "" {
 		s.layer.identity = []string{d.description.ID}
 	} else if len(l.Key) == 0 {
 		s.layer.identity = nil
@@ -84,7 +85,8 @@ func (d destination) Open(ctx context.Context, l endpoint.Load) (_ endpoint.Sink
 		s.show()
 	}
 	// The engine has matched the rows itself where the destination has a Key.
-	if s.fresh = len(l.Key) == 0 || d.description.Key != nil || d.description.ID != ""; !s.fresh {
+	s.fresh = len(l.Key) == 0 || d.description.Key != nil || d.description.ID != ""
+	if !s.fresh {
 		s.fresh, err = s.layer.below.Empty(ctx)
 	}
 	return s, err

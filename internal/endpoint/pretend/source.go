@@ -75,7 +75,8 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 			var newer []int
 			for i := range b.Len() {
 				line++
-				if b.Origins[i].Line = line; behind == nil || !behind(b.Cols[mark].At(i)) {
+				b.Origins[i].Line = line
+				if behind == nil || !behind(b.Cols[mark].At(i)) {
 					newer = append(newer, i)
 				}
 			}
