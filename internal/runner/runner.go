@@ -235,4 +235,5 @@ func (r *Run) Close() {
 		}
 	}
 	r.connections.close()
+	r.files.Close()
 }

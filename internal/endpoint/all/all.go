@@ -5,9 +5,9 @@ import (
 	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/endpoint/dataverse/environment"
 	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/endpoint/jobfiles"
 	"github.com/sluice/sluice/internal/endpoint/sqldb"
-	"github.com/sluice/sluice/internal/job"
 )
 
 func init() {
@@ -15,5 +15,5 @@ func init() {
 	driver.Register(environment.Driver)
 	driver.Register(connector.Driver)
 	driver.Register(jobfiles.Driver)
-	driver.Register(driver.Driver{Syntax: job.Syntax{Schemes: []string{"azblob"}, Files: true}})
+	jobfiles.RegisterStore(storage.Azure)
 }

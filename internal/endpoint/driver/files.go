@@ -30,6 +30,9 @@ type Files interface {
 	CheckOutput(ctx context.Context, t *job.Transfer) error
 	// ReadBack returns the reader of what was written, or nil if it cannot be read as rows.
 	ReadBack(to job.To) endpoint.Reader
+
+	// Close closes the file stores that were opened.
+	Close() error
 }
 
 // A File is one version of a file that was listed.

@@ -42,7 +42,7 @@ func NewDestination(f File, stdout io.Writer) (endpoint.Destination, error) {
 	if t.options, err = f.options(name); err != nil {
 		return nil, err
 	}
-	if t.store, t.path, err = storage.For(f.Path); err != nil {
+	if t.store, t.path, err = f.Stores.For(f.Path); err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(f.Path)

@@ -29,6 +29,8 @@ type File struct {
 	// have wildcards. Name is what the user calls it. If either ends in a slash,
 	// it is a folder.
 	Path, Name string
+	// Stores, unless nil, closes the stores that are opened for it.
+	Stores *storage.Group
 
 	// Format is such as csv, or csv.gz for the same compressed.
 	Format    string

@@ -41,7 +41,7 @@ func List(ctx context.Context, f File, settled bool) ([]Part, error) {
 		_, gzip := f.formatAt(Stdio)
 		return []Part{{Name: f.Name, entry: storage.Entry{Path: Stdio}, gzip: gzip}}, nil
 	}
-	store, pattern, err := storage.For(f.Path)
+	store, pattern, err := f.Stores.For(f.Path)
 	if err != nil {
 		return nil, err
 	}

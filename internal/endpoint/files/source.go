@@ -124,7 +124,7 @@ func Open(ctx context.Context, f File, parts []Part, stdin io.Reader) (endpoint.
 
 // PlaceOf names the path, whichever files it matches now.
 func PlaceOf(f File) (endpoint.Place, error) {
-	store, path, err := storage.For(f.Path)
+	store, path, err := f.Stores.For(f.Path)
 	if err != nil {
 		return endpoint.Place{}, err
 	}

@@ -60,7 +60,7 @@ func (f folder) take() (values string, names []string) {
 	values, names = f.values("spool/"), f.list("spool/", true)
 	for _, name := range names {
 		container, path, _ := strings.Cut(strings.TrimPrefix(f.file(name).Path, "azblob://"), "/")
-		if !storage.IsBlob(f.location) {
+		if storage.IsLocal(f.location) {
 			f.must(os.Remove(f.file(name).Path))
 			continue
 		}
@@ -189,3 +189,5 @@ func TestProducersShareAFolder(t *testing.T) {
 		}
 	})
 }
+
+func (*mortal) Close() error { return nil }

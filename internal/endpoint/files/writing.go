@@ -80,7 +80,7 @@ func Await(ctx context.Context, f File) error {
 		}
 		return entries, parts, err
 	}
-	if f.Path == Stdio || storage.IsBlob(f.Path) {
+	if f.Path == Stdio || !storage.IsLocal(f.Path) {
 		return nil
 	}
 	earlier, parts, err := list()

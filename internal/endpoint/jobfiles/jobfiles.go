@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/job"
 )
 
@@ -16,21 +17,30 @@ var Driver = driver.Driver{
 	OpenFiles: open,
 }
 
+// RegisterStore lets jobs name the files of a file store.
+func RegisterStore(d storage.Driver) {
+	storage.Register(d)
+	job.Register(&job.Syntax{Name: "files", Schemes: []string{d.Scheme}, Files: true})
+}
+
 // An opener implements [driver.Files] for one run.
 type opener struct {
 	job    *job.Job
 	stdin  io.Reader
 	stdout io.Writer
 	full   bool
+	stores storage.Group
 }
 
 func open(env driver.Env) driver.Files {
 	return &opener{job: env.Job, stdin: env.Stdin, stdout: env.Stdout, full: env.Full}
 }
 
+func (op *opener) Close() error { return op.stores.Close() }
+
 func (op *opener) file(path string, o job.FileOptions) files.File {
 	f := files.File{
-		Path: op.job.Path(path), Name: job.WithoutQuery(path),
+		Path: op.job.Path(path), Name: job.WithoutQuery(path), Stores: &op.stores,
 		Format: o.Format, Delimiter: o.Delimiter, Escape: o.Escape, Encoding: o.Encoding, Nulls: o.Nulls, HeaderRow: o.HeaderRow,
 		Quote: o.Quote, Names: o.Names, FooterRows: o.FooterRows, Sheet: o.Sheet, Rows: o.Rows,
 	}

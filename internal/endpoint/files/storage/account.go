@@ -22,19 +22,8 @@ import (
 
 const scheme = "azblob://"
 
-// IsBlob reports whether the location is in Azure Blob Storage.
-func IsBlob(location string) bool {
-	return len(location) >= len(scheme) && strings.EqualFold(location[:len(scheme)], scheme)
-}
-
-// CutSettings splits a location from the settings that follow a blob's path.
-// A question mark with no equals sign after it is a wildcard.
-func CutSettings(location string) (path, settings string) {
-	if i := strings.LastIndexByte(location, '?'); IsBlob(location) && i >= 0 && strings.Contains(location[i:], "=") {
-		return location[:i], location[i+1:]
-	}
-	return location, ""
-}
+// Azure opens containers in Azure Blob Storage.
+var Azure = Driver{Scheme: "azblob", Open: openContainer}
 
 // variables has the environment variable behind each setting of a location.
 var variables = map[string]string{

@@ -42,6 +42,9 @@ type blobs struct {
 	address string
 }
 
+// Close has nothing to end, since all containers share one HTTP transport.
+func (*blobs) Close() error { return nil }
+
 func (b *blobs) Address(path string) string { return b.address + "/" + path }
 
 func (*blobs) Busy(Entry) bool { return false }

@@ -20,6 +20,8 @@ var Disk Store = disk{}
 
 type disk struct{}
 
+func (disk) Close() error { return nil }
+
 func (disk) Address(path string) string { return filepath.FromSlash(path) }
 
 func (disk) Glob(_ context.Context, pattern string) (entries []Entry, err error) {

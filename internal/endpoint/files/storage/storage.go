@@ -1,4 +1,4 @@
-// Package storage keeps files, on a disk or in Azure Blob Storage.
+// Package storage keeps files: on a disk, or in a store that a [Driver] opens, such as Azure Blob Storage.
 //
 // A file is written as a draft that no reader can see. Publishing a draft is
 // one atomic step, which another process can take after a crash.
@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +36,8 @@ type Store interface {
 	Remove(ctx context.Context, path string) error
 	// Sweep removes the drafts with that tag from a folder.
 	Sweep(folder, tag string) error
+	// Close ends its sessions.
+	Close() error
 }
 
 var (
@@ -70,14 +71,6 @@ type Draft interface {
 	Finish() (receipt string, err error)
 	// Discard drops the draft, unless it has been published.
 	Discard()
-}
-
-// For returns the store of a location, and the location's path within it.
-func For(location string) (Store, string, error) {
-	if IsBlob(location) {
-		return openContainer(location)
-	}
-	return Disk, filepath.ToSlash(location), nil
 }
 
 // IsPattern reports whether the path has wildcards.
