@@ -2,16 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -77,28 +74,6 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 	})
 	set.IntVar(&t.Parallel, "parallel", 0, "pin the Dataverse `REQUESTS` in flight")
 	return cmd
-}
-
-// fileFlags defines the flags that say how to read a source file.
-func fileFlags(set *pflag.FlagSet, o *job.FileOptions) {
-	set.StringVar(&o.Format, "format", "", "the source's `FORMAT`, where its name does not tell")
-	set.StringVar(&o.Delimiter, "delimiter", "", "the `TEXT` between a source file's fields")
-	set.StringVar(&o.Encoding, "encoding", "", "the source file's `ENCODING` (default: UTF-8, or what its byte order mark says)")
-	set.StringVar(&o.Escape, "escape", "", "the `CHARACTER` that comes before a quote inside a quoted field")
-	set.StringVar(&o.Quote, "quote", "", "the `CHARACTER` round a quoted field, or none if every quote is text")
-	set.StringSliceVar(&o.Nulls, "nulls", nil, "`WORDS` that mean null in the source file or database")
-	set.StringVar(&o.HeaderRow, "header-row", "", "the `LINE` of the source file's header, several such as 1-2, or none")
-	set.StringSliceVar(&o.Names, "names", nil, "the `NAMES` of the source file's columns, in order")
-	set.Func("footer-rows", "leave out the last `ROWS` of the source file; 0 says that all are records", func(s string) error {
-		rows, err := strconv.Atoi(s)
-		if err != nil || rows < 0 {
-			return errors.New("it takes a number of rows, 0 or more")
-		}
-		o.FooterRows = &rows
-		return nil
-	})
-	set.StringVar(&o.Sheet, "sheet", "", "the source workbook's `SHEET`")
-	set.StringVar(&o.Rows, "rows", "", "the `PATH` of what gives a row, in XML, JSON or EDIFACT")
 }
 
 // copyJob builds the job that a copy stands for.

@@ -175,28 +175,26 @@ func (d *drafter) transfer(p *page, t *transfer) {
 	t.types(p)
 }
 
+// settingOrder has those that are spelled first, from the file as a whole down to its values.
+var settingOrder = strings.Fields("format sheet encoding delimiter quote escape rows header_row names footer_rows nulls")
+
 // settings spells those that are set, each after a comma.
 func settings(o job.FileOptions) (text string) {
-	add := func(key, value string, set bool) {
-		if set {
-			text += ", " + key + ": " + value
+	rank := func(s job.FileSetting) int {
+		return cmp.Or(slices.Index(settingOrder, s.Key)+1, len(settingOrder)+1)
+	}
+	given := slices.DeleteFunc(o.Settings(), func(s job.FileSetting) bool { return !s.Given })
+	slices.SortStableFunc(given, func(a, b job.FileSetting) int { return rank(a) - rank(b) })
+	for _, s := range given {
+		switch value := s.Value.(type) {
+		case *string:
+			text += ", " + s.Key + ": " + scalar(*value)
+		case *[]string:
+			text += ", " + s.Key + ": " + list(*value)
+		case **int:
+			text += ", " + s.Key + ": " + strconv.Itoa(**value)
 		}
 	}
-	for _, s := range [][2]string{
-		{"format", o.Format},
-		{"sheet", o.Sheet},
-		{"encoding", o.Encoding},
-		{"delimiter", o.Delimiter},
-		{"quote", o.Quote},
-		{"escape", o.Escape},
-		{"rows", o.Rows},
-		{"header_row", o.HeaderRow},
-	} {
-		add(s[0], scalar(s[1]), s[1] != "")
-	}
-	add("names", list(o.Names), o.Names != nil)
-	add("footer_rows", strconv.Itoa(*cmp.Or(o.FooterRows, new(0))), o.FooterRows != nil)
-	add("nulls", list(o.Nulls), o.Nulls != nil)
 	return text
 }
 

@@ -85,5 +85,11 @@ func description(part, key string) (text string) {
 			text = strings.TrimSpace(rest)
 		}
 	}
+	// A destination has some of a file's settings as fields of its own.
+	for _, s := range new(FileOptions).Settings() {
+		if s.Key == key && text == "" {
+			text = s.help
+		}
+	}
 	return text
 }

@@ -32,21 +32,7 @@ type File struct {
 	// Stores, unless nil, closes the stores that are opened for it.
 	Stores *storage.Group
 
-	// Format is such as csv, or csv.gz for the same compressed.
-	Format    string
-	Delimiter string
-	Escape    string
-	Encoding  string
-	Nulls     []string
-	Quote     string
-	// HeaderRow is a line such as 3, several such as 3-4, or none.
-	HeaderRow  string
-	Names      []string
-	FooterRows *int
-	Sheet      string
-	// Rows is the repeating XML element, or the path of the array in a JSON document.
-	Rows    string
-	Columns []Column
+	job.FileOptions
 
 	// Transform, unless nil, is applied to each file before it is read.
 	Transform Transform
@@ -61,7 +47,7 @@ type File struct {
 }
 
 // A Column gives a name to what lies at a path within a row of XML or JSON.
-type Column = format.Column
+type Column = job.Column
 
 // bare returns a location without a blob's settings, and with slashes.
 func bare(location string) string {
@@ -103,12 +89,16 @@ func (f File) options(name string) (format.Options, error) {
 		Sheet: f.Sheet, Rows: f.Rows,
 	}
 	for _, c := range f.Columns {
-		o.Columns = append(o.Columns, Column{Name: c.Name, Path: strings.TrimSuffix(c.Path, optionalMark)})
+		o.Columns = append(o.Columns, format.Column{Name: c.Name, Path: strings.TrimSuffix(c.Path, optionalMark)})
 	}
-	set := map[string]bool{
-		"delimiter": f.Delimiter != "", "escape": f.Escape != "", "encoding": f.Encoding != "", "nulls": len(f.Nulls) > 0,
-		"quote": f.Quote != "", "header_row": f.HeaderRow != "" && f.HeaderRow != "0", "names": len(f.Names) > 0, "footer_rows": f.FooterRows != nil,
-		"sheet": f.Sheet != "", "rows": f.Rows != "", "columns": len(f.Columns) > 0,
+	set := map[string]bool{}
+	for _, s := range f.Settings() {
+		set[s.Key] = !s.Empty
+	}
+	// Every format takes these.
+	delete(set, "format")
+	if f.HeaderRow == "0" {
+		delete(set, "header_row")
 	}
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		if set[key] && !codecs[name].takes(key) {

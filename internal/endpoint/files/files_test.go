@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format/formattest"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/testserver"
 )
 
@@ -163,7 +164,7 @@ func TestFormatOf(t *testing.T) {
 		"edi":     {Path: "/in/*.EDI.gz"},
 		"jsonl":   {Path: "/a.ndjson"},
 		"parquet": {Path: "azblob://c/a?.parquet?protocol=https"},
-		"tsv":     {Path: "/a.csv", Format: "TSV.gz"},
+		"tsv":     {Path: "/a.csv", FileOptions: job.FileOptions{Format: "TSV.gz"}},
 	} {
 		if got := FormatOf(f); got != want {
 			t.Errorf("FormatOf(%+v) = %q, want %q", f, got, want)
@@ -216,8 +217,8 @@ func TestSettingsThatCannotBeMet(t *testing.T) {
 		"is a folder":                              f.file("folder.csv"),
 		"not a folder":                             {Path: f.location + "/file", Name: "file/"},
 		"applies only to a folder":                 {Path: f.location + "/a.csv", ChunkRows: 5},
-		"delimiter does not apply to the format j": {Path: f.location + "/a.json", Delimiter: ";"},
-		"cannot hold a quote":                      {Path: f.location + "/a.csv", Delimiter: `"`},
+		"delimiter does not apply to the format j": {Path: f.location + "/a.json", FileOptions: job.FileOptions{Delimiter: ";"}},
+		"cannot hold a quote":                      {Path: f.location + "/a.csv", FileOptions: job.FileOptions{Delimiter: `"`}},
 	} {
 		_, err := NewDestination(file, nil)
 		f.refuses(err, want)

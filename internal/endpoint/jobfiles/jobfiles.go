@@ -39,16 +39,9 @@ func open(env driver.Env) driver.Files {
 func (op *opener) Close() error { return op.stores.Close() }
 
 func (op *opener) file(path string, o job.FileOptions) files.File {
-	f := files.File{
-		Path: op.job.Path(path), Name: job.WithoutQuery(path), Stores: &op.stores,
-		Format: o.Format, Delimiter: o.Delimiter, Escape: o.Escape, Encoding: o.Encoding, Nulls: o.Nulls, HeaderRow: o.HeaderRow,
-		Quote: o.Quote, Names: o.Names, FooterRows: o.FooterRows, Sheet: o.Sheet, Rows: o.Rows,
-	}
+	f := files.File{Path: op.job.Path(path), Name: job.WithoutQuery(path), Stores: &op.stores, FileOptions: o}
 	if path == files.Stdio {
 		f.Name = "stdio"
-	}
-	for _, c := range o.Columns {
-		f.Columns = append(f.Columns, files.Column{Name: c.Name, Path: c.Path})
 	}
 	return f
 }
