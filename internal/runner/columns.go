@@ -7,7 +7,7 @@ import (
 )
 
 // addColumns gives a transfer's table the columns that its plan needs, and plans it again.
-func (r *Run) addColumns(ctx context.Context, t *Transfer) error {
+func (p *planner) addColumns(ctx context.Context, t *Transfer) error {
 	if t.Plan == nil || t.Plan.NewColumns == nil {
 		return nil
 	}
@@ -15,16 +15,16 @@ func (r *Run) addColumns(ctx context.Context, t *Transfer) error {
 		return fault.At(t.Job.At("new_columns"), err)
 	}
 	verb := "added"
-	if r.opts.DryRun {
+	if p.dry.world != nil {
 		verb = "would add"
 	}
 	for _, f := range t.Plan.NewColumns {
 		t.Progress.Warn(verb + " column " + f.Name + " to " + t.To + ", as " + f.Type.String())
 	}
-	wider, err := r.openDestination(ctx, t.Job)
+	wider, err := p.opener.openDestination(ctx, t.Job)
 	if err != nil {
 		return err
 	}
 	t.target, t.widened = wider, true
-	return r.plan(ctx, t, false)
+	return p.plan(ctx, t, false)
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -18,16 +17,19 @@ type connections struct {
 	opened memo.Map[*driver.Connection]
 }
 
-// driverEnv returns what the drivers are given for a run of those transfers.
-func driverEnv(j *job.Job, transfers []*job.Transfer, opts Options) driver.Env {
+// driverEnv returns what the drivers are given for a run of the selected transfers.
+func driverEnv(s *selection, opts Options) driver.Env {
 	env := driver.Env{
-		Job: j, Transfers: transfers, Dir: opts.State,
+		Job: s.job, Dir: opts.State,
 		Inspecting: opts.ReadOnly, Rehearsing: opts.DryRun || opts.verifying, Full: opts.Full,
 		Resources: &driver.Resources{Lent: opts.Resources},
 		Stdin:     opts.Stdin, Stdout: opts.Stdout, Prompt: opts.Prompt, Transport: opts.Transport,
 	}
+	for _, t := range s.transfers {
+		env.Transfers = append(env.Transfers, t.Job)
+	}
 	if state.IsShared(opts.State) {
-		env.Dir = DefaultState(j)
+		env.Dir = DefaultState(s.job)
 	}
 	env.Peers = func(connection string) int {
 		if opts.Within != nil {

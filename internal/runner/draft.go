@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // Draft proposes a job that loads one location into another.
@@ -35,26 +36,26 @@ func Draft(ctx context.Context, from, to string, o draft.Options, opts Options) 
 		return nil, fault.Invalidf(fault.Pos{}, "the destination must be a database or an environment").WithFix("sluice copy writes files")
 	}
 	opts.ReadOnly = true
-	r := newRun(j, nil, opts)
-	defer r.Close()
+	open := newOpener(newSelection(j, nil), opts, func() *state.Store { return nil })
+	defer open.close()
 
 	ends := draft.Ends{From: draft.End{Location: from, Dir: dir, Syntax: source.Syntax()}, To: draft.End{Location: to, Dir: dir, Syntax: destination.Syntax()}}
-	if ends.To.Store, err = r.connections.store(ctx, draft.To); err != nil {
+	if ends.To.Store, err = open.connections.store(ctx, draft.To); err != nil {
 		return nil, err
 	}
 	switch {
 	case source.Syntax().Files:
-		ends.Files, ends.LeftOut, err = r.files.Tables(ctx, string(source.URL), o.FileOptions)
+		ends.Files, ends.LeftOut, err = open.files.Tables(ctx, string(source.URL), o.FileOptions)
 	case o.Any():
 		err = fault.Invalidf(fault.Pos{}, "the flags that say how to read a file do not apply to a database or an environment")
 	default:
-		ends.From.Store, err = r.connections.store(ctx, draft.From)
+		ends.From.Store, err = open.connections.store(ctx, draft.From)
 	}
 	if err != nil {
 		return nil, err
 	}
 	ends.OpenFile = func(f draft.File, note func(string)) (endpoint.Source, error) {
-		return r.openSource(ctx, job.From{End: job.End{File: f.Path}, FileOptions: f.FileOptions}, note)
+		return open.openSource(ctx, job.From{End: job.End{File: f.Path}, FileOptions: f.FileOptions}, note)
 	}
 	return draft.Write(ctx, ends, o)
 }

@@ -4,44 +4,51 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/pretend"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/internal/undo"
 )
 
+// A dryRun stands in for the destinations of a run that must not write.
+type dryRun struct {
+	selection *selection
+	// world is nil in a real run, for which the methods change nothing.
+	world *pretend.World
+}
+
 // standIn returns what a dry run uses in place of a destination.
-func (r *Run) standIn(real endpoint.Destination) endpoint.Destination {
-	if r.world == nil {
+func (d *dryRun) standIn(real endpoint.Destination) endpoint.Destination {
+	if d.world == nil {
 		return real
 	}
-	return r.world.Destination(real)
+	return d.world.Destination(real)
 }
 
 // rememberIfRevisited has a dry run keep a transfer's rows in memory, if anything may look for them.
-func (r *Run) rememberIfRevisited(t *Transfer, footprints []plan.Footprint) {
-	if r.world == nil {
+func (d *dryRun) rememberIfRevisited(t *Transfer, footprints []plan.Footprint) {
+	if d.world == nil {
 		return
 	}
-	own, place := slices.Index(r.Transfers, t), t.destination.Describe().Place
+	own, place := slices.Index(d.selection.transfers, t), t.destination.Describe().Place
 	revisited := t.Deferred != nil
 	for i, f := range footprints {
 		revisited = revisited || i != own && (f.Writes == place || slices.Contains(f.Reads, place)) ||
 			slices.ContainsFunc(f.Needs, func(n plan.Need) bool { return n.Transfer == own || i == own && n.Together })
 	}
 	if revisited {
-		r.world.Remember(place)
+		d.world.Remember(place)
 	}
 }
 
 // pretendedSource returns a table or file as earlier transfers would have left it, or nil if none would have written it.
-func (r *Run) pretendedSource(from job.From, real endpoint.Source) endpoint.Source {
-	for i := 0; r.world != nil && i < len(r.Transfers); i++ {
-		if t := r.Transfers[i]; t.destination != nil && r.readsWhole(from, t.Job) {
-			if s := r.world.Source(t.destination.Describe().Place, real); s != nil {
+func (d *dryRun) pretendedSource(from job.From, real endpoint.Source) endpoint.Source {
+	for i := 0; d.world != nil && i < len(d.selection.transfers); i++ {
+		if t := d.selection.transfers[i]; t.destination != nil && d.selection.readsWhole(from, t.Job) {
+			if s := d.world.Source(t.destination.Describe().Place, real); s != nil {
 				return s
 			}
 		}
@@ -49,18 +56,11 @@ func (r *Run) pretendedSource(from job.From, real endpoint.Source) endpoint.Sour
 	return nil
 }
 
-// readsWhole reports whether a source is just what a transfer writes, which a dry run can supply from memory.
-func (r *Run) readsWhole(from job.From, writer *job.Transfer) bool {
-	c := r.job.Connection(from.Connection)
-	return strings.EqualFold(r.job.Address(from.End), r.job.Address(writer.Destination())) && from.Query == "" && !from.Once &&
-		from.File != job.Stdio && !strings.HasSuffix(writer.To.File, "/") && !r.hasOtherSheets(from, writer) && (c == nil || c.Syntax().SQL)
-}
-
 // blindTo returns an earlier transfer whose writes a dry run cannot show to t's source, or nil.
-func (r *Run) blindTo(t *Transfer) *Transfer {
+func (d *dryRun) blindTo(t *Transfer) *Transfer {
 	from := t.Job.From
-	for _, earlier := range r.Transfers[:slices.Index(r.Transfers, t)] {
-		if r.world != nil && r.feeds(earlier.Job, from) && !r.readsWhole(from, earlier.Job) {
+	for _, earlier := range d.selection.transfers[:slices.Index(d.selection.transfers, t)] {
+		if d.world != nil && d.selection.feeds(earlier.Job, from) && !d.selection.readsWhole(from, earlier.Job) {
 			return earlier
 		}
 	}
@@ -74,7 +74,7 @@ func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
 		return nil, err
 	}
 	defer real.Close()
-	if err := r.findOtherJobs(ctx, real); err != nil {
+	if err := r.neighbourhood.findOtherJobs(ctx, real); err != nil {
 		return nil, err
 	}
 	scratch, err := state.Scratch(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/pretend"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/state"
@@ -33,14 +34,19 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	if err != nil {
 		return r.summarise(ctx, nil, err), err
 	}
-	endTurns, err := r.takeTurns(ctx)
-	defer endTurns()
+	turns := &turns{job: r.job, selection: r.selection, stateName: r.state.Name()}
+	defer turns.release()
+	if !r.opts.DryRun {
+		err = turns.take(ctx, r.opts.Machine)
+	}
+	r.neighbourhood.machine = turns.machine
 	if err == nil && len(r.Transfers) > 1 {
 		err = r.preflight(ctx, false)
 	}
 	var held error
 	if err == nil {
-		stopWatching := r.watch()
+		w := &watcher{transfers: r.Transfers, began: r.now, timeline: &r.timeline}
+		stopWatching := w.watch()
 		err = r.runAll(ctx)
 		stopWatching()
 		// Deletes that are held back fail the run, but only once all else is done.
@@ -50,7 +56,8 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	}
 
 	var views []ViewSummary
-	err = cmp.Or(err, r.outdateViews(ctx))
+	// An earlier attempt at the run may have written any table.
+	err = cmp.Or(err, r.views.outdate(ctx, r.state, r.earlier != nil || r.opts.Full))
 	if err == nil && !r.opts.DryRun {
 		views, err = r.finishViews(ctx)
 	}
@@ -91,7 +98,7 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 		err = followRenames(ctx, r.state, r.job, state.IsShared(r.opts.State))
 	}
 	if err == nil && !r.opts.DryRun {
-		err = r.findOtherJobs(ctx, r.state)
+		err = r.neighbourhood.findOtherJobs(ctx, r.state)
 	}
 	if err == nil {
 		err = r.state.Prune(ctx)
@@ -101,7 +108,7 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 		t.stream, err = r.state.Claim(ctx, r.claim(t))
 	}
 	if err == nil && !r.opts.DryRun {
-		err = r.connections.remember(ctx)
+		err = r.opener.connections.remember(ctx)
 	}
 	if err == nil && r.id == "" {
 		r.id, err = r.state.BeginRun(ctx, r.job.Name, r.runName())
@@ -116,14 +123,14 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 }
 
 func (r *Run) claim(t *Transfer) state.Claim {
-	return state.Claim{Name: r.stateName(t), Shard: r.opts.Shard, Reshard: r.opts.Full}
+	return state.Claim{Name: r.selection.stateName(t), Shard: r.opts.Shard, Reshard: r.opts.Full}
 }
 
 // runName is the same for a run and the one that resumes it.
 func (r *Run) runName() string {
 	name := fmt.Sprintf("%s %s", r.job.Name, r.opts.Shard)
 	for _, t := range r.Transfers {
-		name += fmt.Sprintf(" %q %q", r.stateName(t).Transfer, r.job.Address(t.Job.Destination()))
+		name += fmt.Sprintf(" %q %q", r.selection.stateName(t).Transfer, r.job.Address(t.Job.Destination()))
 	}
 	return name
 }
@@ -171,9 +178,9 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 	defer func() { t.seconds = time.Since(began).Seconds() }()
 	err := r.refresh(ctx, t)
 	if err == nil {
-		err = r.addColumns(ctx, t)
+		err = r.planner.addColumns(ctx, t)
 	}
-	if feeder := r.blindTo(t); feeder != nil {
+	if feeder := r.dry.blindTo(t); feeder != nil {
 		t.Progress.Warn("its counts leave out what " + feeder.Job.Name + " would add to its source")
 		if fault.Is(err, fault.Invalid) {
 			return nil // the source is not there yet
@@ -204,7 +211,7 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 func (r *Run) refresh(ctx context.Context, t *Transfer) error {
 	stale := slices.ContainsFunc(t.waits[0], func(w wait) bool { return r.opts.DryRun || w.widened || w.destination.Describe().Schema == nil })
 	if stale {
-		fresh, err := r.openDestination(ctx, t.Job)
+		fresh, err := r.opener.openDestination(ctx, t.Job)
 		if err != nil {
 			return err
 		}
@@ -217,16 +224,16 @@ func (r *Run) refresh(ctx context.Context, t *Transfer) error {
 		return r.chooseFiles(ctx, t, false)
 	}
 	if stale || t.Plan == nil {
-		return r.plan(ctx, t, false)
+		return r.planner.plan(ctx, t, false)
 	}
 	return nil
 }
 
 // forEngine returns a transfer as the engine runs it.
 func (r *Run) forEngine(t *Transfer) engine.Transfer {
-	run := r.forReading(t)
+	run := forReading(r.job, r.state, t)
 	run.Run, run.Journal, run.State, run.Options, run.Deferred = r.id, t.journal, t.stream, r.opts.Options, t.Deferred
-	run.Once, run.Files, run.Surroundings = t.untaken.files, t.inputs.files, r.surroundings(t)
+	run.Once, run.Files, run.Surroundings = t.untaken.files, t.inputs.files, r.neighbourhood.surroundings(t, r.state)
 	if c := r.job.Connection(t.Job.To.Connection); c != nil {
 		run.Plan.Load.BatchSize = cmp.Or(run.Plan.Load.BatchSize, c.BatchSize)
 	}
@@ -237,11 +244,11 @@ func (r *Run) forEngine(t *Transfer) engine.Transfer {
 }
 
 // forReading returns as much of a transfer as the engine needs to map its rows.
-func (r *Run) forReading(t *Transfer) engine.Transfer {
+func forReading(j *job.Job, store *state.Store, t *Transfer) engine.Transfer {
 	run := engine.Transfer{
 		Plan: new(*t.Plan), Progress: &t.Progress,
 		Rejects: func(ctx context.Context, name string) ([]data.Reject, error) {
-			return Rejects(ctx, r.state, r.job, r.job.Transfer(name), false)
+			return Rejects(ctx, store, j, j.Transfer(name), false)
 		},
 	}
 	if t.Plan.Lookups != nil {

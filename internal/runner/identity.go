@@ -33,12 +33,12 @@ func stateNameOf(j *job.Job, t *job.Transfer) state.Name {
 // A copy has no name of its own, so its source tells it from other copies.
 // Those that keep a mirror of keys share one, since each must know what the
 // last one sent.
-func (r *Run) stateName(t *Transfer) state.Name {
-	n, table := stateNameOf(r.job, t.Job), t.destination.Describe()
+func (s *selection) stateName(t *Transfer) state.Name {
+	n, table := stateNameOf(s.job, t.Job), t.destination.Describe()
 	n.Place = table.Place.String()
 	mirrored := len(t.Job.Key) > 0 && plan.Mirrors(t.Job, table)
-	if r.job.File == "" && !mirrored {
-		n.Transfer = fmt.Sprintf("%s from %s %s", t.Job.Name, r.job.Address(t.Job.From.End), t.Job.From.Query)
+	if s.job.File == "" && !mirrored {
+		n.Transfer = fmt.Sprintf("%s from %s %s", t.Job.Name, s.job.Address(t.Job.From.End), t.Job.From.Query)
 	}
 	return n
 }

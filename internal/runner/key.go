@@ -13,12 +13,12 @@ import (
 
 // implyKey gives a transfer with no key and no mode its source table's primary
 // key, if the destination is new or unique on it, and has not been appended to.
-func (r *Run) implyKey(ctx context.Context, t *Transfer) error {
+func (p *planner) implyKey(ctx context.Context, t *Transfer) error {
 	j, to := t.Job, t.destination.Describe()
 	if len(j.Key) > 0 || j.Mode != "" || j.From.Table == "" || j.To.Table == "" {
 		return nil
 	}
-	store, err := r.connections.store(ctx, j.From.Connection)
+	store, err := p.opener.connections.store(ctx, j.From.Connection)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (r *Run) implyKey(ctx context.Context, t *Transfer) error {
 		return nil
 	}
 	if to.Schema != nil {
-		if appended, err := r.hasAppended(ctx, t); appended || err != nil {
+		if appended, err := p.hasAppended(ctx, t); appended || err != nil {
 			return err
 		}
 	}
@@ -70,26 +70,13 @@ func isUnique(table endpoint.Description, key []string) bool {
 	return slices.ContainsFunc(table.Unique, func(set []string) bool { return slices.Equal(slices.Sorted(slices.Values(set)), names) })
 }
 
-func (r *Run) hasAppended(ctx context.Context, t *Transfer) (appended bool, err error) {
-	err = r.readState(ctx, func(store *state.Store) error {
-		stream, err := store.Peek(ctx, r.stateName(t))
+func (p *planner) hasAppended(ctx context.Context, t *Transfer) (appended bool, err error) {
+	err = p.readState(ctx, func(store *state.Store) error {
+		stream, err := store.Peek(ctx, p.selection.stateName(t))
 		if err == nil {
 			appended, err = engine.HasAppended(ctx, t.Job, t.destination, stream)
 		}
 		return err
 	})
 	return appended, err
-}
-
-// readState calls f with the job's state, which the run need not have opened.
-func (r *Run) readState(ctx context.Context, f func(*state.Store) error) error {
-	if r.opts.Within != nil {
-		return f(r.opts.Within.Store)
-	}
-	store, err := ReadState(ctx, r.job, r.opts.State)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	return f(store)
 }

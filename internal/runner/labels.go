@@ -21,10 +21,10 @@ const labelsAtOnce = 500
 // A labeller spells a transfer's differences as people know them: a choice by
 // its label, a reference by its row's name and key, and an amount with separators.
 type labeller struct {
-	run      *Run
-	plan     *plan.Transfer
-	waiting  []engine.Difference
-	labelled func(engine.Difference) error
+	connections *connections
+	plan        *plan.Transfer
+	waiting     []engine.Difference
+	labelled    func(engine.Difference) error
 	// names has, by column, what the references of the waiting differences are known as.
 	names map[int]map[string]string
 }
@@ -67,7 +67,7 @@ func (r *Run) labelRejects(ctx context.Context, t *Transfer) error {
 		return nil
 	}
 	t.keyLabels = map[string]string{}
-	l := &labeller{run: r, plan: t.Plan, labelled: func(d engine.Difference) error {
+	l := &labeller{connections: r.opener.connections, plan: t.Plan, labelled: func(d engine.Difference) error {
 		if d.KeyLabel != "" {
 			t.keyLabels[d.Key] = d.KeyLabel
 		}
@@ -186,7 +186,7 @@ func pointsTo(reference data.Value, table string) bool {
 
 // search adds to names those of the references that lead to a row of the target. One that is not found keeps its id.
 func (l *labeller) search(ctx context.Context, t target, references []string, names map[string]string) error {
-	store, err := l.run.connections.store(ctx, t.connection)
+	store, err := l.connections.store(ctx, t.connection)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 // mapLookups serves a map's database functoids from the job's connections. The
 // map's own connection string only chooses among those, and is never dialled.
 type mapLookups struct {
-	run    *Run
+	opener *opener
 	tables memo.Map[*mapTable]
 }
 
@@ -99,15 +99,10 @@ func (d *mapLookups) table(ctx context.Context, l xslt.Lookup) (*mapTable, error
 		}
 		t.fetcher = lookup.New(lookup.Config{
 			Groups: []formula.Group{{Table: t.name, Keys: t.schema[key : key+1], Fields: t.schema.Names()}},
-			Tables: map[formula.Table]lookup.Table{t.name: {Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: d.run.writes(searched.Describe().Place)}},
+			Tables: map[formula.Table]lookup.Table{t.name: {Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: d.opener.selection.writes(searched.Describe().Place)}},
 		})
 		return t, nil
 	})
-}
-
-// writes reports whether a transfer of the run writes a table, in which a key that is missing now may be found later.
-func (r *Run) writes(place endpoint.Place) bool {
-	return slices.ContainsFunc(r.Transfers, func(t *Transfer) bool { return t.destination != nil && t.destination.Describe().Place == place })
 }
 
 // locate finds the one connection that has the table, among those that the lookup may mean.
@@ -135,7 +130,7 @@ func (d *mapLookups) locate(ctx context.Context, l xslt.Lookup) (t *mapTable, se
 
 // open returns a connection's table, or nil if it has none of that name. SQL Server's default schema may be left out.
 func (d *mapLookups) open(ctx context.Context, connection, table string) (endpoint.Destination, error) {
-	store, err := d.run.connections.store(ctx, connection)
+	store, err := d.opener.connections.store(ctx, connection)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +140,7 @@ func (d *mapLookups) open(ctx context.Context, connection, table string) (endpoi
 			return nil, err
 		}
 		if err == nil && found.Describe().Schema != nil {
-			return d.run.standIn(found), nil
+			return d.opener.dry.standIn(found), nil
 		}
 	}
 	return nil, nil
@@ -159,7 +154,7 @@ func (d *mapLookups) candidates(connectionString string) (names []string) {
 	if setting := databaseSetting.FindStringSubmatch(connectionString); setting != nil {
 		wanted = strings.TrimSuffix(path.Base(strings.ReplaceAll(strings.TrimSpace(setting[1]), `\`, "/")), ".udl")
 	}
-	for _, c := range d.run.job.Connections {
+	for _, c := range d.opener.selection.job.Connections {
 		switch {
 		case c.Syntax().Files:
 		case strings.EqualFold(c.Name, wanted):

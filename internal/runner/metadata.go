@@ -16,7 +16,7 @@ func SaveMetadata(ctx context.Context, j *job.Job, opts Options, connection stri
 		return err
 	}
 	defer r.Close()
-	store, err := r.connections.open(ctx, connection)
+	store, err := r.opener.connections.open(ctx, connection)
 	if err != nil {
 		return err
 	}

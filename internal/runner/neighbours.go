@@ -8,11 +8,24 @@ import (
 
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/machine"
 	"github.com/sluice/sluice/internal/state"
 )
 
+// A neighbourhood knows what else writes where a transfer does: the job's other transfers, and other jobs.
+type neighbourhood struct {
+	job       *job.Job
+	selection *selection
+	opener    *opener
+	planner   *planner
+	// others are the streams of the state's other jobs.
+	others []state.Name
+	// machine is nil if the run shares nothing with others on its machine.
+	machine *machine.Folder
+}
+
 // findOtherJobs notes the streams of the other jobs that still use the state.
-func (r *Run) findOtherJobs(ctx context.Context, store *state.Store) error {
+func (nb *neighbourhood) findOtherJobs(ctx context.Context, store *state.Store) error {
 	jobFiles, err := store.JobFiles(ctx)
 	if err != nil {
 		return err
@@ -21,12 +34,12 @@ func (r *Run) findOtherJobs(ctx context.Context, store *state.Store) error {
 	for _, st := range streams {
 		n := st.Name()
 		file := jobFiles[n.Job]
-		live := n.Job != r.job.Name && n.Job != copies && (file == "" || !wasRemoved(file))
+		live := n.Job != nb.job.Name && n.Job != copies && (file == "" || !wasRemoved(file))
 		if n.Job == "" && err == nil {
-			live, err = st.Awaited(ctx, r.job.Name)
+			live, err = st.Awaited(ctx, nb.job.Name)
 		}
 		if live {
-			r.others = append(r.others, n)
+			nb.others = append(nb.others, n)
 		}
 	}
 	return err
@@ -35,19 +48,19 @@ func (r *Run) findOtherJobs(ctx context.Context, store *state.Store) error {
 // wasRemoved reports whether a file is gone from its folder. One whose whole folder is missing may be on another machine.
 func wasRemoved(file string) bool { return !exists(file) && exists(filepath.Dir(file)) }
 
-func (r *Run) surroundings(t *Transfer) engine.Surroundings {
-	own, table := stateNameOf(r.job, t.Job), t.destination.Describe()
-	s := engine.Surroundings{Neighbours: func(ctx context.Context) ([]engine.Neighbour, error) { return r.neighbours(ctx, t) }}
-	if r.machine != nil {
-		s.Machine = r.machine
+func (nb *neighbourhood) surroundings(t *Transfer, store *state.Store) engine.Surroundings {
+	own, table := stateNameOf(nb.job, t.Job), t.destination.Describe()
+	s := engine.Surroundings{Neighbours: func(ctx context.Context) ([]engine.Neighbour, error) { return nb.neighbours(ctx, store, t) }}
+	if nb.machine != nil {
+		s.Machine = nb.machine
 	}
-	s.Watched = slices.ContainsFunc(r.others, func(n state.Name) bool { return n.Place == table.Place.String() })
-	for i := range r.job.Transfers {
-		other := &r.job.Transfers[i]
+	s.Watched = slices.ContainsFunc(nb.others, func(n state.Name) bool { return n.Place == table.Place.String() })
+	for i := range nb.job.Transfers {
+		other := &nb.job.Transfers[i]
 		if other.Name == t.Job.Name {
 			continue
 		}
-		n := stateNameOf(r.job, other)
+		n := stateNameOf(nb.job, other)
 		sameTable := strings.EqualFold(n.Address, own.Address)
 		s.Siblings = append(s.Siblings, other.Name)
 		s.SharesSource = s.SharesSource || sameTable && n.Source == own.Source
@@ -61,30 +74,30 @@ func (r *Run) surroundings(t *Transfer) engine.Surroundings {
 func showsAllRows(t *job.Transfer) bool { return !t.From.Once && t.From.File != job.Stdio }
 
 // neighbours returns the other transfers into a transfer's database or environment.
-func (r *Run) neighbours(ctx context.Context, t *Transfer) (all []engine.Neighbour, err error) {
+func (nb *neighbourhood) neighbours(ctx context.Context, store *state.Store, t *Transfer) (all []engine.Neighbour, err error) {
 	if t.Job.To.Connection == "" {
 		return nil, nil
 	}
-	inStore := func(j *job.Transfer) string { return r.job.Address(job.End{Connection: j.To.Connection}) }
-	for i := range r.job.Transfers {
-		j := &r.job.Transfers[i]
+	inStore := func(j *job.Transfer) string { return nb.job.Address(job.End{Connection: j.To.Connection}) }
+	for i := range nb.job.Transfers {
+		j := &nb.job.Transfers[i]
 		if j.Name == t.Job.Name || j.To.Connection == "" || inStore(j) != inStore(t.Job) {
 			continue
 		}
-		n, err := r.sibling(ctx, j)
+		n, err := nb.sibling(ctx, store, j)
 		if err != nil {
 			return nil, err
 		}
-		n.SameSource = stateNameOf(r.job, j).Source == stateNameOf(r.job, t.Job).Source
+		n.SameSource = stateNameOf(nb.job, j).Source == stateNameOf(nb.job, t.Job).Source
 		all = append(all, n)
 	}
-	for _, name := range r.others {
+	for _, name := range nb.others {
 		table, sameStore := strings.CutSuffix(name.Place, " in "+t.destination.Describe().Place.Store)
 		if !sameStore {
 			continue
 		}
 		n := engine.Neighbour{Name: strings.TrimSuffix("transfer "+name.Transfer+" of job "+name.Job, " of job "), Table: table}
-		if n.State, err = r.state.Peek(ctx, name); err != nil {
+		if n.State, err = store.Peek(ctx, name); err != nil {
 			return nil, err
 		}
 		all = append(all, n)
@@ -93,24 +106,24 @@ func (r *Run) neighbours(ctx context.Context, t *Transfer) (all []engine.Neighbo
 }
 
 // sibling describes another of the job's transfers, whether or not it is part of the run.
-func (r *Run) sibling(ctx context.Context, j *job.Transfer) (n engine.Neighbour, err error) {
-	t := &Transfer{Job: j, From: r.job.Describe(j.From.End)}
-	if t.target, err = r.openDestination(ctx, j); err != nil {
+func (nb *neighbourhood) sibling(ctx context.Context, store *state.Store, j *job.Transfer) (n engine.Neighbour, err error) {
+	t := &Transfer{Job: j, From: nb.job.Describe(j.From.End)}
+	if t.target, err = nb.opener.openDestination(ctx, j); err != nil {
 		return n, err
 	}
 	t.destination = t.target
 	n = engine.Neighbour{Name: "transfer " + j.Name, Table: t.target.Describe().Place.Table}
-	if n.State, err = r.state.Peek(ctx, r.stateName(t)); err != nil || !showsAllRows(j) {
+	if n.State, err = store.Peek(ctx, nb.selection.stateName(t)); err != nil || !showsAllRows(j) {
 		return n, err
 	}
 	n.Open = func(ctx context.Context) (run engine.Transfer, done func(), err error) {
-		if err = r.implyKey(ctx, t); err == nil {
-			err = r.plan(ctx, t, false)
+		if err = nb.planner.implyKey(ctx, t); err == nil {
+			err = nb.planner.plan(ctx, t, false)
 		}
 		if err != nil {
 			t.inputs.close()
 		} else if t.Plan != nil {
-			run = r.forReading(t)
+			run = forReading(nb.job, store, t)
 		}
 		return run, t.inputs.close, err
 	}

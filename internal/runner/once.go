@@ -18,32 +18,32 @@ import (
 
 // openOwnSource opens a transfer's source. Of files that are taken once it opens
 // those that are chosen or, until they are, the last. It returns nil if there are none.
-func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, error) {
+func (p *planner) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, error) {
 	from := t.Job.From
 	if from.File == job.Stdio {
-		return r.openStdin(ctx, t)
+		return p.opener.openStdin(ctx, t)
 	}
 	if !from.Once {
-		if err := r.awaitWriters(ctx, from); err != nil {
+		if err := p.awaitWriters(ctx, from); err != nil {
 			return nil, err
 		}
 		if from.File != "" && t.Job.Deletes {
-			listed, _ := r.files.List(ctx, from, false) // opening it says what is wrong
-			t.inputs.files = r.describeFiles(from, listed)
+			listed, _ := p.opener.files.List(ctx, from, false) // opening it says what is wrong
+			t.inputs.files = p.describeFiles(from, listed)
 		}
-		return r.openSource(ctx, from, t.Progress.Warn)
+		return p.opener.openSource(ctx, from, t.Progress.Warn)
 	}
 	if t.untaken.parts != nil {
-		return r.openFiles(ctx, from, t.untaken.parts, t.Progress.Warn)
+		return p.opener.openFiles(ctx, from, t.untaken.parts, t.Progress.Warn)
 	}
 	// The latest file shows the columns, unless the source's map rejects it.
-	listed, err := r.listOnce(ctx, t)
+	listed, err := p.listOnce(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	var source endpoint.Source
 	for i := range slices.Backward(listed) {
-		source, err = r.openFiles(ctx, from, listed[i:i+1], t.Progress.Warn)
+		source, err = p.opener.openFiles(ctx, from, listed[i:i+1], t.Progress.Warn)
 		if !errors.Is(err, driver.ErrAllRejected) {
 			break
 		}
@@ -52,45 +52,30 @@ func (r *Run) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, 
 }
 
 // awaitWriters waits until a source's files are complete. Those that the run writes appear whole.
-func (r *Run) awaitWriters(ctx context.Context, from job.From) error {
-	if from.File == "" || r.writer(from) != nil {
+func (p *planner) awaitWriters(ctx context.Context, from job.From) error {
+	if from.File == "" || p.selection.writer(from) != nil {
 		return nil
 	}
-	return fault.At(from.At("file"), r.files.Await(ctx, from))
+	return fault.At(from.At("file"), p.opener.files.Await(ctx, from))
 }
 
-// writer returns the first of the run's transfers that writes what a source reads, or nil.
-func (r *Run) writer(from job.From) *Transfer {
-	i := slices.IndexFunc(r.Transfers, func(t *Transfer) bool { return r.feeds(t.Job, from) })
-	if i < 0 {
-		return nil
-	}
-	return r.Transfers[i]
-}
-
-// feeds reports whether a transfer may write what a source reads.
-func (r *Run) feeds(writer *job.Transfer, from job.From) bool {
-	return from.Query != "" && from.Connection == writer.To.Connection ||
-		from.File != job.Stdio && covers(r.job.Address(from.End), r.job.Address(writer.Destination()))
-}
-
-func (r *Run) listOnce(ctx context.Context, t *Transfer) ([]driver.File, error) {
+func (p *planner) listOnce(ctx context.Context, t *Transfer) ([]driver.File, error) {
 	from := t.Job.From
-	list := func() ([]driver.File, error) { return r.files.List(ctx, from, true) }
-	if t.stream == nil && r.writer(from) != nil {
+	list := func() ([]driver.File, error) { return p.opener.files.List(ctx, from, true) }
+	if t.stream == nil && p.selection.writer(from) != nil {
 		listed, err := list() // there may be more by the time that it runs
 		return listed, fault.At(from.At("file"), err)
 	}
 	// Transfers that read one folder, such as orders and their lines, take the same files.
-	listed, err := r.listings.Get(r.job.Path(from.File), list)
+	listed, err := p.listings.Get(p.job.Path(from.File), list)
 	return listed, fault.At(from.At("file"), err)
 }
 
-func (r *Run) describeFiles(from job.From, parts []driver.File) (described []engine.File) {
-	for _, p := range parts {
+func (p *planner) describeFiles(from job.From, listed []driver.File) (described []engine.File) {
+	for _, f := range listed {
 		described = append(described, engine.File{
-			File:   loads.File{Name: p.Short, Size: p.Size(), Stamp: p.Stamp()},
-			Origin: p.Name, Version: p.Version, Lines: r.files.HasLines(from, p), Chunk: p.IsChunk(), Content: p,
+			File:   loads.File{Name: f.Short, Size: f.Size(), Stamp: f.Stamp()},
+			Origin: f.Name, Version: f.Version, Lines: p.opener.files.HasLines(from, f), Chunk: f.IsChunk(), Content: f,
 		})
 	}
 	return described
@@ -104,14 +89,14 @@ type untaken struct {
 
 // chooseFiles plans a transfer against the files that it has not taken. With none, it has no plan.
 func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error {
-	listed, err := r.listOnce(ctx, t)
+	listed, err := r.planner.listOnce(ctx, t)
 	if err != nil {
 		return err
 	}
 	// Choosing needs a plan, and JSON with no rows gives none.
 	for i := len(listed) - 1; i >= 0 && t.Plan == nil; i-- {
 		t.untaken = untaken{parts: listed[i : i+1]}
-		if err := r.plan(ctx, t, false); err != nil {
+		if err := r.planner.plan(ctx, t, false); err != nil {
 			return err
 		}
 	}
@@ -120,7 +105,7 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 		return nil
 	}
 	run := r.forEngine(t)
-	run.Once = r.describeFiles(t.Job.From, listed)
+	run.Once = r.planner.describeFiles(t.Job.From, listed)
 	if probing {
 		run.Progress = new(engine.Progress)
 	}
@@ -138,7 +123,7 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 		origins[f.Origin] = true
 	}
 	t.untaken = untaken{slices.DeleteFunc(slices.Clone(listed), func(p driver.File) bool { return !origins[p.Name] }), chosen}
-	return r.plan(ctx, t, false)
+	return r.planner.plan(ctx, t, false)
 }
 
 // removeChunks removes those that are past their retention. One that cannot be removed does not stop the load.

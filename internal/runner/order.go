@@ -56,14 +56,14 @@ func (r *Run) order() error {
 	footprints := make([]plan.Footprint, len(r.Transfers))
 	for i, t := range r.Transfers {
 		var err error
-		if footprints[i], err = r.footprint(t); err != nil {
+		if footprints[i], err = r.selection.footprint(t); err != nil {
 			return err
 		}
 	}
 	schedule, err := plan.Order(footprints)
 	for i, t := range r.Transfers {
 		t.Deferred = schedule.Deferred[i]
-		r.rememberIfRevisited(t, footprints)
+		r.dry.rememberIfRevisited(t, footprints)
 		for pass, second := range []bool{false, true} {
 			for _, p := range schedule.After[plan.Pass{Transfer: i, Second: second}] {
 				t.waits[pass] = append(t.waits[pass], wait{r.Transfers[p.Transfer], p.Second})
@@ -73,7 +73,7 @@ func (r *Run) order() error {
 	return err
 }
 
-func (r *Run) footprint(t *Transfer) (plan.Footprint, error) {
+func (s *selection) footprint(t *Transfer) (plan.Footprint, error) {
 	table := t.destination.Describe()
 	f := plan.Footprint{Reads: t.inputs.places, Writes: table.Place}
 	for _, parent := range table.Parents {
@@ -84,13 +84,13 @@ func (r *Run) footprint(t *Transfer) (plan.Footprint, error) {
 		source = t.inputs.sources[0].Schema()
 	}
 	referrals := plan.Referrals(t.Job, table, source)
-	for i, other := range r.Transfers {
+	for i, other := range s.transfers {
 		referred := false
 		for _, referral := range referrals {
-			target, _ := r.job.Target(t.Job, referral.Reference)
+			target, _ := s.job.Target(t.Job, referral.Reference)
 			// Any transfer into that table may load the row, not only the one that is named.
 			if referral.Ref != other.Job.Name {
-				if other == t && referral.Ref != "" || !strings.EqualFold(r.job.Address(target), r.job.Address(other.Job.Destination())) {
+				if other == t && referral.Ref != "" || !strings.EqualFold(s.job.Address(target), s.job.Address(other.Job.Destination())) {
 					continue
 				}
 				referral.Ref, referral.Together = "", false
@@ -106,7 +106,7 @@ func (r *Run) footprint(t *Transfer) (plan.Footprint, error) {
 		if table.ID == "" {
 			return f, fault.Invalidf(referrals[i].At("together"), "together applies only to Dataverse")
 		}
-		for _, parent := range r.Transfers {
+		for _, parent := range s.transfers {
 			if parent.Job.Name == referrals[i].Ref {
 				parent.children = append(parent.children, child{t, referrals[i].Field})
 			}

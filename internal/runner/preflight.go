@@ -19,7 +19,7 @@ func (r *Run) Check(ctx context.Context) error {
 		r.state = store
 		defer func() { r.state = nil }()
 		for _, t := range r.Transfers {
-			if t.stream, err = store.Peek(ctx, r.stateName(t)); err != nil {
+			if t.stream, err = store.Peek(ctx, r.selection.stateName(t)); err != nil {
 				return err
 			}
 		}
@@ -31,7 +31,7 @@ func (r *Run) Check(ctx context.Context) error {
 func (r *Run) preflight(ctx context.Context, thorough bool) error {
 	var problems []error
 	for i, t := range r.Transfers {
-		if slices.ContainsFunc(r.Transfers, func(other *Transfer) bool { return other != t && r.feeds(other.Job, t.Job.From) }) {
+		if slices.ContainsFunc(r.Transfers, func(other *Transfer) bool { return other != t && r.selection.feeds(other.Job, t.Job.From) }) {
 			continue // its source is yet to be written
 		}
 		err := r.preflightOne(ctx, t, r.Transfers[:i], thorough)

@@ -13,7 +13,7 @@ import (
 
 // Rejects returns the open rejects of a transfer of the run that has been executed.
 func (r *Run) Rejects(ctx context.Context, t *Transfer) ([]data.Reject, error) {
-	return r.state.Rejects(ctx, r.stateName(t), false)
+	return r.state.Rejects(ctx, r.selection.stateName(t), false)
 }
 
 // Rejects returns a transfer's open rejects or, with superseded, the rows that

@@ -17,12 +17,9 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/endpoint/pretend"
 	"github.com/sluice/sluice/internal/engine"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/lookup"
-	"github.com/sluice/sluice/internal/machine"
-	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -60,25 +57,25 @@ type Options struct {
 
 // A Run is a job that has been opened and planned.
 type Run struct {
-	job         *job.Job
-	opts        Options
-	now         time.Time
-	connections *connections
-	files       driver.Files
-	listings    memo.Map[[]driver.File]
-	state       *state.Store
-	// others are the streams of the state's other jobs.
-	others []state.Name
-	// machine is nil if the run shares nothing with others on its machine.
-	machine *machine.Folder
-	// world stands in for the destinations of a dry run, and is otherwise nil.
-	world    *pretend.World
+	Transfers []*Transfer
+
+	job  *job.Job
+	opts Options
+	now  time.Time
+
+	selection     *selection
+	opener        *opener
+	dry           *dryRun
+	planner       *planner
+	views         *viewSet
+	neighbourhood *neighbourhood
+
+	// These are set when it begins.
+	state    *state.Store
 	id       string
 	timeline timeline
 	// earlier is how far other attempts at the run have got, or nil if this is the first.
-	earlier   *Record
-	views     []view
-	Transfers []*Transfer
+	earlier *Record
 }
 
 // A Transfer is one of a Run's transfers.
@@ -143,29 +140,25 @@ func Prepare(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
 }
 
 func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
-	r := &Run{job: j, opts: opts, now: time.Now()}
-	for _, t := range selected {
-		r.Transfers = append(r.Transfers, &Transfer{
-			Job: t, From: j.Describe(t.From.End), To: j.Describe(t.Destination()), loaded: make(chan struct{}), done: make(chan struct{}),
-		})
-	}
-	env := driverEnv(j, selected, opts)
-	known := &knownDatabases{job: j.Name, accept: opts.AcceptDatabase, location: opts.State}
-	known.state = func() *state.Store {
-		if r.state == nil && opts.Within != nil {
-			return opts.Within.Store
-		}
-		return r.state
-	}
-	r.connections = &connections{env: env, known: known}
-	r.files = driver.OpenFiles(env)
+	s := newSelection(j, selected)
+	r := &Run{Transfers: s.transfers, job: j, opts: opts, now: time.Now(), selection: s}
+	r.opener = newOpener(s, opts, r.currentState)
+	r.dry = r.opener.dry
+	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.dry, now: r.now, readState: r.readState}
+	r.views = &viewSet{job: j, selection: s, connections: r.opener.connections}
+	r.neighbourhood = &neighbourhood{job: j, selection: s, opener: r.opener, planner: r.planner}
 	if opts.Within != nil {
 		r.earlier = opts.Within.Earlier
 	}
-	if opts.DryRun {
-		r.world = new(pretend.World)
-	}
 	return r
+}
+
+// currentState returns the state that the run has open or is a step within, or nil.
+func (r *Run) currentState() *state.Store {
+	if r.state == nil && r.opts.Within != nil {
+		return r.opts.Within.Store
+	}
+	return r.state
 }
 
 func (r *Run) prepare(ctx context.Context) error {
@@ -174,7 +167,8 @@ func (r *Run) prepare(ctx context.Context) error {
 	problems := make([]error, len(r.Transfers))
 	for i, t := range r.Transfers {
 		g.Go(func() error {
-			if t.target, problems[i] = r.openDestination(ctx, t.Job); problems[i] == nil {
+			t.target, problems[i] = r.opener.openDestination(ctx, t.Job)
+			if problems[i] == nil {
 				t.destination = t.target
 			}
 			return nil
@@ -184,10 +178,10 @@ func (r *Run) prepare(ctx context.Context) error {
 
 	for i, t := range r.Transfers {
 		if problems[i] == nil {
-			problems[i] = r.implyKey(ctx, t)
+			problems[i] = r.planner.implyKey(ctx, t)
 		}
 		if problems[i] == nil {
-			problems[i] = r.plan(ctx, t, true)
+			problems[i] = r.planner.plan(ctx, t, true)
 		}
 	}
 	// A connection that cannot be opened fails every transfer with the same error.
@@ -200,28 +194,13 @@ func (r *Run) prepare(ctx context.Context) error {
 	if distinct != nil {
 		return errors.Join(distinct...)
 	}
-	if err := r.checkOutputs(ctx); err != nil {
+	if err := r.opener.checkOutputs(ctx); err != nil {
 		return err
 	}
 	if err := r.order(); err != nil {
 		return err
 	}
-	return r.prepareViews(ctx)
-}
-
-// Select returns the named transfers in file order, or all if none is named.
-func Select(j *job.Job, names []string) (selected []*job.Transfer, err error) {
-	for _, name := range names {
-		if j.Transfer(name) == nil {
-			return nil, fault.NoSuch(fault.Pos{File: j.Pos.File}, "the job", "transfer", name, j.TransferNames())
-		}
-	}
-	for i := range j.Transfers {
-		if t := &j.Transfers[i]; len(names) == 0 || slices.Contains(names, t.Name) {
-			selected = append(selected, t)
-		}
-	}
-	return selected, nil
+	return r.views.prepare(ctx)
 }
 
 // Close closes every source and connection, and the state.
@@ -230,10 +209,23 @@ func (r *Run) Close() {
 		defer r.state.Close()
 	}
 	for _, t := range r.Transfers {
-		if t.inputs.close(); t.stdin != nil {
+		t.inputs.close()
+		if t.stdin != nil {
 			t.stdin.Close()
 		}
 	}
-	r.connections.close()
-	r.files.Close()
+	r.opener.close()
+}
+
+// readState calls f with the job's state, which the run need not have opened.
+func (r *Run) readState(ctx context.Context, f func(*state.Store) error) error {
+	if r.opts.Within != nil {
+		return f(r.opts.Within.Store)
+	}
+	store, err := ReadState(ctx, r.job, r.opts.State)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	return f(store)
 }

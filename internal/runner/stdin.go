@@ -12,9 +12,9 @@ type kept struct{ endpoint.Source }
 func (kept) Close() error { return nil }
 
 // openStdin opens standard input, which can be done only once.
-func (r *Run) openStdin(ctx context.Context, t *Transfer) (_ endpoint.Source, err error) {
+func (o *opener) openStdin(ctx context.Context, t *Transfer) (_ endpoint.Source, err error) {
 	if t.stdin == nil {
-		if t.stdin, err = r.openSource(ctx, t.Job.From, t.Progress.Warn); err != nil {
+		if t.stdin, err = o.openSource(ctx, t.Job.From, t.Progress.Warn); err != nil {
 			t.stdin = nil
 			return nil, err
 		}

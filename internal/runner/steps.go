@@ -49,7 +49,7 @@ func (s Step) Narrow(opts Options) Options {
 // Transfers with no shards stay together as far as the order allows, since in
 // one process they share a pacer and can fill in each other's references.
 func (r *Run) Steps() (steps []Step) {
-	needs := r.needs()
+	needs := r.selection.needs()
 	split := func(t *Transfer) bool {
 		inRing := slices.ContainsFunc(needs[t], func(other *Transfer) bool { return slices.Contains(needs[other], t) })
 		return t.Job.Shards > 1 && !inRing && t.Deferred == nil && (t.Plan == nil || t.Plan.Load.Mode != endpoint.Replace)
@@ -79,7 +79,7 @@ func (r *Run) Steps() (steps []Step) {
 		}
 		steps = append(steps, shards...)
 	}
-	if len(steps) < 2 || r.views == nil {
+	if len(steps) < 2 || r.ViewNames() == nil {
 		return steps
 	}
 	for i := range steps {
@@ -117,9 +117,9 @@ func shardsOf(t *Transfer, after []string) (steps []Step) {
 }
 
 // needs returns, for each transfer, the others that it waits for, however indirectly.
-func (r *Run) needs() map[*Transfer][]*Transfer {
+func (s *selection) needs() map[*Transfer][]*Transfer {
 	needs := map[*Transfer][]*Transfer{}
-	for _, t := range r.Transfers {
+	for _, t := range s.transfers {
 		for next := t.awaited(); len(next) > 0; next = next[1:] {
 			if other := next[0]; other != t && !slices.Contains(needs[t], other) {
 				needs[t], next = append(needs[t], other), append(next, other.awaited()...)

@@ -81,14 +81,22 @@ type tally struct {
 	since float64
 }
 
+// A watcher fills a run's timeline from the progress of its transfers.
+type watcher struct {
+	transfers []*Transfer
+	// began is when the run did.
+	began    time.Time
+	timeline *timeline
+}
+
 // watch fills the timeline until it is stopped.
-func (r *Run) watch() (stop func()) {
+func (w *watcher) watch() (stop func()) {
 	stopped := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		const glancesToAPoint = 5
-		tallies := make([]tally, len(r.Transfers))
-		r.timeline.add(r.glanceAt(tallies)) // the time that planning took
+		tallies := make([]tally, len(w.transfers))
+		w.timeline.add(w.glanceAt(tallies)) // the time that planning took
 		var inFlight float64
 		for every, glances, last := glance, 1, false; !last; glances++ {
 			select {
@@ -96,11 +104,11 @@ func (r *Run) watch() (stop func()) {
 			case <-stopped:
 				last = true
 			}
-			p := r.glanceAt(tallies)
+			p := w.glanceAt(tallies)
 			inFlight += p.InFlight
 			if glances == glancesToAPoint || last {
 				p.InFlight = rounded(inFlight / float64(glances))
-				if r.timeline.add(p) {
+				if w.timeline.add(p) {
 					every *= 2
 				}
 				inFlight, glances = 0, 0
@@ -114,14 +122,14 @@ func (r *Run) watch() (stop func()) {
 }
 
 // glanceAt returns the run at this moment, and spreads each new batch over the time that it took.
-func (r *Run) glanceAt(tallies []tally) Point {
-	p := Point{Seconds: rounded(time.Since(r.now).Seconds())}
-	for i, t := range r.Transfers {
+func (w *watcher) glanceAt(tallies []tally) Point {
+	p := Point{Seconds: rounded(time.Since(w.began).Seconds())}
+	for i, t := range w.transfers {
 		s, before := t.Progress.Status(), tallies[i]
 		now := tally{s.Created + s.Updated + s.Deleted, p.Seconds}
 		switch {
 		case now.rows > before.rows:
-			r.timeline.spread(float64(now.rows-before.rows), max(min(before.since, p.Seconds-s.LastWrite.Seconds()), 0), p.Seconds)
+			w.timeline.spread(float64(now.rows-before.rows), max(min(before.since, p.Seconds-s.LastWrite.Seconds()), 0), p.Seconds)
 			tallies[i] = now
 		case s.Phase < engine.Writing && s.Sending == 0:
 			tallies[i].since = p.Seconds

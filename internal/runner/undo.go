@@ -38,12 +38,29 @@ type Undoing struct {
 	Earlier string `json:"earlier_run,omitempty"`
 }
 
+// An undoer finds a run in the state, and opens the destinations that it wrote.
+type undoer struct {
+	job       *job.Job
+	opts      Options
+	selection *selection
+	opener    *opener
+	state     *state.Store
+}
+
+func (ud *undoer) close() {
+	ud.opener.close()
+	if ud.state != nil {
+		ud.state.Close()
+	}
+}
+
 // Undo takes back what a run did to Dataverse. It reads no source.
 func Undo(ctx context.Context, j *job.Job, opts Options, o UndoOptions) (Undoing, error) {
-	r := newRun(j, nil, opts)
-	defer r.Close()
+	ud := &undoer{job: j, opts: opts, selection: newSelection(j, nil)}
+	ud.opener = newOpener(ud.selection, opts, func() *state.Store { return ud.state })
+	defer ud.close()
 	u := Undoing{Run: o.Run, Transfers: []undo.Account{}}
-	err := r.undo(ctx, &u, o)
+	err := ud.undo(ctx, &u, o)
 	if u.Status = statusOf(ctx, err); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		u.Error = err.Error()
@@ -51,18 +68,18 @@ func Undo(ctx context.Context, j *job.Job, opts Options, o UndoOptions) (Undoing
 	return u, err
 }
 
-func (r *Run) undo(ctx context.Context, u *Undoing, o UndoOptions) (err error) {
-	if r.state, err = ReadState(ctx, r.job, r.opts.State); err != nil {
+func (ud *undoer) undo(ctx context.Context, u *Undoing, o UndoOptions) (err error) {
+	if ud.state, err = ReadState(ctx, ud.job, ud.opts.State); err != nil {
 		return err
 	}
-	transfers, err := r.claimForUndo(ctx, u)
+	transfers, err := ud.claimForUndo(ctx, u)
 	var streams []*state.Stream
 	for _, t := range transfers {
 		defer t.Stream.Release()
 		streams = append(streams, t.Stream)
 	}
 	if err == nil {
-		err = r.chooseRun(ctx, u, streams)
+		err = ud.chooseRun(ctx, u, streams)
 	}
 	if err != nil {
 		return err
@@ -70,13 +87,13 @@ func (r *Run) undo(ctx context.Context, u *Undoing, o UndoOptions) (err error) {
 
 	undoing, err := undo.New(ctx, u.Run, transfers, o.Force)
 	if err == nil && o.Apply {
-		err = r.outwait(ctx, undoing)
+		err = ud.outwait(ctx, undoing)
 	}
 	if err == nil {
 		err = undoing.Decide(ctx)
 	}
 	if err == nil && o.Apply {
-		if u.Applied, err = true, r.state.RecordUndo(ctx, r.job.Name, u.Run); err == nil {
+		if u.Applied, err = true, ud.state.RecordUndo(ctx, ud.job.Name, u.Run); err == nil {
 			err = undoing.Apply(ctx)
 		}
 	}
@@ -86,37 +103,37 @@ func (r *Run) undo(ctx context.Context, u *Undoing, o UndoOptions) (err error) {
 	return err
 }
 
-func (r *Run) claimForUndo(ctx context.Context, u *Undoing) (transfers []*undo.Transfer, err error) {
-	for i := range r.job.Transfers {
-		j := &r.job.Transfers[i]
-		c := r.job.Connection(j.To.Connection)
+func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*undo.Transfer, err error) {
+	for i := range ud.job.Transfers {
+		j := &ud.job.Transfers[i]
+		c := ud.job.Connection(j.To.Connection)
 		if c.Syntax().UndoFor == nil {
 			u.Elsewhere = append(u.Elsewhere, j.Name)
 			continue
 		}
 		t := &undo.Transfer{Name: j.Name, Keep: c.UndoFor()}
-		if t.Destination, err = r.openDestination(ctx, j); err != nil {
+		if t.Destination, err = ud.opener.openDestination(ctx, j); err != nil {
 			return transfers, err
 		}
-		t.Store, _ = r.connections.store(ctx, c.Name) // it has just been opened
-		claim := r.claim(&Transfer{Job: j, destination: t.Destination})
-		claim.Visit = true
-		if t.Stream, err = r.state.Claim(ctx, claim); err != nil {
+		t.Store, _ = ud.opener.connections.store(ctx, c.Name) // it has just been opened
+		name := ud.selection.stateName(&Transfer{Job: j, destination: t.Destination})
+		claim := state.Claim{Name: name, Shard: ud.opts.Shard, Reshard: ud.opts.Full, Visit: true}
+		if t.Stream, err = ud.state.Claim(ctx, claim); err != nil {
 			return transfers, err
 		}
 		transfers = append(transfers, t)
 	}
 	if transfers == nil {
-		return nil, fault.Invalidf(r.job.Pos, "undo takes back writes to Dataverse, and the job has none").WithFix("restore a database from its own backup")
+		return nil, fault.Invalidf(ud.job.Pos, "undo takes back writes to Dataverse, and the job has none").WithFix("restore a database from its own backup")
 	}
 	return transfers, nil
 }
 
-func (r *Run) chooseRun(ctx context.Context, u *Undoing, streams []*state.Stream) error {
-	if err := r.state.Prune(ctx); err != nil {
+func (ud *undoer) chooseRun(ctx context.Context, u *Undoing, streams []*state.Stream) error {
+	if err := ud.state.Prune(ctx); err != nil {
 		return err
 	}
-	runs, err := r.state.JournalledRuns(ctx, streams)
+	runs, err := ud.state.JournalledRuns(ctx, streams)
 	if err != nil {
 		return err
 	}
@@ -136,10 +153,10 @@ func (r *Run) chooseRun(ctx context.Context, u *Undoing, streams []*state.Stream
 }
 
 // outwait waits for the requests of a run that was killed, which could land after their rows were taken back.
-func (r *Run) outwait(ctx context.Context, u *undo.Undo) error {
+func (ud *undoer) outwait(ctx context.Context, u *undo.Undo) error {
 	until, err := u.Until(ctx)
 	if wait := time.Until(until); err == nil && wait > 0 {
-		r.opts.Prompt(fmt.Sprintf("Waiting %v, since a request of the run went unanswered and may still land.", wait.Round(time.Second)))
+		ud.opts.Prompt(fmt.Sprintf("Waiting %v, since a request of the run went unanswered and may still land.", wait.Round(time.Second)))
 		return pace.Sleep(ctx, wait)
 	}
 	return err

@@ -140,6 +140,17 @@ func mendable(t *job.Transfer) bool {
 	return len(t.Key) > 0 || t.To.Relationship != "" || t.Mode == endpoint.Replace || t.To.File != "" && !strings.HasSuffix(t.To.File, "/")
 }
 
+// A verifier compares the destinations of planned transfers with their sources.
+type verifier struct {
+	job       *job.Job
+	selection *selection
+	opener    *opener
+	planner   *planner
+	forEngine func(*Transfer) engine.Transfer
+	// lacking counts, for each row of a table, the transfers so far whose sources lack it.
+	lacking map[endpoint.Place]map[data.Key]int
+}
+
 func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verdicts []TransferVerdict, err error) {
 	whole := *j
 	whole.Transfers = slices.Clone(j.Transfers)
@@ -161,11 +172,14 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 	}
 	defer scratch.Close()
 
-	lacking := map[endpoint.Place]map[data.Key]int{}
+	vf := &verifier{
+		job: r.job, selection: r.selection, opener: r.opener, planner: r.planner, forEngine: r.forEngine,
+		lacking: map[endpoint.Place]map[data.Key]int{},
+	}
 	for _, t := range r.Transfers {
 		v := TransferVerdict{Name: t.Job.Name, Time: time.Now().UTC()}
 		if t.stream, err = scratch.Claim(ctx, r.claim(t)); err == nil {
-			err = r.verify(ctx, t, &v, lacking, found)
+			err = vf.verify(ctx, t, &v, found)
 		}
 		if verdicts = append(verdicts, v); err != nil {
 			return verdicts, fmt.Errorf("%s: %w", t.Job.Name, cmp.Or(context.Cause(ctx), err))
@@ -174,15 +188,15 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 	return verdicts, nil
 }
 
-func (r *Run) verify(ctx context.Context, t *Transfer, v *TransferVerdict, lacking map[endpoint.Place]map[data.Key]int, found Found) (err error) {
+func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict, found Found) (err error) {
 	if t.Plan == nil {
-		if err := r.plan(ctx, t, false); err != nil || t.Plan == nil {
+		if err := vf.planner.plan(ctx, t, false); err != nil || t.Plan == nil {
 			return err
 		}
 	}
 	defer t.inputs.close()
 	sampled := map[string]int{}
-	labels := &labeller{run: r, plan: t.Plan, labelled: func(d engine.Difference) error {
+	labels := &labeller{connections: vf.opener.connections, plan: t.Plan, labelled: func(d engine.Difference) error {
 		sampled[d.Kind]++
 		if sampled[d.Kind] <= sampledDifferences {
 			v.Samples = append(v.Samples, d)
@@ -200,12 +214,12 @@ func (r *Run) verify(ctx context.Context, t *Transfer, v *TransferVerdict, lacki
 		}
 		return labels.add(ctx, d)
 	}}
-	if c.Reader, err = r.readBack(t); c.Reader == nil {
+	if c.Reader, err = vf.readBack(t); c.Reader == nil {
 		v.Notes = append(v.Notes, "not verified: "+t.To+" cannot be read back")
 		return err
 	}
-	r.shareExtras(t, &c, v, lacking)
-	if v.Verdict, err = engine.Verify(ctx, r.forEngine(t), c); v.Missing > 0 && !mendable(t.Job) {
+	vf.shareExtras(t, &c, v)
+	if v.Verdict, err = engine.Verify(ctx, vf.forEngine(t), c); v.Missing > 0 && !mendable(t.Job) {
 		v.Notes = append(v.Notes, "with no key, a row that was changed counts as missing and as extra, and cannot be repaired")
 	}
 	if err == nil {
@@ -219,19 +233,19 @@ func (r *Run) verify(ctx context.Context, t *Transfer, v *TransferVerdict, lacki
 }
 
 // shareExtras makes a row extra only if every transfer into its table lacks it. The last of them reports it.
-func (r *Run) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict, lacking map[endpoint.Place]map[data.Key]int) {
-	address, table := r.job.Address(t.Job.Destination()), t.destination.Describe()
+func (vf *verifier) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict) {
+	address, table := vf.job.Address(t.Job.Destination()), t.destination.Describe()
 	c.IsExtra = func(data.Key) bool { return false }
 	var sharing []*Transfer
-	for _, other := range r.job.Transfers {
-		i := slices.IndexFunc(r.Transfers, func(o *Transfer) bool { return o.Job.Name == other.Name })
+	for _, other := range vf.job.Transfers {
+		i := slices.IndexFunc(vf.selection.transfers, func(o *Transfer) bool { return o.Job.Name == other.Name })
 		switch {
-		case !strings.EqualFold(r.job.Address(other.Destination()), address), other.Mode == endpoint.UpdateOnly, job.OtherSheets(other.To.Sheet, t.Job.To.Sheet):
-		case i < 0 || r.Transfers[i].Plan == nil:
+		case !strings.EqualFold(vf.job.Address(other.Destination()), address), other.Mode == endpoint.UpdateOnly, job.OtherSheets(other.To.Sheet, t.Job.To.Sheet):
+		case i < 0 || vf.selection.transfers[i].Plan == nil:
 			v.Notes = append(v.Notes, "extra rows were not looked for, since "+other.Name+" loads the same table")
 			return
 		default:
-			sharing = append(sharing, r.Transfers[i])
+			sharing = append(sharing, vf.selection.transfers[i])
 		}
 	}
 	if !slices.Contains(sharing, t) { // it only updates, so other rows are none of its business
@@ -244,10 +258,10 @@ func (r *Run) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict, lack
 		}
 		c.Identity = append(c.Identity, l.Schema.Names()...)
 	}
-	if lacking[table.Place] == nil {
-		lacking[table.Place] = map[data.Key]int{}
+	if vf.lacking[table.Place] == nil {
+		vf.lacking[table.Place] = map[data.Key]int{}
 	}
-	lacks, turn := lacking[table.Place], slices.Index(sharing, t)
+	lacks, turn := vf.lacking[table.Place], slices.Index(sharing, t)
 	c.IsExtra = func(row data.Key) bool {
 		if lacks[row] == turn && turn < len(sharing)-1 {
 			lacks[row]++
@@ -258,7 +272,7 @@ func (r *Run) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict, lack
 }
 
 // readBack returns the reader of a transfer's destination, or nil if it has none.
-func (r *Run) readBack(t *Transfer) (endpoint.Reader, error) {
+func (vf *verifier) readBack(t *Transfer) (endpoint.Reader, error) {
 	to := t.Job.To
 	if reader := t.destination.Features().Reader; reader != nil {
 		return reader, nil
@@ -266,5 +280,5 @@ func (r *Run) readBack(t *Transfer) (endpoint.Reader, error) {
 	if to.File == "" {
 		return nil, nil
 	}
-	return r.files.ReadBack(to), nil
+	return vf.opener.files.ReadBack(to), nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/state"
 )
 
 type view struct {
@@ -23,39 +24,38 @@ type view struct {
 	loaders []*Transfer
 }
 
-// prepareViews checks the views that one of the run's transfers has a part in.
-func (r *Run) prepareViews(ctx context.Context) error {
+// A viewSet checks and makes the views that a run's transfers have a part in.
+type viewSet struct {
+	job         *job.Job
+	selection   *selection
+	connections *connections
+	views       []view
+}
+
+// prepare checks the views that one of the run's transfers has a part in.
+func (vs *viewSet) prepare(ctx context.Context) error {
 	var problems []error
-	for _, v := range r.job.Views {
-		child, parent := r.tableOf(v.Child), r.tableOf(v.Parent)
+	for _, v := range vs.job.Views {
+		child, parent := tableOf(vs.job, v.Child), tableOf(vs.job, v.Parent)
 		connection := cmp.Or(child.Connection, parent.Connection)
 		switch {
 		case connection == "":
-			problems = append(problems, fault.NoSuch(v.At("child"), "the job", "transfer into a database named", v.Child, r.job.TransferNames()))
-		case cmp.Or(parent.Connection, connection) != connection || !r.job.Connection(connection).Syntax().SQL:
+			problems = append(problems, fault.NoSuch(v.At("child"), "the job", "transfer into a database named", v.Child, vs.job.TransferNames()))
+		case cmp.Or(parent.Connection, connection) != connection || !vs.job.Connection(connection).Syntax().SQL:
 			problems = append(problems, fault.Invalidf(v.Pos, "view %s needs its child and its parent in one SQL database", v.Name))
-		case r.loadersOf(connection, child.Table, parent.Table) != nil:
-			problems = append(problems, r.prepareView(ctx, v, connection, child.Table, parent.Table))
+		case vs.selection.loadersOf(connection, child.Table, parent.Table) != nil:
+			problems = append(problems, vs.prepareView(ctx, v, connection, child.Table, parent.Table))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-func (r *Run) loadersOf(connection string, tables ...string) (loaders []*Transfer) {
-	for _, t := range r.Transfers {
-		if t.Job.To.Connection == connection && slices.Contains(tables, t.Job.To.Table) {
-			loaders = append(loaders, t)
-		}
-	}
-	return loaders
-}
-
 // tableOf takes a transfer's name or, for a table that the job does not load, the table's.
-func (r *Run) tableOf(name string) job.End {
-	if t := r.job.Transfer(name); t != nil {
+func tableOf(j *job.Job, name string) job.End {
+	if t := j.Transfer(name); t != nil {
 		return t.To.End
 	}
-	for _, t := range r.job.Transfers {
+	for _, t := range j.Transfers {
 		if t.To.Table == name {
 			return t.To.End
 		}
@@ -64,17 +64,17 @@ func (r *Run) tableOf(name string) job.End {
 }
 
 // joined returns what gives a new column of the transfer's table the join that a view has on it.
-func (r *Run) joined(t *job.Transfer) func(data.Field) data.Field {
+func joined(j *job.Job, t *job.Transfer) func(data.Field) data.Field {
 	return func(f data.Field) data.Field {
 		isColumn := func(name string) bool { return strings.EqualFold(name, f.Name) }
-		for _, v := range r.job.Views {
-			child, parent := r.tableOf(v.Child), r.tableOf(v.Parent)
+		for _, v := range j.Views {
+			child, parent := tableOf(j, v.Child), tableOf(j, v.Parent)
 			if child.Connection != t.To.Connection || child.Table != t.To.Table || !slices.ContainsFunc(v.Join, isColumn) {
 				continue
 			}
 			f.Join = &data.Join{Parent: parent.Table, Columns: len(v.Join)}
 			// The parent's table may be yet to be made, from its transfer's types.
-			for _, loader := range r.job.Transfers {
+			for _, loader := range j.Transfers {
 				i := slices.IndexFunc(loader.Types, func(declared job.Type) bool { return isColumn(declared.Name) })
 				if i >= 0 && loader.To.Connection == t.To.Connection && loader.To.Table == parent.Table {
 					f.Type, _ = data.ParseType(loader.Types[i].Type) // the job has been checked
@@ -86,55 +86,52 @@ func (r *Run) joined(t *job.Transfer) func(data.Field) data.Field {
 	}
 }
 
-func (r *Run) prepareView(ctx context.Context, v job.View, connection, child, parent string) error {
-	opened, err := r.connections.open(ctx, connection)
+func (vs *viewSet) prepareView(ctx context.Context, v job.View, connection, child, parent string) error {
+	opened, err := vs.connections.open(ctx, connection)
 	if err != nil {
 		return err
 	}
 	prepared := view{
 		View: endpoint.View{Name: v.Name, Child: child, Parent: parent, Join: v.Join}, store: opened.Views, pos: v.Pos,
-		setting: fmt.Sprintf("children of %s waiting for %s by %s", r.job.Address(job.End{Connection: connection, Table: child}), parent, v.Join),
-		loaders: r.loadersOf(connection, child, parent),
+		setting: fmt.Sprintf("children of %s waiting for %s by %s", vs.job.Address(job.End{Connection: connection, Table: child}), parent, v.Join),
+		loaders: vs.selection.loadersOf(connection, child, parent),
 	}
 	for _, c := range v.Columns {
 		prepared.Columns = append(prepared.Columns, endpoint.ViewColumn{Name: c.Name, From: c.Path})
 	}
-	r.views = append(r.views, prepared)
+	vs.views = append(vs.views, prepared)
 	return fault.At(v.Pos, prepared.store.CheckView(ctx, prepared.View))
 }
 
 // ViewNames returns the views that the run makes or keeps up to date.
 func (r *Run) ViewNames() (names []string) {
-	for _, v := range r.views {
+	for _, v := range r.views.views {
 		names = append(names, v.Name)
 	}
 	return names
 }
 
-// outdateViews drops the counts of the views whose tables this run, or an attempt before it, may have written.
-func (r *Run) outdateViews(ctx context.Context) error {
-	for _, v := range r.views {
+// outdate drops the counts of the views whose tables this run may have written, or of all.
+func (vs *viewSet) outdate(ctx context.Context, store *state.Store, all bool) error {
+	for _, v := range vs.views {
 		wrote := slices.ContainsFunc(v.loaders, func(t *Transfer) bool {
 			c := t.Progress.Counts()
 			return c.Created+c.Updated+c.Deleted > 0 || t.err != nil || t.Job.Mode == endpoint.Replace
 		})
-		if !wrote && r.earlier == nil && !r.opts.Full {
+		if !wrote && !all {
 			continue
 		}
-		if err := r.state.SetSetting(ctx, v.setting, nil); err != nil {
+		if err := store.SetSetting(ctx, v.setting, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// finishViews makes the views. Counting the waiting children reads a whole join, so a count is kept until it is outdated.
-func (r *Run) finishViews(ctx context.Context) (summaries []ViewSummary, err error) {
-	if r.opts.Within != nil && r.opts.Within.Step.LeavesViews {
-		return nil, nil
-	}
-	for _, v := range r.views {
-		s, err := r.finishView(ctx, v)
+// finish makes the views. Counting the waiting children reads a whole join, so a count is kept until it is outdated.
+func (vs *viewSet) finish(ctx context.Context, store *state.Store) (summaries []ViewSummary, err error) {
+	for _, v := range vs.views {
+		s, err := vs.finishView(ctx, store, v)
 		if err != nil {
 			return summaries, fault.At(v.pos, err)
 		}
@@ -143,9 +140,9 @@ func (r *Run) finishViews(ctx context.Context) (summaries []ViewSummary, err err
 	return summaries, nil
 }
 
-func (r *Run) finishView(ctx context.Context, v view) (s ViewSummary, err error) {
+func (vs *viewSet) finishView(ctx context.Context, store *state.Store, v view) (s ViewSummary, err error) {
 	var counted *ViewSummary
-	if err := r.state.Setting(ctx, v.setting, &counted); err != nil {
+	if err := store.Setting(ctx, v.setting, &counted); err != nil {
 		return s, err
 	}
 	s.Name = v.Name
@@ -161,11 +158,19 @@ func (r *Run) finishView(ctx context.Context, v view) (s ViewSummary, err error)
 	if err != nil {
 		return s, err
 	}
-	return s, r.state.SetSetting(ctx, v.setting, s)
+	return s, store.SetSetting(ctx, v.setting, s)
 }
 
 // FinishViews does the step of a run that has only its views left to make.
 func (r *Run) FinishViews(ctx context.Context) ([]ViewSummary, error) {
 	r.state = r.opts.Within.Store
 	return r.finishViews(ctx)
+}
+
+// finishViews makes the views, unless a later step of the run does.
+func (r *Run) finishViews(ctx context.Context) ([]ViewSummary, error) {
+	if r.opts.Within != nil && r.opts.Within.Step.LeavesViews {
+		return nil, nil
+	}
+	return r.views.finish(ctx, r.state)
 }

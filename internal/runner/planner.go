@@ -7,15 +7,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/lookup"
+	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/state"
 )
 
 // inputs are what a transfer reads.
@@ -46,32 +50,44 @@ func (in *inputs) close() {
 	in.sources = nil
 }
 
+// A planner opens what each transfer reads, and plans the transfer against it.
+type planner struct {
+	job       *job.Job
+	selection *selection
+	opener    *opener
+	dry       *dryRun
+	now       time.Time
+	readState func(context.Context, func(*state.Store) error) error
+	// listings has the files of each folder whose files are taken once.
+	listings memo.Map[[]driver.File]
+}
+
 // plan opens a transfer's inputs and plans it. If it has no file to take or,
 // while the run is early, needs what another transfer is still to create, it
 // leaves the transfer without a plan.
-func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
+func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 	var pending, others []*Transfer
-	if i := slices.Index(r.Transfers, t); early {
-		pending, others = r.Transfers[:i], slices.Delete(slices.Clone(r.Transfers), i, i+1)
+	if i := slices.Index(p.selection.transfers, t); early {
+		pending, others = p.selection.transfers[:i], slices.Delete(slices.Clone(p.selection.transfers), i, i+1)
 	}
 	t.inputs.close()
 	t.Plan, t.inputs = nil, inputs{tables: map[formula.Table]lookup.Table{}}
 	in, from := &t.inputs, t.Job.From
-	if r.awaits(in, from.End, pending) {
+	if p.selection.awaits(in, from.End, pending) {
 		return nil
 	}
-	source, err := r.openOwnSource(ctx, t)
+	source, err := p.openOwnSource(ctx, t)
 	if err != nil || source == nil {
 		// A query may name any table of its database.
 		for _, earlier := range pending {
-			if from.Query != "" && earlier.Job.To.Connection == from.Connection && r.awaits(in, earlier.Job.To.End, pending) {
+			if from.Query != "" && earlier.Job.To.Connection == from.Connection && p.selection.awaits(in, earlier.Job.To.End, pending) {
 				err = nil
 			}
 		}
 		return err
 	}
 	if len(t.Job.Fields) == 0 {
-		r.files.LeaveMissingUnset(source, t.Job.Where.Text)
+		p.opener.files.LeaveMissingUnset(source, t.Job.Where.Text)
 	}
 	in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
 	if len(source.Schema()) == 0 {
@@ -83,9 +99,9 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 	}
 
 	ends := plan.Ends{
-		Source: source, Destination: t.target, Now: r.now, Dir: r.job.Dir, Joined: r.joined(t.Job),
-		Refer:    func(ref job.Reference) (plan.Target, error) { return r.openTarget(ctx, t, ref, others) },
-		Describe: func(table formula.Table) (data.Schema, error) { return r.openLookup(ctx, t, table, pending) },
+		Source: source, Destination: t.target, Now: p.now, Dir: p.job.Dir, Joined: joined(p.job, t.Job),
+		Refer:    func(ref job.Reference) (plan.Target, error) { return p.openTarget(ctx, t, ref, others) },
+		Describe: func(table formula.Table) (data.Schema, error) { return p.openLookup(ctx, t, table, pending) },
 	}
 	if remote, ok := source.(remoteSource); ok && remote.Computes() {
 		ends.Near = func() []string { return remote.Near(in.tables) }
@@ -96,27 +112,8 @@ func (r *Run) plan(ctx context.Context, t *Transfer, early bool) error {
 	return err
 }
 
-// covers reports whether reading one address, which may have wildcards, meets
-// what is written to another, which may be a folder.
-func covers(read, written string) bool {
-	matched, _ := filepath.Match(read, written)
-	folder := strings.TrimSuffix(filepath.ToSlash(written), "/") + "/"
-	return matched || strings.EqualFold(read, written) || strings.HasPrefix(filepath.ToSlash(read), folder)
-}
-
-// awaits reports whether a pending transfer creates the table or file, and notes that.
-func (r *Run) awaits(in *inputs, e job.End, pending []*Transfer) bool {
-	for _, t := range pending {
-		if t.destination != nil && t.destination.Describe().Schema == nil && e.File != "-" && covers(r.job.Address(e), r.job.Address(t.Job.Destination())) {
-			in.awaited = true
-			return true
-		}
-	}
-	return false
-}
-
 // lookupEnd returns where a formula's table is, and how to read it if it is a file.
-func (r *Run) lookupEnd(t *job.Transfer, table formula.Table) (job.From, error) {
+func lookupEnd(j *job.Job, t *job.Transfer, table formula.Table) (job.From, error) {
 	from := job.From{End: job.End{Connection: table.Connection, Table: table.Name}}
 	switch table.Connection {
 	case formula.SourceConnection:
@@ -124,14 +121,14 @@ func (r *Run) lookupEnd(t *job.Transfer, table formula.Table) (job.From, error) 
 	case formula.DestinationConnection:
 		from.Connection, from.File = t.To.Connection, t.To.File
 	default:
-		i := slices.IndexFunc(r.job.Connections, func(c job.Connection) bool { return strings.EqualFold(c.Name, table.Connection) })
-		if exact := r.job.Connection(table.Connection); exact == nil && i < 0 {
-			names := append(r.job.ConnectionNames(), formula.SourceConnection, formula.DestinationConnection)
+		i := slices.IndexFunc(j.Connections, func(c job.Connection) bool { return strings.EqualFold(c.Name, table.Connection) })
+		if exact := j.Connection(table.Connection); exact == nil && i < 0 {
+			names := append(j.ConnectionNames(), formula.SourceConnection, formula.DestinationConnection)
 			return from, fault.NoSuch(fault.Pos{}, "the job", "connection", table.Connection, names)
 		} else if exact == nil {
-			from.Connection = r.job.Connections[i].Name
+			from.Connection = j.Connections[i].Name
 		}
-		if c := r.job.Connection(from.Connection); c.Syntax().Files {
+		if c := j.Connection(from.Connection); c.Syntax().Files {
 			from.Connection, from.File, from.FileOptions = "", string(c.URL), c.FileOptions
 		}
 	}
@@ -141,7 +138,7 @@ func (r *Run) lookupEnd(t *job.Transfer, table formula.Table) (job.From, error) 
 
 	// A file is a table by itself. A folder's tables are its files, and so are a source file's neighbours.
 	folder := from.File
-	if info, err := os.Stat(r.job.Path(folder)); (err != nil || !info.IsDir()) && !strings.HasSuffix(folder, "/") {
+	if info, err := os.Stat(j.Path(folder)); (err != nil || !info.IsDir()) && !strings.HasSuffix(folder, "/") {
 		if folder = cmp.Or(folder[:strings.LastIndexAny(folder, `/\`)+1], "."); table.Connection != formula.SourceConnection || table.Name == "" {
 			return from, nil
 		}
@@ -159,20 +156,20 @@ func (r *Run) lookupEnd(t *job.Transfer, table formula.Table) (job.From, error) 
 }
 
 // openLookup makes a table ready to be searched, and returns its columns.
-func (r *Run) openLookup(ctx context.Context, t *Transfer, table formula.Table, pending []*Transfer) (data.Schema, error) {
+func (p *planner) openLookup(ctx context.Context, t *Transfer, table formula.Table, pending []*Transfer) (data.Schema, error) {
 	in := &t.inputs
-	from, err := r.lookupEnd(t.Job, table)
+	from, err := lookupEnd(p.job, t.Job, table)
 	if err != nil {
 		return nil, err
 	}
-	if r.awaits(in, from.End, pending) {
+	if p.selection.awaits(in, from.End, pending) {
 		return nil, fault.Invalidf(fault.Pos{}, "%s does not exist yet", table)
 	}
 	if from.File != "" {
-		if err := r.awaitWriters(ctx, from); err != nil {
+		if err := p.awaitWriters(ctx, from); err != nil {
 			return nil, err
 		}
-		source, err := r.openSource(ctx, from, t.Progress.Warn)
+		source, err := p.opener.openSource(ctx, from, t.Progress.Warn)
 		if err != nil {
 			return nil, err
 		}
@@ -182,31 +179,31 @@ func (r *Run) openLookup(ctx context.Context, t *Transfer, table formula.Table, 
 		return source.Schema(), nil
 	}
 
-	description, err := r.openSearched(ctx, t, table, from.End)
+	description, err := p.openSearched(ctx, t, table, from.End)
 	in.places = append(in.places, description.Place)
 	return description.Schema, err
 }
 
 // openTarget makes the table of a reference ready to be searched.
-func (r *Run) openTarget(ctx context.Context, t *Transfer, ref job.Reference, pending []*Transfer) (target plan.Target, err error) {
-	end, by := r.job.Target(t.Job, ref)
+func (p *planner) openTarget(ctx context.Context, t *Transfer, ref job.Reference, pending []*Transfer) (target plan.Target, err error) {
+	end, by := p.job.Target(t.Job, ref)
 	target.Table, target.By = formula.Table{Connection: end.Connection, Name: end.Table}, by
-	if loader := r.job.Transfer(ref.Ref); loader != nil {
+	if loader := p.job.Transfer(ref.Ref); loader != nil {
 		target.Exact = loader.KeyCase != "ignore"
 	}
-	if r.awaits(new(inputs), end, []*Transfer{t}) {
+	if p.selection.awaits(new(inputs), end, []*Transfer{t}) {
 		return target, fault.Invalidf(fault.Pos{}, "table %s does not exist, so its rows have no ids to refer to each other by", end.Table).
 			WithFix("create it with a generated id, or map the key as a plain column")
 	}
-	if r.awaits(&t.inputs, end, pending) {
+	if p.selection.awaits(&t.inputs, end, pending) {
 		return target, fault.Invalidf(fault.Pos{}, "%s does not exist yet", end.Table)
 	}
-	target.Description, err = r.openSearched(ctx, t, target.Table, end)
+	target.Description, err = p.openSearched(ctx, t, target.Table, end)
 	return target, err
 }
 
-func (r *Run) openSearched(ctx context.Context, t *Transfer, table formula.Table, end job.End) (endpoint.Description, error) {
-	store, err := r.connections.store(ctx, end.Connection)
+func (p *planner) openSearched(ctx context.Context, t *Transfer, table formula.Table, end job.End) (endpoint.Description, error) {
+	store, err := p.opener.connections.store(ctx, end.Connection)
 	if err != nil {
 		return endpoint.Description{}, err
 	}
@@ -214,7 +211,7 @@ func (r *Run) openSearched(ctx context.Context, t *Transfer, table formula.Table
 	if err != nil {
 		return endpoint.Description{}, err
 	}
-	searched = r.standIn(searched)
+	searched = p.dry.standIn(searched)
 	description := searched.Describe()
 	if description.Schema == nil {
 		// Asked for it as a source, the store says which tables it does have.
@@ -223,6 +220,6 @@ func (r *Run) openSearched(ctx context.Context, t *Transfer, table formula.Table
 		}
 		return description, err
 	}
-	t.inputs.tables[table] = lookup.Table{Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: r.writes(description.Place)}
+	t.inputs.tables[table] = lookup.Table{Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: p.selection.writes(description.Place)}
 	return description, nil
 }
