@@ -55,6 +55,8 @@ func printSummary(w io.Writer, s runner.Summary) {
 		}
 		if t.DeletesHeld > 0 && t.Pending == 0 {
 			say("%s held back", words.Plural(t.DeletesHeld, "delete"))
+		} else if t.Status != runner.OK && t.Pending == 0 {
+			say("%s", t.Status)
 		} else if t.Status != runner.OK {
 			say("%s, with %s still to settle", t.Status, words.Plural(t.Pending, "row"))
 		}

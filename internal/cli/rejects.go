@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
@@ -125,7 +127,11 @@ func printRejects(w io.Writer, all iter.Seq2[transferRejects, error], what strin
 
 func printCauses(w io.Writer, transfer string, causes []runner.Cause, what string) {
 	for _, c := range causes {
-		fmt.Fprintf(w, "\n%s: %s %s: %s\n", transfer, words.Plural(c.Rows, "row"), what, words.Printable(c.String()))
+		count, cause := words.Plural(c.Rows, "row")+" "+what, c.String()
+		if why, held := strings.CutPrefix(cause, engine.CauseDeleteHeld); held {
+			count, cause = words.Plural(c.Rows, "delete")+" held back", why
+		}
+		fmt.Fprintf(w, "\n%s: %s: %s\n", transfer, count, words.Printable(cause))
 		for _, r := range c.Samples {
 			fmt.Fprintf(w, "  %s\n", words.Printable(sampleLine(r)))
 		}

@@ -295,13 +295,16 @@ func (d *deletion) errHeld(held []*candidate, limit *fault.Error) error {
 	}}
 }
 
+// CauseDeleteHeld starts the cause of each held delete in the list of rejects.
+const CauseDeleteHeld = "delete held back: "
+
 // maxListed bounds the held deletes that are listed. All are counted.
 const maxListed = 100_000
 
 func (d *deletion) list(ctx context.Context, held []*candidate) error {
 	d.Progress.deletesHeld.Add(int64(len(held)))
 	for _, c := range held[:min(len(held), maxListed)] {
-		if err := d.rejects.list(ctx, data.Reject{Key: d.keyText(c), Cause: "delete held back: " + c.suspect}); err != nil {
+		if err := d.rejects.list(ctx, data.Reject{Key: d.keyText(c), Cause: CauseDeleteHeld + c.suspect}); err != nil {
 			return err
 		}
 	}
