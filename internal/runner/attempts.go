@@ -43,14 +43,14 @@ func KeepTelling(ctx context.Context, glance func() Record, tell func(Record)) (
 
 // keepRecorded takes up the record of earlier attempts, and stores this one's
 // as it goes, for the console and in case the process is killed. The run is to go on under the context that it returns.
-func (r *Run) keepRecorded(ctx context.Context) (_ context.Context, stop func(), err error) {
-	if r.opts.Within != nil || r.opts.DryRun {
+func (rc *recorder) keepRecorded(ctx context.Context, store *state.Store, id string) (_ context.Context, stop func(), err error) {
+	if rc.opts.Within != nil || rc.opts.DryRun {
 		return ctx, func() {}, nil
 	}
-	for run, err := range r.state.Runs(ctx, r.job.Name, state.RunFilter{ID: r.id}) {
+	for run, err := range store.Runs(ctx, rc.job.Name, state.RunFilter{ID: id}) {
 		if err == nil && run.Attempts > 1 {
-			r.earlier = new(Record)
-			*r.earlier, err = decodeRecord(run)
+			rc.earlier = new(Record)
+			*rc.earlier, err = decodeRecord(run)
 		}
 		if err != nil {
 			return ctx, nil, err
@@ -58,33 +58,33 @@ func (r *Run) keepRecorded(ctx context.Context) (_ context.Context, stop func(),
 	}
 	stalls := new(pace.Stalls)
 	glance := func() Record {
-		record := r.Glance()
+		record := rc.soFar()
 		record.Stall = stalls.Reason()
 		return record
 	}
-	if err := r.state.RecordRun(ctx, r.id, glance().encode(), false); err != nil {
+	if err := store.RecordRun(ctx, id, glance().encode(), false); err != nil {
 		return ctx, nil, err
 	}
 	return pace.WithStalls(ctx, stalls), KeepTelling(ctx, glance, func(record Record) {
-		_ = r.state.RecordProgress(ctx, r.id, record.encode()) // the run itself meets any failure
+		_ = store.RecordProgress(ctx, id, record.encode()) // the run itself meets any failure
 	}), nil
 }
 
 // withEarlier returns the record of this attempt together with those before it.
-func (r *Run) withEarlier(record Record) Record {
-	if r.earlier == nil {
+func (rc *recorder) withEarlier(record Record) Record {
+	if rc.earlier == nil {
 		return record
 	}
-	before := r.earlier.Summary
+	before := rc.earlier.Summary
 	record.Summary.Transfers = slices.Clone(record.Summary.Transfers)
-	for i, t := range r.Transfers {
+	for i, t := range rc.transfers {
 		k := slices.IndexFunc(before.Transfers, func(was TransferSummary) bool { return was.Name == t.Job.Name })
 		if k >= 0 {
 			record.Summary.Transfers[i].carry(before.Transfers[k], t.Job)
 		}
 		record.Summary.Transfers[i].countAsCreated(t.Progress.Landed())
 	}
-	record.Timeline = joinTimelines(r.earlier.Timeline, before.Seconds, record.Timeline)
+	record.Timeline = joinTimelines(rc.earlier.Timeline, before.Seconds, record.Timeline)
 	// The attempts are laid end to end, with no time between them.
 	record.Summary.Started = record.Summary.Started.Add(-duration(before.Seconds))
 	record.Summary.Seconds = rounded(record.Summary.Seconds + before.Seconds)

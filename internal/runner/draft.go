@@ -40,7 +40,8 @@ func Draft(ctx context.Context, from, to string, o draft.Options, opts Options) 
 	defer open.close()
 
 	ends := draft.Ends{From: draft.End{Location: from, Dir: dir, Syntax: source.Syntax()}, To: draft.End{Location: to, Dir: dir, Syntax: destination.Syntax()}}
-	if ends.To.Store, err = open.connections.store(ctx, draft.To); err != nil {
+	ends.To.Store, err = open.connections.store(ctx, draft.To)
+	if err != nil {
 		return nil, err
 	}
 	switch {

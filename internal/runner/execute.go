@@ -29,7 +29,7 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	defer release()
 	var stopRecording func()
 	if err == nil {
-		ctx, stopRecording, err = r.keepRecorded(ctx)
+		ctx, stopRecording, err = r.recorder.keepRecorded(ctx, r.state, r.id)
 	}
 	if err != nil {
 		return r.summarise(ctx, nil, err), err
@@ -45,8 +45,7 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	}
 	var held error
 	if err == nil {
-		w := &watcher{transfers: r.Transfers, began: r.now, timeline: &r.timeline}
-		stopWatching := w.watch()
+		stopWatching := r.recorder.watch()
 		err = r.runAll(ctx)
 		stopWatching()
 		// Deletes that are held back fail the run, but only once all else is done.
@@ -57,13 +56,14 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 
 	var views []ViewSummary
 	// An earlier attempt at the run may have written any table.
-	err = cmp.Or(err, r.views.outdate(ctx, r.state, r.earlier != nil || r.opts.Full))
+	err = cmp.Or(err, r.views.outdate(ctx, r.state, r.recorder.earlier != nil || r.opts.Full))
 	if err == nil && !r.opts.DryRun {
 		views, err = r.finishViews(ctx)
 	}
 	for _, t := range r.Transfers {
 		rejects, readErr := r.Rejects(ctx, t)
-		if t.causes, err = Causes(rejects), cmp.Or(err, readErr); t.journal != nil && ctx.Err() == nil && err == nil {
+		t.causes, err = Causes(rejects), cmp.Or(err, readErr)
+		if t.journal != nil && ctx.Err() == nil && err == nil {
 			err = undo.Stamp(t.Progress.Metered(ctx), t.journal, t.target)
 		}
 		if err == nil && !r.opts.DryRun {
@@ -73,7 +73,7 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	err = cmp.Or(err, held)
 	stopRecording()
 	s := r.summarise(ctx, views, err)
-	return s, cmp.Or(err, r.record(ctx, s, err))
+	return s, cmp.Or(err, r.recorder.record(ctx, r.state, r.id, s, err))
 }
 
 // begin opens the state, claims every transfer before any writes, and gives the run its id.
@@ -146,7 +146,8 @@ func (r *Run) runAll(ctx context.Context) error {
 				close(t.loaded)
 			})
 			defer loaded()
-			if t.err = await(ctx, t.waits[0]); t.err != nil {
+			t.err = await(ctx, t.waits[0])
+			if t.err != nil {
 				return
 			}
 			room <- struct{}{}

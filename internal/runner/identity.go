@@ -78,7 +78,8 @@ func followRenames(ctx context.Context, store *state.Store, j *job.Job, shared b
 		if err := store.SetJobFile(ctx, j.Name, j.File, former); err != nil {
 			return err
 		}
-		if streams, err = store.Streams(ctx); err != nil {
+		streams, err = store.Streams(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -97,7 +97,8 @@ func (nb *neighbourhood) neighbours(ctx context.Context, store *state.Store, t *
 			continue
 		}
 		n := engine.Neighbour{Name: strings.TrimSuffix("transfer "+name.Transfer+" of job "+name.Job, " of job "), Table: table}
-		if n.State, err = store.Peek(ctx, name); err != nil {
+		n.State, err = store.Peek(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 		all = append(all, n)
@@ -108,16 +109,19 @@ func (nb *neighbourhood) neighbours(ctx context.Context, store *state.Store, t *
 // sibling describes another of the job's transfers, whether or not it is part of the run.
 func (nb *neighbourhood) sibling(ctx context.Context, store *state.Store, j *job.Transfer) (n engine.Neighbour, err error) {
 	t := &Transfer{Job: j, From: nb.job.Describe(j.From.End)}
-	if t.target, err = nb.opener.openDestination(ctx, j); err != nil {
+	t.target, err = nb.opener.openDestination(ctx, j)
+	if err != nil {
 		return n, err
 	}
 	t.destination = t.target
 	n = engine.Neighbour{Name: "transfer " + j.Name, Table: t.target.Describe().Place.Table}
-	if n.State, err = store.Peek(ctx, nb.selection.stateName(t)); err != nil || !showsAllRows(j) {
+	n.State, err = store.Peek(ctx, nb.selection.stateName(t))
+	if err != nil || !showsAllRows(j) {
 		return n, err
 	}
 	n.Open = func(ctx context.Context) (run engine.Transfer, done func(), err error) {
-		if err = nb.planner.implyKey(ctx, t); err == nil {
+		err = nb.planner.implyKey(ctx, t)
+		if err == nil {
 			err = nb.planner.plan(ctx, t, false)
 		}
 		if err != nil {

@@ -56,7 +56,8 @@ func (r *Run) order() error {
 	footprints := make([]plan.Footprint, len(r.Transfers))
 	for i, t := range r.Transfers {
 		var err error
-		if footprints[i], err = r.selection.footprint(t); err != nil {
+		footprints[i], err = r.selection.footprint(t)
+		if err != nil {
 			return err
 		}
 	}

@@ -106,7 +106,8 @@ func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 	if remote, ok := source.(remoteSource); ok && remote.Computes() {
 		ends.Near = func() []string { return remote.Near(in.tables) }
 	}
-	if t.Plan, err = plan.New(t.Job, ends); in.awaited {
+	t.Plan, err = plan.New(t.Job, ends)
+	if in.awaited {
 		t.Plan, err = nil, nil
 	}
 	return err
@@ -139,7 +140,8 @@ func lookupEnd(j *job.Job, t *job.Transfer, table formula.Table) (job.From, erro
 	// A file is a table by itself. A folder's tables are its files, and so are a source file's neighbours.
 	folder := from.File
 	if info, err := os.Stat(j.Path(folder)); (err != nil || !info.IsDir()) && !strings.HasSuffix(folder, "/") {
-		if folder = cmp.Or(folder[:strings.LastIndexAny(folder, `/\`)+1], "."); table.Connection != formula.SourceConnection || table.Name == "" {
+		folder = cmp.Or(folder[:strings.LastIndexAny(folder, `/\`)+1], ".")
+		if table.Connection != formula.SourceConnection || table.Name == "" {
 			return from, nil
 		}
 	}
@@ -149,7 +151,8 @@ func lookupEnd(j *job.Job, t *job.Transfer, table formula.Table) (job.From, erro
 	if !filepath.IsLocal(table.Name) {
 		return from, fault.Invalidf(fault.Pos{}, "%q is not a file in %s", table.Name, folder)
 	}
-	if from.File = strings.TrimSuffix(folder, "/") + "/" + table.Name; filepath.Ext(table.Name) == "" {
+	from.File = strings.TrimSuffix(folder, "/") + "/" + table.Name
+	if filepath.Ext(table.Name) == "" {
 		from.File += ".csv"
 	}
 	return from, nil
@@ -215,7 +218,8 @@ func (p *planner) openSearched(ctx context.Context, t *Transfer, table formula.T
 	description := searched.Describe()
 	if description.Schema == nil {
 		// Asked for it as a source, the store says which tables it does have.
-		if _, err = store.Source(ctx, end.Table, ""); err == nil {
+		_, err = store.Source(ctx, end.Table, "")
+		if err == nil {
 			err = fault.Invalidf(fault.Pos{}, "%s was created just now; run again", description.Place)
 		}
 		return description, err

@@ -19,7 +19,8 @@ func (r *Run) Check(ctx context.Context) error {
 		r.state = store
 		defer func() { r.state = nil }()
 		for _, t := range r.Transfers {
-			if t.stream, err = store.Peek(ctx, r.selection.stateName(t)); err != nil {
+			t.stream, err = store.Peek(ctx, r.selection.stateName(t))
+			if err != nil {
 				return err
 			}
 		}

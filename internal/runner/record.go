@@ -2,7 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/engine"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -74,60 +71,11 @@ func (r *Record) SetCauses(i int, causes []Cause) {
 	r.Transfers[i].Causes, r.Summary.Transfers[i].Causes = commonest(causes), withoutSamples(causes)
 }
 
-func (r *Run) newRecord(s Summary) Record {
-	return Record{Summary: s, Timeline: r.timeline.until(s.Seconds), Ended: time.Now().UTC(), Limit: r.opts.Limit, Shard: r.opts.Shard}
-}
-
-// Record returns the record of a run whose last attempt ended with that summary.
-func (r *Run) Record(s Summary) Record {
-	record := r.newRecord(s)
-	for _, t := range r.Transfers {
-		record.Transfers = append(record.Transfers, TransferRecord{
-			From: t.From, To: t.To, Address: r.job.Address(t.Job.Destination()), Mapping: t.mapping(), Causes: commonest(t.causes), KeyLabels: t.keyLabels,
-		})
-	}
-	return r.withEarlier(record)
-}
-
-// Glance returns the record of a run that is being executed, as far as it has got.
-func (r *Run) Glance() Record {
-	record := r.newRecord(Summary{Started: r.now.UTC(), Status: Running, Seconds: rounded(time.Since(r.now).Seconds())})
-	for _, t := range r.Transfers {
-		now := t.Progress.Status()
-		s := TransferSummary{Name: t.Job.Name, Status: Running, Counts: now.Counts}
-		select {
-		case <-t.done:
-			s.Status = statusOf(context.Background(), t.err)
-		default:
-			if now.Phase == engine.Waiting {
-				s.Status = Waiting
-			} else if now.Waiting > 0 && now.InFlight == 0 {
-				s.Notes = []string{now.Next.Reason}
-			}
-		}
-		record.Summary.Transfers = append(record.Summary.Transfers, s)
-		record.Transfers = append(record.Transfers, TransferRecord{From: t.From, To: t.To, Address: r.job.Address(t.Job.Destination())})
-	}
-	return r.withEarlier(record)
-}
-
 func (t *Transfer) mapping() string {
 	if t.Plan == nil {
 		return ""
 	}
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(t.Plan.Mapping())))
-}
-
-// record stores how a run by itself has ended.
-func (r *Run) record(ctx context.Context, s Summary, failure error) error {
-	if r.opts.Within != nil {
-		return nil
-	}
-	record := r.Record(s)
-	if failure != nil {
-		record.Problem = fault.Brief(failure)
-	}
-	return r.state.RecordRun(ctx, r.id, record.encode(), s.Status == OK)
 }
 
 func (r Record) encode() []byte {

@@ -69,13 +69,11 @@ type Run struct {
 	planner       *planner
 	views         *viewSet
 	neighbourhood *neighbourhood
+	recorder      *recorder
 
 	// These are set when it begins.
-	state    *state.Store
-	id       string
-	timeline timeline
-	// earlier is how far other attempts at the run have got, or nil if this is the first.
-	earlier *Record
+	state *state.Store
+	id    string
 }
 
 // A Transfer is one of a Run's transfers.
@@ -147,8 +145,9 @@ func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
 	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.dry, now: r.now, readState: r.readState}
 	r.views = &viewSet{job: j, selection: s, connections: r.opener.connections}
 	r.neighbourhood = &neighbourhood{job: j, selection: s, opener: r.opener, planner: r.planner}
+	r.recorder = &recorder{job: j, opts: opts, transfers: s.transfers, began: r.now}
 	if opts.Within != nil {
-		r.earlier = opts.Within.Earlier
+		r.recorder.earlier = opts.Within.Earlier
 	}
 	return r
 }

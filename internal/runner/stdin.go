@@ -14,7 +14,8 @@ func (kept) Close() error { return nil }
 // openStdin opens standard input, which can be done only once.
 func (o *opener) openStdin(ctx context.Context, t *Transfer) (_ endpoint.Source, err error) {
 	if t.stdin == nil {
-		if t.stdin, err = o.openSource(ctx, t.Job.From, t.Progress.Warn); err != nil {
+		t.stdin, err = o.openSource(ctx, t.Job.From, t.Progress.Warn)
+		if err != nil {
 			t.stdin = nil
 			return nil, err
 		}

@@ -122,7 +122,8 @@ func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Sum
 			t.err = cmp.Or(t.err, errSkipped)
 			close(t.done)
 		}
-		if s.Transfers = append(s.Transfers, t.summary(ctx)); r.opts.DryRun {
+		s.Transfers = append(s.Transfers, t.summary(ctx))
+		if r.opts.DryRun {
 			r.charge(t, &s.Transfers[len(s.Transfers)-1])
 		}
 		s.Wrote = s.Wrote || t.Progress.Wrote()
@@ -139,7 +140,8 @@ func (t *Transfer) summary(ctx context.Context) TransferSummary {
 	if t.Plan != nil {
 		s.Notes = slices.Concat(t.Plan.Notes, s.Notes)
 	}
-	if s.Causes = withoutSamples(t.causes); t.lookups == nil {
+	s.Causes = withoutSamples(t.causes)
+	if t.lookups == nil {
 		return s
 	}
 	for _, stats := range t.lookups.Stats() {

@@ -81,22 +81,14 @@ type tally struct {
 	since float64
 }
 
-// A watcher fills a run's timeline from the progress of its transfers.
-type watcher struct {
-	transfers []*Transfer
-	// began is when the run did.
-	began    time.Time
-	timeline *timeline
-}
-
 // watch fills the timeline until it is stopped.
-func (w *watcher) watch() (stop func()) {
+func (rc *recorder) watch() (stop func()) {
 	stopped := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		const glancesToAPoint = 5
-		tallies := make([]tally, len(w.transfers))
-		w.timeline.add(w.glanceAt(tallies)) // the time that planning took
+		tallies := make([]tally, len(rc.transfers))
+		rc.timeline.add(rc.glanceAt(tallies)) // the time that planning took
 		var inFlight float64
 		for every, glances, last := glance, 1, false; !last; glances++ {
 			select {
@@ -104,11 +96,11 @@ func (w *watcher) watch() (stop func()) {
 			case <-stopped:
 				last = true
 			}
-			p := w.glanceAt(tallies)
+			p := rc.glanceAt(tallies)
 			inFlight += p.InFlight
 			if glances == glancesToAPoint || last {
 				p.InFlight = rounded(inFlight / float64(glances))
-				if w.timeline.add(p) {
+				if rc.timeline.add(p) {
 					every *= 2
 				}
 				inFlight, glances = 0, 0
@@ -122,14 +114,14 @@ func (w *watcher) watch() (stop func()) {
 }
 
 // glanceAt returns the run at this moment, and spreads each new batch over the time that it took.
-func (w *watcher) glanceAt(tallies []tally) Point {
-	p := Point{Seconds: rounded(time.Since(w.began).Seconds())}
-	for i, t := range w.transfers {
+func (rc *recorder) glanceAt(tallies []tally) Point {
+	p := Point{Seconds: rounded(time.Since(rc.began).Seconds())}
+	for i, t := range rc.transfers {
 		s, before := t.Progress.Status(), tallies[i]
 		now := tally{s.Created + s.Updated + s.Deleted, p.Seconds}
 		switch {
 		case now.rows > before.rows:
-			w.timeline.spread(float64(now.rows-before.rows), max(min(before.since, p.Seconds-s.LastWrite.Seconds()), 0), p.Seconds)
+			rc.timeline.spread(float64(now.rows-before.rows), max(min(before.since, p.Seconds-s.LastWrite.Seconds()), 0), p.Seconds)
 			tallies[i] = now
 		case s.Phase < engine.Writing && s.Sending == 0:
 			tallies[i].since = p.Seconds

@@ -61,7 +61,8 @@ func Undo(ctx context.Context, j *job.Job, opts Options, o UndoOptions) (Undoing
 	defer ud.close()
 	u := Undoing{Run: o.Run, Transfers: []undo.Account{}}
 	err := ud.undo(ctx, &u, o)
-	if u.Status = statusOf(ctx, err); err != nil {
+	u.Status = statusOf(ctx, err)
+	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		u.Error = err.Error()
 	}
@@ -69,7 +70,8 @@ func Undo(ctx context.Context, j *job.Job, opts Options, o UndoOptions) (Undoing
 }
 
 func (ud *undoer) undo(ctx context.Context, u *Undoing, o UndoOptions) (err error) {
-	if ud.state, err = ReadState(ctx, ud.job, ud.opts.State); err != nil {
+	ud.state, err = ReadState(ctx, ud.job, ud.opts.State)
+	if err != nil {
 		return err
 	}
 	transfers, err := ud.claimForUndo(ctx, u)
@@ -93,7 +95,8 @@ func (ud *undoer) undo(ctx context.Context, u *Undoing, o UndoOptions) (err erro
 		err = undoing.Decide(ctx)
 	}
 	if err == nil && o.Apply {
-		if u.Applied, err = true, ud.state.RecordUndo(ctx, ud.job.Name, u.Run); err == nil {
+		u.Applied, err = true, ud.state.RecordUndo(ctx, ud.job.Name, u.Run)
+		if err == nil {
 			err = undoing.Apply(ctx)
 		}
 	}
@@ -112,13 +115,15 @@ func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*un
 			continue
 		}
 		t := &undo.Transfer{Name: j.Name, Keep: c.UndoFor()}
-		if t.Destination, err = ud.opener.openDestination(ctx, j); err != nil {
+		t.Destination, err = ud.opener.openDestination(ctx, j)
+		if err != nil {
 			return transfers, err
 		}
 		t.Store, _ = ud.opener.connections.store(ctx, c.Name) // it has just been opened
 		name := ud.selection.stateName(&Transfer{Job: j, destination: t.Destination})
 		claim := state.Claim{Name: name, Shard: ud.opts.Shard, Reshard: ud.opts.Full, Visit: true}
-		if t.Stream, err = ud.state.Claim(ctx, claim); err != nil {
+		t.Stream, err = ud.state.Claim(ctx, claim)
+		if err != nil {
 			return transfers, err
 		}
 		transfers = append(transfers, t)

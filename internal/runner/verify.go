@@ -66,7 +66,8 @@ func Verify(ctx context.Context, j *job.Job, opts Options, repair bool, found Fo
 	var before []TransferVerdict
 	var err error
 	if repair {
-		if before, err = verifyAll(ctx, j, opts, nil); err == nil {
+		before, err = verifyAll(ctx, j, opts, nil)
+		if err == nil {
 			err = mend(ctx, j, opts, before)
 		}
 	}
@@ -77,7 +78,8 @@ func Verify(ctx context.Context, j *job.Job, opts Options, repair bool, found Fo
 		t := &v.Transfers[i]
 		t.Repaired = max(before[i].Missing+before[i].Different-t.Missing-t.Different, 0)
 	}
-	if v.Status, v.Seconds = statusOf(ctx, err), rounded(time.Since(v.Started).Seconds()); err != nil {
+	v.Status, v.Seconds = statusOf(ctx, err), rounded(time.Since(v.Started).Seconds())
+	if err != nil {
 		v.Error = err.Error()
 		return v, err
 	}
@@ -163,7 +165,8 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 		return nil, err
 	}
 	defer r.Close()
-	if r.state, err = ReadState(ctx, j, opts.State); err != nil {
+	r.state, err = ReadState(ctx, j, opts.State)
+	if err != nil {
 		return nil, err
 	}
 	scratch, err := state.Scratch(ctx)
@@ -178,10 +181,12 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 	}
 	for _, t := range r.Transfers {
 		v := TransferVerdict{Name: t.Job.Name, Time: time.Now().UTC()}
-		if t.stream, err = scratch.Claim(ctx, r.claim(t)); err == nil {
+		t.stream, err = scratch.Claim(ctx, r.claim(t))
+		if err == nil {
 			err = vf.verify(ctx, t, &v, found)
 		}
-		if verdicts = append(verdicts, v); err != nil {
+		verdicts = append(verdicts, v)
+		if err != nil {
 			return verdicts, fmt.Errorf("%s: %w", t.Job.Name, cmp.Or(context.Cause(ctx), err))
 		}
 	}
@@ -214,12 +219,14 @@ func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict,
 		}
 		return labels.add(ctx, d)
 	}}
-	if c.Reader, err = vf.readBack(t); c.Reader == nil {
+	c.Reader, err = vf.readBack(t)
+	if c.Reader == nil {
 		v.Notes = append(v.Notes, "not verified: "+t.To+" cannot be read back")
 		return err
 	}
 	vf.shareExtras(t, &c, v)
-	if v.Verdict, err = engine.Verify(ctx, vf.forEngine(t), c); v.Missing > 0 && !mendable(t.Job) {
+	v.Verdict, err = engine.Verify(ctx, vf.forEngine(t), c)
+	if v.Missing > 0 && !mendable(t.Job) {
 		v.Notes = append(v.Notes, "with no key, a row that was changed counts as missing and as extra, and cannot be repaired")
 	}
 	if err == nil {

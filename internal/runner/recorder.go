@@ -1,0 +1,75 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/state"
+)
+
+// A recorder makes the record of a run, while it goes on and when it has ended.
+type recorder struct {
+	job       *job.Job
+	opts      Options
+	transfers []*Transfer
+	began     time.Time
+	timeline  timeline
+	// earlier is how far other attempts at the run have got, or nil if this is the first.
+	earlier *Record
+}
+
+// Record returns the record of a run whose last attempt ended with that summary.
+func (r *Run) Record(s Summary) Record { return r.recorder.final(s) }
+
+// Glance returns the record of a run that is being executed, as far as it has got.
+func (r *Run) Glance() Record { return r.recorder.soFar() }
+
+func (rc *recorder) newRecord(s Summary) Record {
+	return Record{Summary: s, Timeline: rc.timeline.until(s.Seconds), Ended: time.Now().UTC(), Limit: rc.opts.Limit, Shard: rc.opts.Shard}
+}
+
+func (rc *recorder) final(s Summary) Record {
+	record := rc.newRecord(s)
+	for _, t := range rc.transfers {
+		record.Transfers = append(record.Transfers, TransferRecord{
+			From: t.From, To: t.To, Address: rc.job.Address(t.Job.Destination()), Mapping: t.mapping(), Causes: commonest(t.causes), KeyLabels: t.keyLabels,
+		})
+	}
+	return rc.withEarlier(record)
+}
+
+func (rc *recorder) soFar() Record {
+	record := rc.newRecord(Summary{Started: rc.began.UTC(), Status: Running, Seconds: rounded(time.Since(rc.began).Seconds())})
+	for _, t := range rc.transfers {
+		now := t.Progress.Status()
+		s := TransferSummary{Name: t.Job.Name, Status: Running, Counts: now.Counts}
+		select {
+		case <-t.done:
+			s.Status = statusOf(context.Background(), t.err)
+		default:
+			if now.Phase == engine.Waiting {
+				s.Status = Waiting
+			} else if now.Waiting > 0 && now.InFlight == 0 {
+				s.Notes = []string{now.Next.Reason}
+			}
+		}
+		record.Summary.Transfers = append(record.Summary.Transfers, s)
+		record.Transfers = append(record.Transfers, TransferRecord{From: t.From, To: t.To, Address: rc.job.Address(t.Job.Destination())})
+	}
+	return rc.withEarlier(record)
+}
+
+// record stores how a run by itself has ended.
+func (rc *recorder) record(ctx context.Context, store *state.Store, id string, s Summary, failure error) error {
+	if rc.opts.Within != nil {
+		return nil
+	}
+	record := rc.final(s)
+	if failure != nil {
+		record.Problem = fault.Brief(failure)
+	}
+	return store.RecordRun(ctx, id, record.encode(), s.Status == OK)
+}
