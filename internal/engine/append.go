@@ -72,7 +72,7 @@ func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFil
 	if repeated, err := in.askRegister(ctx, arrivals); repeated || err != nil {
 		return nil, err
 	}
-	if err := (idSeeder{in.intake}).seedIDs(ctx, arrivals, rows, hadOwn); err != nil {
+	if err := idSeeder(in).seedIDs(ctx, arrivals, rows, hadOwn); err != nil {
 		return nil, err
 	}
 	ours := hadOwn || slices.ContainsFunc(arrivals, func(a *arrival) bool { return !a.isNew || a.load.Found })

@@ -70,12 +70,12 @@ func (in appendIntake) beginAdded(ctx context.Context, arrivals []*arrival, rows
 	if in.Plan.ID == "" || in.empty {
 		return arrivals, nil
 	}
-	probes, err := idSeeder{in.intake}.probes(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load != nil }), rows)
+	probes, err := idSeeder(in).probes(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool { return a.load != nil }), rows)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range probes {
-		seed := idSeeder{in.intake}.seeds(p.arrival)[0]
+		seed := idSeeder(in).seeds(p.arrival)[0]
 		_, at, err := in.lookByID(ctx, p.ids(seed), nil)
 		if err != nil {
 			return nil, err
