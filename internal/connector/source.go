@@ -43,7 +43,7 @@ func (s *Source) Schema() data.Schema   { return data.Schema(s.described.Schema)
 func (s *Source) Close() error          { return nil }
 
 func (s *Source) Features() endpoint.SourceFeatures {
-	return endpoint.SourceFeatures{Marker: s, NullReader: s}
+	return endpoint.SourceFeatures{Feed: endpoint.MarkFeed(s), NullReader: s}
 }
 
 // WithNulls implements [endpoint.NullReader]. The connector applies them, so that its formulas see null too.

@@ -78,37 +78,15 @@ type Scan struct {
 	Shard   data.Shard
 	ShardBy int
 	// Since, unless it is null, leaves out the rows whose SinceColumn is less
-	// than it and is none of Also. Only a [Marker] is given one.
+	// than it and is none of Also. Only a [Feed] sets it.
 	Since       data.Value
 	Also        []data.Value
 	SinceColumn int
 	// Computed lets a source that has been handed a share of the formulas add
 	// its results as further columns, and leave null what is then not needed.
 	Computed bool
-	// Changes, if set, asks a [Tracker] for what has changed, and for the rows whose ids are in Also.
+	// Changes, if a [Feed] has set it, asks for what has changed, and for the rows whose SinceColumn is in Also.
 	Changes *Changes
-}
-
-// A Tracker is a Source that keeps a record of its changes, deletes among them.
-type Tracker interface {
-	// Track returns the column of its rows' ids if the job's watermark asks for that record, or else -1.
-	Track(watermark string) (id int, err error)
-}
-
-// Changes is a place in a Tracker's record. The scan fills in all but Since.
-type Changes struct {
-	Since, Next []byte
-	// Whole is set if every row was read, because Since was nil or too old.
-	Whole   bool
-	Deleted []data.Value
-}
-
-// A Marker is a Source that can read only what is new.
-type Marker interface {
-	// Mark is called before a scan, with what the last complete run stored, or
-	// nil. It returns the scan's Since, and what to store once the scan's rows
-	// have settled. Between them, the scans miss no row, however late it commits.
-	Mark(ctx context.Context, column int, previous []byte) (since data.Value, next []byte, err error)
 }
 
 // A Destination is a table or file that takes rows. Only its Sink writes.

@@ -17,8 +17,7 @@ type Features struct {
 
 // SourceFeatures are what a source can do beyond giving all its rows. Each is nil if it cannot.
 type SourceFeatures struct {
-	Marker     Marker
-	Tracker    Tracker
+	Feed       Feed
 	NullReader NullReader
 }
 

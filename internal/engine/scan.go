@@ -104,8 +104,8 @@ func (sc *scanner) scan(ctx context.Context, use func(*chunk) error) (*scanned, 
 			}
 			return use(c)
 		})
-	if err == nil && request.Changes != nil {
-		err = sc.watermark.noteChanges(ctx, request.Changes, s)
+	if err == nil {
+		err = sc.watermark.noteDeletes(ctx, s)
 	}
 	return s, err
 }

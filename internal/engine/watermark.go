@@ -40,7 +40,8 @@ type watermark struct {
 	mapping, lookups uint64
 	generation       int
 	stored           storedMark
-	next             []byte
+	// changes is nil unless the source's feed has narrowed the scan.
+	changes *endpoint.Changes
 
 	// For a source that cannot narrow its own scan, the engine compares ranks.
 	filtering bool
@@ -94,15 +95,15 @@ func (w *watermark) narrow(ctx context.Context, scan *endpoint.Scan) (err error)
 	if err != nil {
 		return err
 	}
-	if w.Plan.Tracked {
-		scan.Changes, scan.Also = &endpoint.Changes{Since: w.stored.Mark}, also
-		return nil
-	}
-	if marker := w.Plan.Source.Features().Marker; marker != nil {
-		scan.SinceColumn, scan.Also = w.Plan.Columns[w.column], also
-		scan.Since, w.next, err = marker.Mark(ctx, scan.SinceColumn, w.stored.Mark)
-		scan.Since = beforeRepeatedHour(scan.Since, w.Plan.Options.Zone)
-		return err
+	if feed := w.Plan.Source.Features().Feed; feed != nil {
+		narrowed := *scan
+		narrowed.SinceColumn, narrowed.Also = w.Plan.Columns[w.column], also
+		w.changes, err = feed.Narrow(ctx, &narrowed, w.stored.Mark)
+		if err != nil || w.changes != nil {
+			*scan = narrowed
+			scan.Since = beforeRepeatedHour(scan.Since, w.Plan.Options.Zone)
+			return err
+		}
 	}
 
 	w.filtering = true
@@ -134,24 +135,33 @@ func (w *watermark) watchLookups(ctx context.Context) (err error) {
 
 var errNeedsWhole = &fault.Error{Class: fault.Transient, Msg: "the source reports deletes by id, which is not the key, so all of it is read"}
 
-// noteChanges takes in what a scan learned from the source's record of its changes.
-func (w *watermark) noteChanges(ctx context.Context, c *endpoint.Changes, s *scanned) error {
-	w.next = c.Next
-	if c.Whole {
+// noteDeletes takes in the keys that the source's log reports gone, if the scan has followed one.
+func (w *watermark) noteDeletes(ctx context.Context, s *scanned) error {
+	c := w.changes
+	if c == nil || c.Key == nil || c.Whole {
 		return nil
 	}
 	s.deleted = map[data.Key]bool{}
 	if !w.Plan.Job.Deletes || len(c.Deleted) == 0 {
 		return nil
 	}
-	key := w.load.Key[0]
-	if f := w.Plan.Fields[key]; len(w.load.Key) > 1 || f.Reference != nil || f.Column != w.column {
-		return cmp.Or(w.reset(ctx), error(errNeedsWhole))
+	var places []int // in a deleted row, for each column of the key
+	for _, k := range w.load.Key {
+		f := w.Plan.Fields[k]
+		if f.Reference != nil || f.Column < 0 || !slices.Contains(c.Key, w.Plan.Columns[f.Column]) {
+			return cmp.Or(w.reset(ctx), error(errNeedsWhole))
+		}
+		places = append(places, slices.Index(c.Key, w.Plan.Columns[f.Column]))
 	}
-	column, keyer := newMapper(&w.Transfer, data.Shard{}).columns[key], data.NewKeyer(w.load.Schema[key:key+1], []int{0})
-	for _, id := range c.Deleted {
-		if v, err := column.convert(id); err == nil {
-			s.deleted[keyer.Key([]data.Value{v})] = true
+	columns := newMapper(&w.Transfer, data.Shard{}).columns
+	keyer, key := data.NewKeyer(w.keyColumns(), span(0, len(places))), make([]data.Value, len(places))
+	for _, deleted := range c.Deleted {
+		var err error
+		for i := 0; i < len(key) && err == nil; i++ {
+			key[i], err = columns[w.load.Key[i]].convert(deleted[places[i]])
+		}
+		if err == nil {
+			s.deleted[keyer.Key(key)] = true
 		}
 	}
 	return nil
@@ -223,7 +233,10 @@ func (w *watermark) advance(ctx context.Context, s *scanned) error {
 		w.Progress.note("the watermark stays where it was, so that the next run meets the same rows")
 		return nil
 	}
-	m := storedMark{Mapping: w.mapping, Generation: w.generation, Mark: w.next, Lookups: w.lookups, Attempt: w.State.Attempt()}
+	m := storedMark{Mapping: w.mapping, Generation: w.generation, Lookups: w.lookups, Attempt: w.State.Attempt()}
+	if w.changes != nil {
+		m.Mark = w.changes.Next
+	}
 	if greatest := greater(w.since, s.greatest); w.filtering && !greatest.Absent() {
 		m.Mark = data.AppendValue(nil, greatest)
 	}

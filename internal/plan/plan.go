@@ -167,10 +167,10 @@ func (p *planner) chooseMode() {
 	p.Load.Mode = mode
 
 	p.Mirror = Mirrors(t, p.table)
-	tracker := p.Ends.Source.Features().Tracker
-	if tracker != nil && t.From.Watermark != "" {
+	feed := p.Ends.Source.Features().Feed
+	if feed != nil && t.From.Watermark != "" {
 		var err error
-		if p.Watermark, err = tracker.Track(t.From.Watermark); err != nil {
+		if p.Watermark, err = feed.Log(t.From.Watermark); err != nil {
 			p.problems = append(p.problems, fault.At(t.From.At("watermark"), err))
 			return
 		}

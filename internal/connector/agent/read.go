@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/connector/wire"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/lookup"
 )
@@ -29,7 +30,7 @@ func (d *database) mark(ctx context.Context, m wire.Marking) (marked wire.Marked
 	if !wire.Within(len(source.Schema()), m.Column) {
 		return marked, wire.Malformedf("the source has no such column")
 	}
-	marked.Since, marked.Next, err = source.Features().Marker.Mark(ctx, m.Column, m.Previous)
+	marked.Since, marked.Next, err = endpoint.Mark(ctx, source, m.Column, m.Previous)
 	return marked, err
 }
 

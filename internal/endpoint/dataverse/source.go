@@ -155,14 +155,14 @@ func (c *Client) Source(ctx context.Context, name, query string) (endpoint.Sourc
 func (s *source) Place() endpoint.Place { return s.Describe().Place }
 
 func (s *source) Features() endpoint.SourceFeatures {
-	return endpoint.SourceFeatures{Tracker: s}
+	return endpoint.SourceFeatures{Feed: s}
 }
 
 // trackingNames are what a job may call the record of changes.
 var trackingNames = []string{"changes", "change_tracking", "true", "versionnumber"}
 
-// Track implements [endpoint.Tracker].
-func (s *source) Track(watermark string) (int, error) {
+// Log implements [endpoint.Feed].
+func (s *source) Log(watermark string) (int, error) {
 	switch {
 	case !slices.Contains(trackingNames, strings.ToLower(watermark)):
 		return -1, nil
@@ -172,6 +172,14 @@ func (s *source) Track(watermark string) (int, error) {
 		return -1, fault.Invalidf(fault.Pos{}, "Dataverse cannot filter the changes that it tracks").WithFix("use where in place of filter")
 	}
 	return s.Schema().Index(s.PrimaryIdAttribute), nil
+}
+
+// Narrow implements [endpoint.Feed], for change tracking alone.
+func (s *source) Narrow(_ context.Context, scan *endpoint.Scan, token []byte) (*endpoint.Changes, error) {
+	if id := s.Schema().Index(s.PrimaryIdAttribute); scan.SinceColumn == id {
+		scan.Changes = &endpoint.Changes{Since: token, Key: []int{id}}
+	}
+	return scan.Changes, nil
 }
 
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
@@ -207,7 +215,7 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 				p.Rows = slices.DeleteFunc(p.Rows, func(r record) bool {
 					deleted := strings.HasSuffix(r.text("@odata.context"), "$deletedEntity")
 					if deleted {
-						c.Deleted = append(c.Deleted, s.column(s.PrimaryIdAttribute).parse(r["id"]))
+						c.Deleted = append(c.Deleted, []data.Value{s.column(s.PrimaryIdAttribute).parse(r["id"])})
 					} else if !c.Whole {
 						seen[r.text(s.PrimaryIdAttribute)] = true
 					}

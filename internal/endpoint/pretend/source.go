@@ -53,14 +53,14 @@ func (s *source) Features() endpoint.SourceFeatures {
 	if s.place.Table == "" {
 		return endpoint.SourceFeatures{} // a file keeps no watermark of its own
 	}
-	return endpoint.SourceFeatures{Marker: s}
+	return endpoint.SourceFeatures{Feed: endpoint.MarkFeed(s)}
 }
 
 func (s *source) Mark(ctx context.Context, column int, previous []byte) (data.Value, []byte, error) {
-	if s.real == nil || s.real.Features().Marker == nil {
+	if s.real == nil {
 		return data.Value{}, nil, nil
 	}
-	return s.real.Features().Marker.Mark(ctx, column, previous)
+	return endpoint.Mark(ctx, s.real, column, previous)
 }
 
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {

@@ -69,7 +69,7 @@ func (s *source) Place() endpoint.Place {
 }
 
 func (s *source) Features() endpoint.SourceFeatures {
-	return endpoint.SourceFeatures{Marker: s, NullReader: s}
+	return endpoint.SourceFeatures{Feed: endpoint.MarkFeed(s), NullReader: s}
 }
 
 // Schema gives the columns' types, without what concerns only a write.
