@@ -39,7 +39,7 @@ func (d *destination) Describe() endpoint.Description {
 }
 
 func (d *destination) Features() endpoint.Features {
-	return endpoint.Features{Looker: d, Reader: d, Ledger: d, Respeller: d, Cascader: d, Widener: d}
+	return endpoint.Features{Finder: d, Reader: d, Ledger: d, Normalizer: d, Cascader: d, Widener: d}
 }
 
 func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error) {
@@ -61,7 +61,7 @@ func (d *destination) Empty(ctx context.Context) (bool, error) {
 	return ask(ctx, d.store, wire.Empty, d.table)
 }
 
-func (d *destination) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (found endpoint.Matches, err error) {
+func (d *destination) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (found endpoint.Matches, err error) {
 	err = d.store.retry(ctx, func() error {
 		found = endpoint.Matches{Rows: data.NewBatch(len(want))}
 		return call(ctx, d.store, wire.Look, wire.Search{Table: d.table, By: by, Want: want}, keys, func(matched []int, b *data.Batch) error {
@@ -112,16 +112,16 @@ func (d *destination) Rows(ctx context.Context, columns []string) iter.Seq2[*dat
 	})
 }
 
-// Respells implements [endpoint.Respeller].
-func (d *destination) Respells(columns []string) bool {
+// Normalizes implements [endpoint.Normalizer].
+func (d *destination) Normalizes(columns []string) bool {
 	return slices.ContainsFunc(columns, func(name string) bool { return slices.Contains(d.described.Respelled, name) })
 }
 
-// Respell implements [endpoint.Respeller].
-func (d *destination) Respell(ctx context.Context, columns []string, rows *data.Batch) (*data.Batch, error) {
+// Normalize implements [endpoint.Normalizer].
+func (d *destination) Normalize(ctx context.Context, columns []string, rows *data.Batch) (*data.Batch, error) {
 	out := &data.Batch{Cols: rows.Cols, Origins: rows.Origins}
 	err := d.store.retry(ctx, func() error {
-		return call(ctx, d.store, wire.Respell, wire.Search{Table: d.table, By: columns}, rows, func(_ wire.None, b *data.Batch) error {
+		return call(ctx, d.store, wire.Normalize, wire.Search{Table: d.table, By: columns}, rows, func(_ wire.None, b *data.Batch) error {
 			if len(b.Cols) != len(columns) || b.Len() != rows.Len() {
 				return wire.Malformedf("its rows are not those that were sent")
 			}

@@ -67,7 +67,7 @@ func (s *Source) Computes() bool { return !s.store.central }
 func (s *Source) Near(tables map[formula.Table]lookup.Table) (near []string) {
 	far := map[string]bool{}
 	for name, t := range tables {
-		remote, ok := t.Looker.(*destination)
+		remote, ok := t.Finder.(*destination)
 		far[name.Connection] = far[name.Connection] || !ok || t.Written || remote.store.link != s.store.link || remote.store.central
 	}
 	for _, connection := range slices.Sorted(maps.Keys(far)) {
@@ -93,7 +93,7 @@ func (s *Source) Computing(p *plan.Transfer, tables map[formula.Table]lookup.Tab
 	for table, schema := range p.Formulas.Tables() {
 		searched := wire.Searched{Table: table, Schema: wire.Schema(schema)}
 		if slices.Contains(work.Near, table.Connection) {
-			in := tables[table].Looker.(*destination).store.target
+			in := tables[table].Finder.(*destination).store.target
 			searched = wire.Searched{Table: table, In: in.Connection, Database: in.Database}
 		}
 		work.Tables = append(work.Tables, searched)

@@ -168,7 +168,7 @@ func TestALockBehindAConnectorIsNamedAndGivenUp(t *testing.T) {
 				t.Fatal(err)
 			}
 			db.Hold(tc.lock)
-			_, err = table.(endpoint.Looker).Empty(ctx)
+			_, err = table.(endpoint.Finder).Empty(ctx)
 			wantError(t, err, "a lock in connector://plant/erp")
 			notices.await("a lock in connector://plant/erp")
 		})

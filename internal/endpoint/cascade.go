@@ -10,7 +10,7 @@ import (
 type Cascader interface {
 	// Cascade returns the rows that would be deleted, at any depth, along with
 	// those whose columns by equal a row of keys. It leaves out the rows that the
-	// destination made by itself. keys are as for [Looker], and by is the ID
+	// destination made by itself. keys are as for [Finder], and by is the ID
 	// column where there is one.
 	//
 	// want names, by table, the columns to return: [ID] alone, where rows have

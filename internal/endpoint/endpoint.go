@@ -110,7 +110,7 @@ type Description struct {
 	// Parents are the tables of the same store that its rows must refer to.
 	Parents []string
 	// ID names the UUID column that rows are addressed by, in a destination
-	// that cannot merge. The engine then finds rows through [Looker], and sends
+	// that cannot merge. The engine then finds rows through [Finder], and sends
 	// Create and Update in place of Merge.
 	ID string
 	// Identity names the column that a reference to one of its rows holds, if there is one.
@@ -122,7 +122,7 @@ type Description struct {
 	Primary []string
 	Unique  [][]string
 	// Key, if set, is the only key that it can have. The engine then finds rows
-	// through [Looker] too, and merges only those that are missing.
+	// through [Finder] too, and merges only those that are missing.
 	Key []string
 }
 
@@ -139,19 +139,19 @@ type Linker interface {
 	Relationship(ctx context.Context, name string) (Destination, error)
 }
 
-// A Looker is a Destination that can be searched, as all are that take a mode
+// A Finder is a Destination that can be searched, as all are that take a mode
 // other than Replace.
-type Looker interface {
+type Finder interface {
 	// Empty reports whether it is missing or holds no row, at this moment.
 	Empty(ctx context.Context) (bool, error)
-	// Look returns the columns want of each row whose columns by equal a row of
+	// Find returns the columns want of each row whose columns by equal a row of
 	// keys, compared as the destination compares. keys are of those columns'
 	// types, hold no null, and may be any number. The values returned are those
 	// that conversion to the column would give.
-	Look(ctx context.Context, by []string, keys *data.Batch, want []string) (Matches, error)
+	Find(ctx context.Context, by []string, keys *data.Batch, want []string) (Matches, error)
 }
 
-// Matches are the rows that a [Looker] found, in any order.
+// Matches are the rows that a [Finder] found, in any order.
 type Matches struct {
 	Rows *data.Batch
 	Keys []int // for each row, the key that it matched

@@ -3,11 +3,11 @@ package endpoint
 // Features are what a destination can do beyond taking rows. Each is nil if it
 // cannot. A wrapper copies them, and replaces those that it must.
 type Features struct {
-	Looker     Looker
+	Finder     Finder
 	Reader     Reader
 	Ledger     Ledger
 	Register   Register
-	Respeller  Respeller
+	Normalizer Normalizer
 	Cascader   Cascader
 	Parent     Parent
 	RowChecker RowChecker

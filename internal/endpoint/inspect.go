@@ -11,27 +11,27 @@ import (
 
 // A Reader is a Destination whose rows can be read back.
 type Reader interface {
-	// Rows yields those columns of every row, with the values that [Looker] would give.
+	// Rows yields those columns of every row, with the values that [Finder] would give.
 	Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batch, error]
 }
 
-// A Respeller is a Destination that may store a value in a spelling of its own,
+// A Normalizer is a Destination that may store a value in a spelling of its own,
 // as PostgreSQL does with JSON.
-type Respeller interface {
-	// Respells reports whether it may do so in any of the columns.
-	Respells(columns []string) bool
-	// Respell returns rows of those columns as it would store them. It leaves a value that it would refuse as it is.
-	Respell(ctx context.Context, columns []string, rows *data.Batch) (*data.Batch, error)
+type Normalizer interface {
+	// Normalizes reports whether it may do so in any of the columns.
+	Normalizes(columns []string) bool
+	// Normalize returns rows of those columns as it would store them. It leaves a value that it would refuse as it is.
+	Normalize(ctx context.Context, columns []string, rows *data.Batch) (*data.Batch, error)
 }
 
-// Version can be wanted from the [Looker] of a [Parent], as if it were a column.
+// Version can be wanted from the [Finder] of a [Parent], as if it were a column.
 // It is text that changes whenever the row does, or null if there is none.
 const Version = "@version"
 
 // ID can be wanted from a [Cascader] in place of the name of a table's ID column.
 const ID = "@id"
 
-// CreatedByUs and ChangedByUs can be wanted from the [Looker] of a destination
+// CreatedByUs and ChangedByUs can be wanted from the [Finder] of a destination
 // that has an ID column. They are true if one of the connection's own users
 // created the row, or was the last to change it, also on behalf of another.
 const (

@@ -19,10 +19,10 @@ type parentEdge struct {
 }
 
 // ownAncestors returns, by their numbers, the winning rows whose parents lead back to them.
-func ownAncestors(parentEdges []parentEdge, census *mirror.Result, columns data.Schema) map[int]error {
+func ownAncestors(parentEdges []parentEdge, decided *mirror.Result, columns data.Schema) map[int]error {
 	edges := map[parent]*parentEdge{} // from a row, by one field
 	for i := range parentEdges {
-		if d := &parentEdges[i]; census.Fate(d.number) == mirror.Send || census.Fate(d.number) == mirror.Unchanged {
+		if d := &parentEdges[i]; decided.Fate(d.number) == mirror.Send || decided.Fate(d.number) == mirror.Unchanged {
 			edges[parent{d.field, d.child}] = d
 		}
 	}

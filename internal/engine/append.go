@@ -37,7 +37,7 @@ func (a *arrival) what() string { return cmp.Or(a.file.Origin, "the source") }
 
 // beginAppend decides which load each arrival is, and joins its rows to those that have landed.
 // It returns nil if the source has been appended before, and another since.
-func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
+func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFile, planner *mirror.ChangePlanner) (*mirror.Result, error) {
 	hadOwn := in.book.HasOwn()
 	arrivals := in.arrivals(s)
 	var undecided []*arrival
@@ -60,7 +60,7 @@ func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFil
 	}
 	var result *mirror.Result
 	if compared != nil {
-		if result, err = in.join(ctx, census, compared); err != nil {
+		if result, err = in.join(ctx, planner, compared); err != nil {
 			return nil, err
 		}
 	}
@@ -98,15 +98,15 @@ func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFil
 	if result != nil && landed == nil && result.Held == result.Missing && in.Plan.ID == "" {
 		return result, nil
 	}
-	return in.join(ctx, census, landed)
+	return in.join(ctx, planner, landed)
 }
 
-func (in appendIntake) join(ctx context.Context, census *mirror.Census, of []*loads.Load) (*mirror.Result, error) {
+func (in appendIntake) join(ctx context.Context, planner *mirror.ChangePlanner, of []*loads.Load) (*mirror.Result, error) {
 	known, err := in.landed(ctx, of)
 	if err != nil {
 		return nil, err
 	}
-	return census.Resolve(ctx, known, true, nil)
+	return planner.Resolve(ctx, known, true, nil)
 }
 
 func (in appendIntake) arrivals(s *scanned) (arrivals []*arrival) {

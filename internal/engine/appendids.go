@@ -195,7 +195,7 @@ func (in idSeeder) holdsAny(ctx context.Context, columns data.Schema, rows *data
 	if by == nil || rows.Len() == 0 {
 		return false, nil
 	}
-	found, err := in.looker.Look(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
+	found, err := in.finder.Find(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
 	for i, k := range found.Keys {
 		if held := found.Rows.Row(i, nil); held[len(columns)].Bool() && sameCells(rows.Row(k, nil), held) {
 			return true, err

@@ -112,7 +112,7 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 	if rows == nil {
 		return nil, nil
 	}
-	matches, err := w.looker.Look(ctx, []string{w.Plan.ID}, idBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
+	matches, err := w.finder.Find(ctx, []string{w.Plan.ID}, idBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
 	if err != nil {
 		return nil, err
 	}

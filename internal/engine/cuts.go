@@ -59,7 +59,7 @@ func (s *suspicion) digest(ctx context.Context) (string, error) {
 }
 
 // suspectCuts doubts the keys that the files have lost from their ends, until a later and different source lacks them too.
-func (s *suspicion) suspectCuts(ctx context.Context, census *mirror.Result, refused map[int]error) (err error) {
+func (s *suspicion) suspectCuts(ctx context.Context, decided *mirror.Result, refused map[int]error) (err error) {
 	if s.next.Files, err = s.fileEnds(ctx); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *suspicion) suspectCuts(ctx context.Context, census *mirror.Result, refu
 			d.Reason, whole = end.Name+" ends within a line, and may have been cut short", true
 		}
 		pick := func(c *candidate) bool { return (whole || inTail(c)) && (torn || c.cut || !confirmed(c)) }
-		cutRow := torn && !s.AllowDeletes && s.isCutRow(s.scan.files[i], census, lost != nil)
+		cutRow := torn && !s.AllowDeletes && s.isCutRow(s.scan.files[i], decided, lost != nil)
 		if !cutRow && !slices.ContainsFunc(s.candidates, pick) {
 			continue
 		}
@@ -113,8 +113,8 @@ var errCutRow = &fault.Error{
 }
 
 // isCutRow reports whether a file's last row would write what may be only the start of it.
-func (s *suspicion) isCutRow(t *tally, census *mirror.Result, rowsLost bool) bool {
-	return t.ends && census.Fate(t.last) == mirror.Send && (rowsLost || census.Loaded(t.last))
+func (s *suspicion) isCutRow(t *tally, decided *mirror.Result, rowsLost bool) bool {
+	return t.ends && decided.Fate(t.last) == mirror.Send && (rowsLost || decided.Loaded(t.last))
 }
 
 // settled returns what tells the keys that are not of a suspect.

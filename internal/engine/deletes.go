@@ -65,11 +65,11 @@ func newDeletion(t *task, w *watermark) *deletion {
 }
 
 // decide chooses the rows to delete. It adds to refused a row of the source that may have been cut short.
-func (d *deletion) decide(ctx context.Context, s *scanned, census *mirror.Result, refused map[int]error) error {
+func (d *deletion) decide(ctx context.Context, s *scanned, decided *mirror.Result, refused map[int]error) error {
 	if !d.Plan.Job.Deletes {
 		return nil
 	}
-	err := d.findCandidates(ctx, s, census)
+	err := d.findCandidates(ctx, s, decided)
 	if d.KeepRows || d.Limit > 0 {
 		if len(d.candidates) > 0 && !d.KeepRows {
 			d.Progress.note("nothing was deleted, because of --limit")
@@ -84,14 +84,14 @@ func (d *deletion) decide(ctx context.Context, s *scanned, census *mirror.Result
 	if err != nil {
 		return err
 	}
-	if err := d.dropStrangers(ctx, census, suspicion); err != nil {
+	if err := d.dropStrangers(ctx, decided, suspicion); err != nil {
 		return err
 	}
-	limit := d.overLimit(s, census)
+	limit := d.overLimit(s, decided)
 	if limit != nil {
 		d.suspect(limit.Msg, func(*candidate) bool { return true })
 	}
-	if err := suspicion.mark(ctx, census, refused); err != nil {
+	if err := suspicion.mark(ctx, decided, refused); err != nil {
 		return err
 	}
 	if limit == nil || d.AllowDeletes {
@@ -108,13 +108,13 @@ func (d *deletion) decide(ctx context.Context, s *scanned, census *mirror.Result
 	return d.list(ctx, held)
 }
 
-func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirror.Result) error {
-	if census.Missing == 0 || s.deleted != nil && len(s.deleted) == 0 {
+func (d *deletion) findCandidates(ctx context.Context, s *scanned, decided *mirror.Result) error {
+	if decided.Missing == 0 || s.deleted != nil && len(s.deleted) == 0 {
 		return nil
 	}
 	key := make([]data.Value, len(d.load.Key))
 	return d.log.Replay(ctx, func(n int, e *mirror.Entry) error {
-		if !census.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
+		if !decided.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
 			return nil
 		}
 		d.candidates = append(d.candidates, &candidate{key: e.Key, id: e.ID, values: slices.Clone(e.Values), fields: slices.Clone(e.Fields)})
@@ -124,11 +124,11 @@ func (d *deletion) findCandidates(ctx context.Context, s *scanned, census *mirro
 }
 
 // dropStrangers leaves only the candidates that are still there, and that no other transfer holds.
-func (d *deletion) dropStrangers(ctx context.Context, census *mirror.Result, s *suspicion) error {
+func (d *deletion) dropStrangers(ctx context.Context, decided *mirror.Result, s *suspicion) error {
 	// A lost create that lands after the delete would bring the row back.
 	var until time.Time
 	for _, c := range d.candidates {
-		until = later(until, census.Doubt(c.key).Until)
+		until = later(until, decided.Doubt(c.key).Until)
 	}
 	if err := d.Progress.outwait(ctx, until); err != nil {
 		return err
@@ -190,7 +190,7 @@ func (d *deletion) by() []string {
 // lookEach calls visit with those columns of each candidate's row, or with nil if it has none.
 func (d *deletion) lookEach(ctx context.Context, want []string, visit func(c *candidate, held []data.Value)) error {
 	for some, keys := range d.batches(d.candidates) {
-		found, err := d.looker.Look(ctx, d.by(), keys, want)
+		found, err := d.finder.Find(ctx, d.by(), keys, want)
 		if err != nil {
 			return err
 		}
@@ -229,9 +229,9 @@ func (d *deletion) suspect(reason string, pick func(*candidate) bool) {
 }
 
 // overLimit returns why there are too many candidates to delete any, or nil.
-func (d *deletion) overLimit(s *scanned, census *mirror.Result) *fault.Error {
-	j, shards, missing, loaded := d.Plan.Job, d.load.Shard.Of(), len(d.candidates), census.Held-d.absent
-	most := (census.Held + 9) / 10
+func (d *deletion) overLimit(s *scanned, decided *mirror.Result) *fault.Error {
+	j, shards, missing, loaded := d.Plan.Job, d.load.Shard.Of(), len(d.candidates), decided.Held-d.absent
+	most := (decided.Held + 9) / 10
 	if j.MaxDeletes != nil {
 		most = (*j.MaxDeletes + shards - 1) / shards
 	}

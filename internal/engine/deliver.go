@@ -4,26 +4,26 @@ import (
 	"context"
 )
 
-// deliver carries out what the census decided.
+// deliver carries out what the change planner decided.
 func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) error {
-	census := planned.census
-	planned.refused = ownAncestors(planned.rows.parentEdges, census, r.load.Schema)
+	decided := planned.decided
+	planned.refused = ownAncestors(planned.rows.parentEdges, decided, r.load.Schema)
 	if err := planned.refuseTwins(); err != nil {
 		return err
 	}
 	gone := newDeletion(r.task, r.memory.watermark)
-	if err := gone.decide(ctx, s, census, planned.refused); err != nil {
+	if err := gone.decide(ctx, s, decided, planned.refused); err != nil {
 		return err
 	}
 	if err := planned.tidyLog(ctx); err != nil {
 		return err
 	}
-	if census.Sending > 0 || len(gone.rows) > 0 {
+	if decided.Sending > 0 || len(gone.rows) > 0 {
 		if err := r.memory.beginWriting(ctx); err != nil {
 			return err
 		}
 	}
-	if census.Sending > 0 {
+	if decided.Sending > 0 {
 		if err := r.openNests(ctx, planned.rows.file); err != nil {
 			return err
 		}
@@ -31,7 +31,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	if err := r.output.open(ctx); err != nil {
 		return err
 	}
-	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Writing, int64(census.Sending) })
+	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Writing, int64(decided.Sending) })
 
 	// Deletes go first. Afterwards, one could take a new row whose key the
 	// destination holds equal to an old one's.
@@ -42,7 +42,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 		return err
 	}
 	r.written.created.begin(planned.rows.count)
-	w := r.newWriter(ctx, r.output, census.Sending)
+	w := r.newWriter(ctx, r.output, decided.Sending)
 	return w.finish(w.queueWinners(planned))
 }
 

@@ -66,13 +66,13 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	if err != nil {
 		return err
 	}
-	var mark mirror.Mark
+	var pending mirror.PendingPage
 	if d.log != nil {
 		doubts := mirror.NewPage(p.len(), 0)
 		for i := range p.len() {
 			d.logRow(&doubts, i, d.doubt(), until, false)
 		}
-		mark, err = d.log.Record(ctx, doubts)
+		pending, err = d.log.Record(ctx, doubts)
 	} else {
 		err = fence.Confirm(ctx) // as recording the doubts would have
 	}
@@ -90,9 +90,9 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 				return err
 			}
 		}
-		return d.settle(ctx, mark, result, until)
+		return d.settle(ctx, pending, result, until)
 	case !mayHaveLanded(err):
-		return cmp.Or(mark.Settle(ctx, mirror.Page{}), pages.withdraw(ctx), err)
+		return cmp.Or(pending.Settle(ctx, mirror.Page{}), pages.withdraw(ctx), err)
 	}
 	d.Progress.wrote.Store(true)
 	for i := range p.states {
@@ -181,7 +181,7 @@ const (
 )
 
 // settle records a write's result, and leaves in the batch the rows to try again.
-func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint.Result, until int64) error {
+func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, result endpoint.Result, until int64) error {
 	p := d.batch
 	fates := make([]uint8, p.len())
 	for _, i := range result.Superseded {
@@ -219,7 +219,7 @@ func (d *delivery) settle(ctx context.Context, mark mirror.Mark, result endpoint
 		}
 	}
 	d.Progress.wrote.Store(true)
-	if err := mark.Settle(ctx, page); err != nil {
+	if err := pending.Settle(ctx, page); err != nil {
 		return err
 	}
 	if err := d.count(ctx, done, result); err != nil {

@@ -2,7 +2,7 @@
 //
 //	check what the state says    memory, in audit.go
 //	read, evaluate, convert      scanner and mapper
-//	pick winners, skip           mirror.Census, and for an append or once the intake
+//	pick winners, skip           mirror.ChangePlanner, and for an append or once the intake
 //	delete                       deletion, on the evidence of a suspicion
 //	match, write, settle         writer, with a comparer and a delivery for each batch
 //	link, set states             second.go

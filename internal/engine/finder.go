@@ -10,17 +10,17 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 )
 
-// A finder looks rows up in a destination.
-type finder struct {
-	looker endpoint.Looker // nil for a file
+// A rowFinder looks rows up in a destination.
+type rowFinder struct {
+	finder endpoint.Finder // nil for a file
 	// id is the column that rows are addressed by, if there is one.
 	id string
 	// extra are the columns that follow those wanted: the id and, for the journal, the version and the authors.
 	extra []string
 }
 
-func newFinder(t *Transfer) finder {
-	f := finder{looker: t.Plan.Destination.Features().Looker, id: t.Plan.ID}
+func newRowFinder(t *Transfer) rowFinder {
+	f := rowFinder{finder: t.Plan.Destination.Features().Finder, id: t.Plan.ID}
 	if f.id != "" {
 		f.extra = []string{f.id}
 	}
@@ -37,12 +37,12 @@ const (
 )
 
 // look finds the rows whose columns by equal those of keys.
-func (f *finder) look(ctx context.Context, by []string, keys *data.Batch, want []string) (held *data.Batch, at []int, err error) {
+func (f *rowFinder) look(ctx context.Context, by []string, keys *data.Batch, want []string) (held *data.Batch, at []int, err error) {
 	at = slices.Repeat([]int{none}, keys.Len())
 	if keys.Len() == 0 {
 		return nil, at, nil
 	}
-	matches, err := f.looker.Look(ctx, by, keys, slices.Concat(want, f.extra))
+	matches, err := f.finder.Find(ctx, by, keys, slices.Concat(want, f.extra))
 	for row, key := range matches.Keys {
 		if at[key] == none {
 			at[key] = row
@@ -53,7 +53,7 @@ func (f *finder) look(ctx context.Context, by []string, keys *data.Batch, want [
 	return matches.Rows, at, err
 }
 
-func (f *finder) lookByID(ctx context.Context, ids []uuid.UUID, want []string) (*data.Batch, []int, error) {
+func (f *rowFinder) lookByID(ctx context.Context, ids []uuid.UUID, want []string) (*data.Batch, []int, error) {
 	return f.look(ctx, []string{f.id}, idBatch(ids), want)
 }
 

@@ -109,7 +109,7 @@ func (in *intake) voidIfEmptied(ctx context.Context) error {
 		return nil
 	}
 	// Another shard may have added those rows since the table was found empty.
-	if empty, err := in.looker.Empty(ctx); err != nil || !empty {
+	if empty, err := in.finder.Empty(ctx); err != nil || !empty {
 		return err
 	}
 	for _, l := range lost {

@@ -25,18 +25,18 @@ func (m *memory) keepsLastRows() bool {
 	return m.log == nil && m.keyed() && m.Plan.Job.To.File == "" && (m.Plan.Watermark >= 0 || m.Once != nil)
 }
 
-func (m *memory) rememberLastRows(ctx context.Context, rows *rowFile, census *mirror.Result) error {
+func (m *memory) rememberLastRows(ctx context.Context, rows *rowFile, decided *mirror.Result) error {
 	if c := m.Progress.Counts(); !m.keepsLastRows() || c.Created+c.Updated == 0 {
 		return nil
 	}
 	first := rows.count
 	for n := 0; first > 0 && n < keptRows; first-- {
-		if census.Fate(first-1) == mirror.Send {
+		if decided.Fate(first-1) == mirror.Send {
 			n++
 		}
 	}
 	keys := data.NewBatch(len(m.load.Schema))
-	for row, err := range rows.rowsFrom(first, func(n int) bool { return census.Fate(n) == mirror.Send }) {
+	for row, err := range rows.rowsFrom(first, func(n int) bool { return decided.Fate(n) == mirror.Send }) {
 		if err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func (w *writer) queueWinners(planned *plannedRows) error {
 	if w.Plan.Matches {
 		return w.matchAndQueue(planned, func(n int) bool { return planned.refused[n] == nil })
 	}
-	needsMatch := func(n int) bool { return planned.rows.waiting[n] || planned.census.Compares(n) }
+	needsMatch := func(n int) bool { return planned.rows.waiting[n] || planned.decided.Compares(n) }
 	queue, anyNeedsMatch := w.queue(queueKey{op: endpoint.Merge}), false
 	for row, err := range planned.winners(func(n int) bool {
 		matched := needsMatch(n)
@@ -75,7 +75,7 @@ func (w *writer) matchAndQueue(planned *plannedRows, want func(n int) bool) erro
 	sweep := func(rows iter.Seq2[*storedRow, error]) error {
 		return inorder.Work(w.workers.ctx, matchAhead, func(context.Context) iter.Seq2[*writeBatch, error] {
 			return inBatches(rows, size, func(row *storedRow) bool {
-				d := planned.census.Doubt(row.key)
+				d := planned.decided.Doubt(row.key)
 				row.id, row.uncertain = d.ID, d.ID != uuid.Nil
 				if w.appending() && !row.uncertain {
 					row.id, row.derived = derivedID(w.intake.loadOf(row.origin.File).Seed, row.key), true

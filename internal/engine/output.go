@@ -46,8 +46,8 @@ func (o *output) open(ctx context.Context) (err error) {
 }
 
 func (o *output) commit(ctx context.Context) error {
-	if c := o.Progress.Counts(); o.load.Mode == endpoint.Replace && o.looker != nil && c.Created+c.Updated+c.Unchanged == 0 {
-		if empty, err := o.looker.Empty(ctx); err != nil || !empty {
+	if c := o.Progress.Counts(); o.load.Mode == endpoint.Replace && o.finder != nil && c.Created+c.Updated+c.Unchanged == 0 {
+		if empty, err := o.finder.Empty(ctx); err != nil || !empty {
 			return cmp.Or(err, error(&fault.Error{
 				Msg: fmt.Sprintf("no row came through, so %s was left as it is", o.Plan.Destination.Describe().Place),
 				Fix: "check that the source is complete",
@@ -72,7 +72,7 @@ func (o *output) settleTokens(ctx context.Context) error {
 	if !o.appending() || o.Plan.ID != "" || o.probing {
 		return nil
 	}
-	return mirror.Open(o.State).Unsettled(ctx, func(mark mirror.Mark, entries []mirror.Entry) error {
+	return mirror.Open(o.State).Unsettled(ctx, func(pending mirror.PendingPage, entries []mirror.Entry) error {
 		if err := o.open(ctx); err != nil {
 			return err
 		}
@@ -90,6 +90,6 @@ func (o *output) settleTokens(ctx context.Context) error {
 				page.Add(&e)
 			}
 		}
-		return mark.Settle(ctx, page)
+		return pending.Settle(ctx, page)
 	})
 }

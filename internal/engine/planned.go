@@ -10,19 +10,19 @@ import (
 	"github.com/sluice/sluice/internal/mirror"
 )
 
-// plannedRows are the source's rows, with what the census has decided for each.
+// plannedRows are the source's rows, with what the change planner has decided for each.
 type plannedRows struct {
 	*task
-	rows   *rowFile
-	census *mirror.Result
-	intake *intake // nil unless the transfer appends, or takes files once
+	rows    *rowFile
+	decided *mirror.Result
+	intake  *intake // nil unless the transfer appends, or takes files once
 	// refused has, by their numbers, the rows that must not be written after all.
 	refused map[int]error
 }
 
 // winners yields the rows to send, of those that want picks by their number.
 func (p *plannedRows) winners(want func(int) bool) iter.Seq2[*storedRow, error] {
-	return p.recalled(func(n int) bool { return p.census.Fate(n) == mirror.Send && want(n) })
+	return p.recalled(func(n int) bool { return p.decided.Fate(n) == mirror.Send && want(n) })
 }
 
 // recalled yields the rows that want picks, with what is known of their keys.
@@ -42,12 +42,12 @@ func (p *plannedRows) recalled(want func(int) bool) iter.Seq2[*storedRow, error]
 // recall completes a row's state with what is known of its key.
 func (p *plannedRows) recall(row *storedRow) (err error) {
 	if p.appending() {
-		row.key, row.hash = row.key.Nth(p.census.Nth(row.number)), p.intake.loadOf(row.origin.File).Tag()
+		row.key, row.hash = row.key.Nth(p.decided.Nth(row.number)), p.intake.loadOf(row.origin.File).Tag()
 		return nil
 	}
-	row.loaded = p.census.Loaded(row.number)
-	if p.census.Compares(row.number) || p.census.LacksFields(row.number) {
-		row.base, err = p.census.Base(row.number)
+	row.loaded = p.decided.Loaded(row.number)
+	if p.decided.Compares(row.number) || p.decided.LacksFields(row.number) {
+		row.base, err = p.decided.Base(row.number)
 	}
 	if err == nil && row.base != nil && row.base.Key != row.key {
 		return &fault.Error{Msg: "another process changed the transfer's state during the run", Fix: "run again"}
@@ -64,14 +64,14 @@ func (p *plannedRows) tidyLog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The log is rewritten before anything is added to it, while the census still numbers it.
+	// The log is rewritten before anything is added to it, while the change planner still numbers it.
 	const slack = 4096
-	if p.census.Outdated > p.census.Held/2+slack || shared && p.census.Filtered > 0 {
+	if p.decided.Outdated > p.decided.Held/2+slack || shared && p.decided.Filtered > 0 {
 		err := p.log.Rewrite(ctx, func(n int, e *mirror.Entry) bool {
-			if shared && p.census.IsFiltered(n) {
+			if shared && p.decided.IsFiltered(n) {
 				demote(e, mirror.Stale) // a sibling has the row for now
 			}
-			return p.census.Needs(n, e)
+			return p.decided.Needs(n, e)
 		})
 		if err != nil {
 			return err
@@ -82,12 +82,12 @@ func (p *plannedRows) tidyLog(ctx context.Context) error {
 
 // learnFields records the fields of the unchanged rows whose entries have only the hash of the whole.
 func (p *plannedRows) learnFields(ctx context.Context) error {
-	if p.census.Fieldless == 0 {
+	if p.decided.Fieldless == 0 {
 		return nil
 	}
 	m := newMerger(p.Plan)
 	var page mirror.Page
-	for row, err := range p.recalled(p.census.LacksFields) {
+	for row, err := range p.recalled(p.decided.LacksFields) {
 		if err == nil && page.Full() {
 			_, err = p.log.Record(ctx, page)
 			page = mirror.Page{}
@@ -107,13 +107,13 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 	var fates [4]int64
 	for n := range p.rows.count {
 		// A reference that found no row last time may find one once the others are loaded.
-		if fate := p.census.Fate(n); fate == mirror.Unchanged && p.rows.waiting[n] {
+		if fate := p.decided.Fate(n); fate == mirror.Unchanged && p.rows.waiting[n] {
 			owed.add(&rowState{number: n})
 		} else {
 			fates[fate]++
 		}
 	}
-	p.Progress.superseded.Add(fates[mirror.Repeated] + fates[mirror.Overruled] - int64(len(p.census.Twins)))
+	p.Progress.superseded.Add(fates[mirror.Repeated] + fates[mirror.Overruled] - int64(len(p.decided.Twins)))
 	if p.load.Mode == endpoint.InsertOnly {
 		p.Progress.filtered.Add(fates[mirror.Unchanged])
 	} else {
@@ -128,7 +128,7 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 		cause = "a row with the same key is newer"
 	}
 	for row, err := range p.rows.rows(func(n int) bool {
-		return p.census.Fate(n) == mirror.Overruled || p.census.Fate(n) == mirror.Send && p.refused[n] != nil
+		return p.decided.Fate(n) == mirror.Overruled || p.decided.Fate(n) == mirror.Send && p.refused[n] != nil
 	}) {
 		if err != nil {
 			return err

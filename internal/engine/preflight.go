@@ -62,9 +62,9 @@ func (r *run) preflightAppend(ctx context.Context) error {
 	file := spill.New(r.State.Dir())
 	defer file.Close()
 	defer r.memory.close()
-	s, rows, census, err := r.scanAll(ctx, file)
+	s, rows, planner, err := r.scanAll(ctx, file)
 	if err == nil {
-		_, err = r.choose(ctx, s, rows, census)
+		_, err = r.choose(ctx, s, rows, planner)
 	}
 	return err
 }

@@ -41,7 +41,7 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 	defer abandon()
 	p := &plan.Transfer{Job: &job.Transfer{}, Destination: v.Destination, Load: v.Load, ID: v.Destination.Describe().ID, Matches: true, Watermark: -1, FileMark: -1}
 	t := &task{Transfer: Transfer{Plan: p, State: v.State, Progress: v.Progress}, load: v.Load, log: mirror.Open(v.State)}
-	t.finder = newFinder(&t.Transfer)
+	t.rowFinder = newRowFinder(&t.Transfer)
 	refused := map[int]data.Reject{}
 	t.rejects = newRejects(func(_ context.Context, rejects []data.Reject, _ bool) error {
 		for _, reject := range rejects {

@@ -131,10 +131,10 @@ func (t *task) newRowFile(f *spill.File) *rowFile {
 	return &rowFile{file: f, logged: t.recordsKeys(), width: len(t.load.Schema), waiting: map[int]bool{}}
 }
 
-// add keeps a chunk's rows, and counts them in the census if there is one.
-func (s *rowFile) add(c *chunk, census *mirror.Census) error {
-	for i := 0; census != nil && i < len(c.facts); i++ {
-		if err := census.AddRow(&c.facts[i]); err != nil {
+// add keeps a chunk's rows, and counts them in the change planner if there is one.
+func (s *rowFile) add(c *chunk, planner *mirror.ChangePlanner) error {
+	for i := 0; planner != nil && i < len(c.facts); i++ {
+		if err := planner.AddRow(&c.facts[i]); err != nil {
 			return err
 		}
 	}
@@ -146,7 +146,7 @@ func (s *rowFile) add(c *chunk, census *mirror.Census) error {
 		s.parentEdges = append(s.parentEdges, d)
 	}
 	for _, key := range c.present {
-		if err := census.AddPresent(key.Key, key.filtered); err != nil {
+		if err := planner.AddPresent(key.Key, key.filtered); err != nil {
 			return err
 		}
 	}

@@ -64,11 +64,11 @@ func (r *run) run(ctx context.Context) (err error) {
 func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 	file := spill.New(r.State.Dir())
 	defer file.Close()
-	s, rows, census, err := r.scanAll(ctx, file)
+	s, rows, planner, err := r.scanAll(ctx, file)
 	if err != nil {
 		return nil, err
 	}
-	result, err := r.choose(ctx, s, rows, census)
+	result, err := r.choose(ctx, s, rows, planner)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 		r.Progress.unchanged.Add(int64(rows.count))
 		return s, nil
 	}
-	planned := &plannedRows{task: r.task, rows: rows, census: result, intake: r.memory.intake}
+	planned := &plannedRows{task: r.task, rows: rows, decided: result, intake: r.memory.intake}
 	if err := r.deliver(ctx, s, planned); err != nil {
 		return nil, err
 	}
@@ -104,9 +104,9 @@ func (r *run) newWriter(ctx context.Context, out *output, rows int) *writer {
 	})
 }
 
-// scanAll audits the state, and reads the source into a row file and a census.
-func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *rowFile, census *mirror.Census, err error) {
-	census = mirror.NewCensus(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: spelledKey(r.load)})
+// scanAll audits the state, and reads the source into a row file and a change planner.
+func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *rowFile, planner *mirror.ChangePlanner, err error) {
+	planner = mirror.NewChangePlanner(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: spelledKey(r.load)})
 	rows = r.newRowFile(file)
 
 	// Only a watermark makes the scan depend on what the audit finds.
@@ -116,18 +116,18 @@ func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *
 	}
 	g.Go(func() error { return r.memory.audit(scanning) })
 	g.Go(func() (err error) {
-		s, err = r.scanner.scan(scanning, func(c *chunk) error { return rows.add(c, census) })
+		s, err = r.scanner.scan(scanning, func(c *chunk) error { return rows.add(c, planner) })
 		return err
 	})
 	err = g.Wait()
-	return s, rows, census, err
+	return s, rows, planner, err
 }
 
 // choose decides which rows to send. It returns nil if the source has been appended before.
-func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, census *mirror.Census) (*mirror.Result, error) {
+func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, planner *mirror.ChangePlanner) (*mirror.Result, error) {
 	if r.appending() {
 		r.memory.closeSnapshot()
-		return appendIntake{r.memory.intake}.beginAppend(ctx, s, rows, census)
+		return appendIntake{r.memory.intake}.beginAppend(ctx, s, rows, planner)
 	}
 	if r.Once != nil {
 		if err := r.memory.intake.beginFiles(ctx); err != nil {
@@ -137,7 +137,7 @@ func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, census *mir
 	if err := r.memory.adoptFileMark(ctx, rows); err != nil {
 		return nil, err
 	}
-	return census.Resolve(ctx, r.memory.known, r.Plan.Mirror, rows.waiting)
+	return planner.Resolve(ctx, r.memory.known, r.Plan.Mirror, rows.waiting)
 }
 
 // finish moves the marks, now that every row has settled.

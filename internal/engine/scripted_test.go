@@ -67,7 +67,7 @@ func (scriptedTable) Describe() endpoint.Description {
 	}
 }
 
-func (t scriptedTable) Features() endpoint.Features { return endpoint.Features{Looker: t} }
+func (t scriptedTable) Features() endpoint.Features { return endpoint.Features{Finder: t} }
 
 func (scriptedTable) Propose(wanted data.Schema, _ []int) (data.Schema, error) { return wanted, nil }
 
@@ -81,7 +81,7 @@ func (t scriptedTable) Empty(context.Context) (bool, error) {
 	return len(t.rows) == 0, nil
 }
 
-func (t scriptedTable) Look(_ context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (t scriptedTable) Find(_ context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	found := endpoint.Matches{Rows: data.NewBatch(len(want))}

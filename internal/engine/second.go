@@ -118,7 +118,7 @@ func (w *writer) queueOwed(planned *plannedRows, owed map[int]firstPass) error {
 	}
 	resolver := newResolver(&w.Transfer, nil)
 	linkAndMatch := func(ctx context.Context, b *writeBatch) (found, error) {
-		linked, err := w.link(ctx, resolver, b, planned.census)
+		linked, err := w.link(ctx, resolver, b, planned.decided)
 		if err != nil || linked.rows == nil {
 			return found{}, err
 		}
@@ -128,7 +128,7 @@ func (w *writer) queueOwed(planned *plannedRows, owed map[int]firstPass) error {
 }
 
 // link fills in the references that waited. It returns the rows that may need a write.
-func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, census *mirror.Result) (*writeBatch, error) {
+func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, decided *mirror.Result) (*writeBatch, error) {
 	rows := make([][]data.Value, p.len())
 	asking, inputs := make([][]int, len(w.load.Schema)), make([][][]data.Value, len(w.load.Schema))
 	for i := range rows {
@@ -167,7 +167,7 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, ce
 		if !t.waiting.Absent() {
 			t.hash = h.sum(rows[i], nil)
 		}
-		if t.hash == before && census.Fate(t.number) == mirror.Unchanged {
+		if t.hash == before && decided.Fate(t.number) == mirror.Unchanged {
 			w.Progress.unchanged.Add(1)
 		} else {
 			linked.add(p.rows.Origins[i], rows[i], nil, &t)

@@ -95,7 +95,7 @@ func (d *deletion) newSuspicion(ctx context.Context, scan *scanned) (*suspicion,
 }
 
 // mark suspects the candidates that there is evidence for. It adds to refused a row that may have been cut short.
-func (s *suspicion) mark(ctx context.Context, census *mirror.Result, refused map[int]error) error {
+func (s *suspicion) mark(ctx context.Context, decided *mirror.Result, refused map[int]error) error {
 	if s.scan.deleted != nil {
 		return nil // the source has said which rows are gone
 	}
@@ -110,7 +110,7 @@ func (s *suspicion) mark(ctx context.Context, census *mirror.Result, refused map
 		return err
 	}
 	if s.Plan.Job.From.File != "" {
-		return s.suspectCuts(ctx, census, refused)
+		return s.suspectCuts(ctx, decided, refused)
 	}
 	return s.askSource(ctx)
 }

@@ -10,7 +10,7 @@ import (
 // A task is what every part of a run is given: the transfer, and where its writes and rejects are recorded.
 type task struct {
 	Transfer
-	finder
+	rowFinder
 	load endpoint.Load
 	// ledger is the destination's own, or nil.
 	ledger  endpoint.Ledger
@@ -23,7 +23,7 @@ type task struct {
 }
 
 func newTask(transfer Transfer) *task {
-	t := &task{Transfer: transfer, finder: newFinder(&transfer), load: transfer.Plan.Load}
+	t := &task{Transfer: transfer, rowFinder: newRowFinder(&transfer), load: transfer.Plan.Load}
 	t.load.Shard = t.State.Shard()
 	t.load.Owner = t.State.Owner()
 	t.load.Nests = t.Children != nil
@@ -50,7 +50,7 @@ func (t *task) checkOptions() error {
 	switch replacing := t.load.Mode == endpoint.Replace; {
 	case replacing && !t.load.Shard.Whole():
 		return fault.Invalidf(fault.Pos{}, "--shard cannot go with a destination that is written anew: each shard would replace the others' rows")
-	case replacing && t.Limit > 0 && t.looker != nil:
+	case replacing && t.Limit > 0 && t.finder != nil:
 		return fault.Invalidf(fault.Pos{}, "--limit cannot go with mode replace: the table would lose its other rows")
 	}
 	return nil

@@ -64,7 +64,7 @@ func (p *mapping) countAdjusted(field int) {
 
 // refuseTwins adds to refused each row that has a twin, with an error that names it.
 func (p *plannedRows) refuseTwins() error {
-	if len(p.census.Twins) == 0 {
+	if len(p.decided.Twins) == 0 {
 		return nil
 	}
 	type twin struct {
@@ -72,13 +72,13 @@ func (p *plannedRows) refuseTwins() error {
 		origin data.Origin
 	}
 	twins := map[int]twin{}
-	for row, err := range p.rows.rows(func(n int) bool { _, ok := p.census.Twins[n]; return ok }) {
+	for row, err := range p.rows.rows(func(n int) bool { _, ok := p.decided.Twins[n]; return ok }) {
 		if err != nil {
 			return err
 		}
 		twins[row.number] = twin{keyText(row.values, p.load.Key), row.origin}
 	}
-	for n, m := range p.census.Twins {
+	for n, m := range p.decided.Twins {
 		other := twins[m]
 		p.refused[n] = endpoint.ErrKeyTaken(fmt.Sprintf("%q at %s", other.key, other.origin))
 		if other.key == twins[n].key {

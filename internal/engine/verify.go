@@ -129,9 +129,9 @@ func (j *join) readSource(ctx context.Context) error {
 	keyed := len(j.load.Key) > 0
 	file := spill.New(j.State.Dir())
 	defer file.Close()
-	census, rows := mirror.NewCensus(file, mirror.Rules{Ranked: j.load.Newest >= 0, Spelled: spelledKey(j.load)}), j.newRowFile(file)
+	planner, rows := mirror.NewChangePlanner(file, mirror.Rules{Ranked: j.load.Newest >= 0, Spelled: spelledKey(j.load)}), j.newRowFile(file)
 	if !keyed {
-		census = nil // no row loses
+		planner = nil // no row loses
 	}
 	_, err := j.scan(ctx, func(c *chunk) error {
 		for _, key := range c.present {
@@ -139,23 +139,23 @@ func (j *join) readSource(ctx context.Context) error {
 				return err
 			}
 		}
-		return rows.add(c, census)
+		return rows.add(c, planner)
 	})
 	wins := func(int) bool { return true }
 	if err == nil && keyed {
-		wins, err = j.pickWinners(ctx, census, rows)
+		wins, err = j.pickWinners(ctx, planner, rows)
 	}
 	if err != nil {
 		return err
 	}
 
 	names := j.load.Schema.Names()
-	respeller := j.Plan.Destination.Features().Respeller
+	normalizer := j.Plan.Destination.Features().Normalizer
 	var row []data.Value
-	if respeller != nil && respeller.Respells(names) {
+	if normalizer != nil && normalizer.Normalizes(names) {
 		for p, err := range inBatches(rows.rows(wins), matchRows, func(*storedRow) bool { return true }) {
 			if err == nil {
-				p.rows, err = respeller.Respell(ctx, names, p.rows)
+				p.rows, err = normalizer.Normalize(ctx, names, p.rows)
 			}
 			for i := 0; err == nil && i < p.len(); i++ {
 				row = p.rows.Row(i, row)
@@ -179,8 +179,8 @@ func (j *join) readSource(ctx context.Context) error {
 }
 
 // pickWinners counts the rows that a run would not write, and returns what tells the others.
-func (j *join) pickWinners(ctx context.Context, census *mirror.Census, rows *rowFile) (wins func(int) bool, err error) {
-	result, err := census.Resolve(ctx, mirror.NewSnapshot(j.State.Dir(), false), false, nil)
+func (j *join) pickWinners(ctx context.Context, planner *mirror.ChangePlanner, rows *rowFile) (wins func(int) bool, err error) {
+	result, err := planner.Resolve(ctx, mirror.NewSnapshot(j.State.Dir(), false), false, nil)
 	if err != nil {
 		return nil, err
 	}

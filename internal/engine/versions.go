@@ -81,7 +81,7 @@ func (all *witnesses) versionsOf(ctx context.Context, rows []witness) ([]data.Va
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	found, err := all.looker.Look(ctx, []string{all.Plan.ID}, idBatch(ids), []string{endpoint.Version})
+	found, err := all.finder.Find(ctx, []string{all.Plan.ID}, idBatch(ids), []string{endpoint.Version})
 	for row, k := range found.Keys {
 		versions[k] = data.TextValue(found.Rows.Cols[0].At(row).Raw())
 	}

@@ -35,7 +35,7 @@ func (f *Fetcher) Fingerprint(ctx context.Context, groups []int) (uint64, error)
 }
 
 // Rows implements [endpoint.Reader].
-func (l *SourceLooker) Rows(ctx context.Context, names []string) iter.Seq2[*data.Batch, error] {
+func (l *SourceFinder) Rows(ctx context.Context, names []string) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {
 		rows, err := l.load(ctx)
 		var columns []int

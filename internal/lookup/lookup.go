@@ -26,7 +26,7 @@ const DefaultCacheBytes = 64 << 20
 
 // A Table is where a group's rows come from.
 type Table struct {
-	Looker endpoint.Looker
+	Finder endpoint.Finder
 	// Reader is needed only for [Fetcher.Fingerprint].
 	Reader endpoint.Reader
 	// Written means that this run writes the table, so a key that matches
@@ -59,7 +59,7 @@ type Counts struct {
 	Hits int64
 	// Misses are the calls that matched no row, those with a null key among them.
 	Misses int64
-	// Queries are the calls to [endpoint.Looker.Look].
+	// Queries are the calls to [endpoint.Finder.Find].
 	Queries int64
 }
 
@@ -202,7 +202,7 @@ func (g *group) look(ctx context.Context, entries []*entry) error {
 		keys.Append(data.Origin{}, row)
 	}
 	g.queries.Add(1)
-	matches, err := g.table.Looker.Look(ctx, g.Keys.Names(), keys, g.Fields)
+	matches, err := g.table.Finder.Find(ctx, g.Keys.Names(), keys, g.Fields)
 	if err != nil {
 		return err
 	}

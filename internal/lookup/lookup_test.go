@@ -59,7 +59,7 @@ func (f *file) Read(context.Context, endpoint.Scan) iter.Seq2[*data.Batch, error
 
 // A spy notes the keys of each query.
 type spy struct {
-	endpoint.Looker
+	endpoint.Finder
 	err  error
 	gate chan struct{} // if set, a query waits for it to close
 
@@ -67,7 +67,7 @@ type spy struct {
 	queries []string
 }
 
-func (s *spy) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (s *spy) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	var spelled []string
 	for i := range keys.Len() {
 		spelled = append(spelled, fmt.Sprint(keys.Row(i, nil)))
@@ -82,15 +82,15 @@ func (s *spy) Look(ctx context.Context, by []string, keys *data.Batch, want []st
 	if s.err != nil {
 		return endpoint.Matches{}, s.err
 	}
-	return s.Looker.Look(ctx, by, keys, want)
+	return s.Finder.Find(ctx, by, keys, want)
 }
 
 // byID configures one group, which finds a name by its id.
 func byID(f *file, written bool) (Config, *spy) {
-	s, table := &spy{Looker: OverSource(f)}, formula.Table{Connection: "map"}
+	s, table := &spy{Finder: OverSource(f)}, formula.Table{Connection: "map"}
 	return Config{
 		Groups: []formula.Group{{Table: table, Keys: f.Schema()[:1], Fields: []string{"name"}}},
-		Tables: map[formula.Table]Table{table: {Looker: s, Written: written}},
+		Tables: map[formula.Table]Table{table: {Finder: s, Written: written}},
 	}, s
 }
 
@@ -207,7 +207,7 @@ func TestWithFormulas(t *testing.T) {
 	}
 	c := Config{Groups: p.Groups(), Tables: map[formula.Table]Table{}}
 	for table, f := range files {
-		c.Tables[table] = Table{Looker: OverSource(f)}
+		c.Tables[table] = Table{Finder: OverSource(f)}
 	}
 	b := data.NewBatch(1)
 	b.Append(data.Origin{}, []data.Value{text("1.000")})

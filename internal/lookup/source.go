@@ -13,12 +13,12 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// MaxSourceBytes is the most memory that the rows of a [SourceLooker] may take.
+// MaxSourceBytes is the most memory that the rows of a [SourceFinder] may take.
 const MaxSourceBytes = 256 << 20
 
-// A SourceLooker searches a source that cannot be searched, such as a CSV file.
+// A SourceFinder searches a source that cannot be searched, such as a CSV file.
 // It reads the source into memory on first use. Text keys match exactly.
-type SourceLooker struct {
+type SourceFinder struct {
 	source endpoint.Source
 	limit  int
 
@@ -35,19 +35,19 @@ type indexed struct {
 	row int
 }
 
-// OverSource returns a Looker for the source, which the caller still closes.
-func OverSource(s endpoint.Source) *SourceLooker {
-	return &SourceLooker{source: s, limit: MaxSourceBytes, indexes: map[string]index{}}
+// OverSource returns a Finder for the source, which the caller still closes.
+func OverSource(s endpoint.Source) *SourceFinder {
+	return &SourceFinder{source: s, limit: MaxSourceBytes, indexes: map[string]index{}}
 }
 
-// Empty implements [endpoint.Looker].
-func (l *SourceLooker) Empty(ctx context.Context) (bool, error) {
+// Empty implements [endpoint.Finder].
+func (l *SourceFinder) Empty(ctx context.Context) (bool, error) {
 	rows, err := l.load(ctx)
 	return err == nil && rows.Len() == 0, err
 }
 
-// Look implements [endpoint.Looker].
-func (l *SourceLooker) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+// Find implements [endpoint.Finder].
+func (l *SourceFinder) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	rows, err := l.load(ctx)
 	if err != nil {
 		return endpoint.Matches{}, err
@@ -79,7 +79,7 @@ func (l *SourceLooker) Look(ctx context.Context, by []string, keys *data.Batch, 
 	return m, nil
 }
 
-func (l *SourceLooker) columns(names []string) ([]int, error) {
+func (l *SourceFinder) columns(names []string) ([]int, error) {
 	schema, columns := l.source.Schema(), make([]int, len(names))
 	for i, name := range names {
 		if columns[i] = schema.Index(name); columns[i] < 0 {
@@ -89,7 +89,7 @@ func (l *SourceLooker) columns(names []string) ([]int, error) {
 	return columns, nil
 }
 
-func (l *SourceLooker) load(ctx context.Context) (*data.Batch, error) {
+func (l *SourceFinder) load(ctx context.Context) (*data.Batch, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.rows != nil {
@@ -129,7 +129,7 @@ func unreadable(at data.Origin, why string) error {
 }
 
 // index returns the index of the loaded rows by those columns.
-func (l *SourceLooker) index(by []string) (index, error) {
+func (l *SourceFinder) index(by []string) (index, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	name := strings.Join(by, "\x00")

@@ -15,21 +15,21 @@ func TestKeysOfMixedKindsMatchBySpelling(t *testing.T) {
 func TestASourceThatCannotServeIsAnErrorAndNoMiss(t *testing.T) {
 	for _, tc := range []struct {
 		name  string
-		spoil func(*file, *SourceLooker)
+		spoil func(*file, *SourceFinder)
 		want  string
 	}{
-		{"a ragged row", func(f *file, _ *SourceLooker) {
+		{"a ragged row", func(f *file, _ *SourceFinder) {
 			f.rows.Rejects = []data.Reject{{Origin: data.Origin{File: "map.csv", Line: 9}, Cause: "too many fields"}}
 		}, "cannot be read: map.csv:9: too many fields"},
-		{"an unreadable key", func(f *file, _ *SourceLooker) {
+		{"an unreadable key", func(f *file, _ *SourceFinder) {
 			f.rows.Append(data.Origin{File: "map.csv", Line: 7}, []data.Value{data.BadValue("not UTF-8", "?"), text("Eve")})
 		}, "cannot be read: map.csv:7: not UTF-8"},
-		{"too many rows", func(_ *file, l *SourceLooker) { l.limit = 10 }, "map.csv needs more than"},
+		{"too many rows", func(_ *file, l *SourceFinder) { l.limit = 10 }, "map.csv needs more than"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := people()
 			c, s := byID(f, false)
-			tc.spoil(f, s.Looker.(*SourceLooker))
+			tc.spoil(f, s.Finder.(*SourceFinder))
 			if got := fetch(t, New(c), id(1)); !strings.Contains(got, tc.want) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}

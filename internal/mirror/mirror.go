@@ -6,7 +6,7 @@
 // crash can repeat a write but not lose one.
 //
 // The mirror is a log with one packed block for each write. It is never held
-// in memory: a [Census] joins it to the source part by part.
+// in memory: a [ChangePlanner] joins it to the source part by part.
 package mirror
 
 import (
@@ -21,14 +21,14 @@ type Log struct{ stream *state.Stream }
 // Open returns the mirror that the stream holds.
 func Open(s *state.Stream) *Log { return &Log{s} }
 
-// A Mark is a page in the log, whose write has no recorded outcome yet.
-type Mark struct {
+// A PendingPage is a page in the log, whose write has no recorded outcome yet.
+type PendingPage struct {
 	log *Log
 	id  int64
 }
 
 // Record durably adds a page to the log. An empty page needs no log.
-func (l *Log) Record(ctx context.Context, p Page) (m Mark, err error) {
+func (l *Log) Record(ctx context.Context, p Page) (m PendingPage, err error) {
 	if len(p.body) == 0 {
 		return m, nil
 	}
@@ -50,7 +50,7 @@ func (l *Log) Insert(ctx context.Context, p Page) error {
 
 // Settle replaces the page with the outcome. A key that the outcome leaves out
 // was not written, and goes back to what was known before.
-func (m Mark) Settle(ctx context.Context, outcome Page) error {
+func (m PendingPage) Settle(ctx context.Context, outcome Page) error {
 	if m.log == nil {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (m Mark) Settle(ctx context.Context, outcome Page) error {
 }
 
 // Unsettled calls visit with each page that holds a key in doubt.
-func (l *Log) Unsettled(ctx context.Context, visit func(Mark, []Entry) error) error {
+func (l *Log) Unsettled(ctx context.Context, visit func(PendingPage, []Entry) error) error {
 	return l.stream.Blocks(ctx, true, func(b state.Block) error {
 		var entries []Entry
 		err := eachEntry(b.Body, func(e *Entry) error {
@@ -68,7 +68,7 @@ func (l *Log) Unsettled(ctx context.Context, visit func(Mark, []Entry) error) er
 		if err != nil {
 			return err
 		}
-		return visit(Mark{l, b.ID}, entries)
+		return visit(PendingPage{l, b.ID}, entries)
 	})
 }
 

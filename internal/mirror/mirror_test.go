@@ -46,7 +46,7 @@ func (f fixture) with(transfer string, shard data.Shard, use func(*Log)) {
 	use(Open(stream))
 }
 
-func (f fixture) record(l *Log, entries ...Entry) Mark {
+func (f fixture) record(l *Log, entries ...Entry) PendingPage {
 	var p Page
 	for _, e := range entries {
 		p.Add(&e)
@@ -58,10 +58,10 @@ func (f fixture) record(l *Log, entries ...Entry) Mark {
 
 type row struct{ key, hash, rank int }
 
-func (f fixture) census(l *Log, rows []row) *Result {
+func (f fixture) plan(l *Log, rows []row) *Result {
 	file, known := spill.New(f.TempDir()), NewSnapshot(f.TempDir(), true)
 	f.Cleanup(func() { f.must(errors.Join(file.Close(), known.Close())) })
-	c := NewCensus(file, Rules{Ranked: true})
+	c := NewChangePlanner(file, Rules{Ranked: true})
 	for _, r := range rows {
 		f.must(c.AddRow(&Row{Key: key(r.key), Hash: uint64(r.hash), Rank: data.Rank{Whole: int64(r.rank)}}))
 	}
@@ -71,7 +71,7 @@ func (f fixture) census(l *Log, rows []row) *Result {
 	return result
 }
 
-func TestTheCensusAgreesWithAPlainModel(t *testing.T) {
+func TestTheChangePlannerAgreesWithAPlainModel(t *testing.T) {
 	f := newFixture(t)
 	small := rapid.IntRange(0, 5)
 	rapid.Check(t, func(rt *rapid.T) {
@@ -101,7 +101,7 @@ func TestTheCensusAgreesWithAPlainModel(t *testing.T) {
 		f.with(uuid.NewString(), data.Shard{}, func(l *Log) {
 			f.record(l, entries...)
 			for _, when := range []string{"as written", "once compacted"} {
-				result := f.census(l, rows)
+				result := f.plan(l, rows)
 				for i, r := range rows {
 					want := Send
 					switch e, sent := last[key(r.key)]; {
@@ -137,11 +137,11 @@ func TestAWriteThatFailedLeavesWhatWasKnown(t *testing.T) {
 		rows := []row{{key: 1, hash: 7}}
 		f.record(l, Entry{Key: key(1), Hash: 7})
 		mark := f.record(l, Entry{Key: key(1), Hash: 8, Standing: Changing})
-		if f.census(l, rows).Fate(0) != Send {
+		if f.plan(l, rows).Fate(0) != Send {
 			t.Error("a key in doubt counts as unchanged")
 		}
 		f.must(mark.Settle(t.Context(), Page{}))
-		if f.census(l, rows).Fate(0) != Unchanged {
+		if f.plan(l, rows).Fate(0) != Unchanged {
 			t.Error("the earlier confirmation was lost")
 		}
 	})
@@ -153,8 +153,8 @@ func TestALostWriteOutlastsItsConfirmedRepeatAndCompaction(t *testing.T) {
 		until := time.Now().Add(time.Hour).Truncate(time.Millisecond)
 		f.record(l, Entry{Key: key(1), Hash: 8, Standing: Changing, Until: until.UnixMilli()})
 		f.record(l, Entry{Key: key(1), Hash: 8})
-		f.must(l.Rewrite(t.Context(), f.census(l, nil).Needs))
-		if d := f.census(l, nil).Doubt(key(1)); !d.Until.Equal(until) || !d.Overwrites || d.Hash != 8 {
+		f.must(l.Rewrite(t.Context(), f.plan(l, nil).Needs))
+		if d := f.plan(l, nil).Doubt(key(1)); !d.Until.Equal(until) || !d.Overwrites || d.Hash != 8 {
 			t.Errorf("doubt = %+v", d)
 		}
 	})
@@ -173,7 +173,7 @@ func TestShardsShareALogWhateverTheirCount(t *testing.T) {
 		f.must(l.Rewrite(t.Context(), func(int, *Entry) bool { dropped++; return false }))
 	})
 	f.with("t", data.Shard{}, func(l *Log) {
-		if result := f.census(l, rows); dropped < 40 || dropped > 100 || result.Sending != dropped {
+		if result := f.plan(l, rows); dropped < 40 || dropped > 100 || result.Sending != dropped {
 			t.Errorf("a shard dropped %d keys, and %d are to be sent", dropped, result.Sending)
 		}
 	})
@@ -190,7 +190,7 @@ func TestEachChangedRowFindsItsOwnFields(t *testing.T) {
 			source = append(source, row{key: n, hash: 2})
 		}
 		f.record(l, entries...)
-		result := f.census(l, source)
+		result := f.plan(l, source)
 		for i, r := range source {
 			base, err := result.Base(i)
 			f.must(err)

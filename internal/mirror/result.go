@@ -22,7 +22,7 @@ const (
 	Overruled
 )
 
-// What a log entry is to the census.
+// What a log entry is to the change planner.
 const (
 	outdated = iota // a later entry replaces it
 	current
@@ -30,12 +30,12 @@ const (
 	filtered // current, and its row is filtered
 )
 
-// A Result is the outcome of a Census.
+// A Result is the outcome of a ChangePlanner.
 type Result struct {
 	// Sending counts the rows whose fate is Send.
 	Sending int
 	Tally
-	// ByHash has the tally of the entries with each hash, in a Census with repeats.
+	// ByHash has the tally of the entries with each hash, in a ChangePlanner with repeats.
 	ByHash map[uint64]*Tally
 	// Outdated counts the entries that the log need not keep.
 	Outdated int
@@ -68,7 +68,7 @@ type Result struct {
 // A Tally counts the keys that the transfer has loaded, and those of them that the source lacks.
 type Tally struct{ Held, Missing int }
 
-func newResult(c *Census, known *Snapshot) *Result {
+func newResult(c *ChangePlanner, known *Snapshot) *Result {
 	r := &Result{
 		rows: c.count, fates: newTwoBitArray(c.count), entries: newTwoBitArray(known.count), known: known,
 		Twins: map[int]int{}, nth: map[int]uint32{}, bases: spill.NewPartitioned(c.file), hasBase: newTwoBitArray(c.count),
@@ -83,7 +83,7 @@ func newResult(c *Census, known *Snapshot) *Result {
 // Fate returns the fate of a row.
 func (r *Result) Fate(row int) Fate { return Fate(r.fates.get(row)) }
 
-// Nth returns how many earlier rows have the same key, in a Census with repeats.
+// Nth returns how many earlier rows have the same key, in a ChangePlanner with repeats.
 func (r *Result) Nth(row int) uint32 { return r.nth[row] }
 
 // Doubt returns what earlier runs left open about a key.

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/spill"
 )
 
-// A Snapshot is entries sorted into parts by key, ready for a [Census].
+// A Snapshot is entries sorted into parts by key, ready for a [ChangePlanner].
 type Snapshot struct {
 	file    *spill.File
 	parts   *spill.Partitioned

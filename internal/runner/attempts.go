@@ -22,13 +22,13 @@ const (
 )
 
 // KeepTelling passes a changing record to tell, whenever it has news, until it is stopped.
-func KeepTelling(ctx context.Context, glance func() Record, tell func(Record)) (stop func()) {
+func KeepTelling(ctx context.Context, snapshot func() Record, tell func(Record)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var telling sync.WaitGroup
 	telling.Go(func() {
 		var told Record
 		for pace.Sleep(ctx, checkpointEvery) == nil {
-			now := glance()
+			now := snapshot()
 			if now.Summary.Total() != told.Summary.Total() || now.Stall != told.Stall || now.Ended.Sub(told.Ended) >= heartbeat {
 				tell(now)
 				told = now
@@ -57,15 +57,15 @@ func (rc *recorder) keepRecorded(ctx context.Context, store *state.Store, id str
 		}
 	}
 	stalls := new(pace.Stalls)
-	glance := func() Record {
+	snapshot := func() Record {
 		record := rc.soFar()
 		record.Stall = stalls.Reason()
 		return record
 	}
-	if err := store.RecordRun(ctx, id, glance().encode(), false); err != nil {
+	if err := store.RecordRun(ctx, id, snapshot().encode(), false); err != nil {
 		return ctx, nil, err
 	}
-	return pace.WithStalls(ctx, stalls), KeepTelling(ctx, glance, func(record Record) {
+	return pace.WithStalls(ctx, stalls), KeepTelling(ctx, snapshot, func(record Record) {
 		_ = store.RecordProgress(ctx, id, record.encode()) // the run itself meets any failure
 	}), nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/endpoint/pretend"
+	"github.com/sluice/sluice/internal/endpoint/dryrun"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
@@ -17,7 +17,7 @@ import (
 type dryRun struct {
 	selection *selection
 	// world is nil in a real run, for which the methods change nothing.
-	world *pretend.World
+	world *dryrun.Overlay
 }
 
 // standIn returns what a dry run uses in place of a destination.
@@ -44,8 +44,8 @@ func (d *dryRun) rememberIfRevisited(t *Transfer, footprints []plan.Footprint) {
 	}
 }
 
-// pretendedSource returns a table or file as earlier transfers would have left it, or nil if none would have written it.
-func (d *dryRun) pretendedSource(from job.From, real endpoint.Source) endpoint.Source {
+// overlaidSource returns a table or file as earlier transfers would have left it, or nil if none would have written it.
+func (d *dryRun) overlaidSource(from job.From, real endpoint.Source) endpoint.Source {
 	for i := 0; d.world != nil && i < len(d.selection.transfers); i++ {
 		if t := d.selection.transfers[i]; t.destination != nil && d.selection.readsWhole(from, t.Job) {
 			if s := d.world.Source(t.destination.Describe().Place, real); s != nil {

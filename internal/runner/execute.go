@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint/pretend"
+	"github.com/sluice/sluice/internal/endpoint/dryrun"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -204,7 +204,7 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 			run.Children = append(run.Children, engine.Child{Transfer: r.forEngine(c.Transfer), Field: c.Plan.Load.Schema.Index(c.field)})
 		}
 	}
-	return engine.Run(pretend.Counting(ctx, &t.operations), run)
+	return engine.Run(dryrun.Counting(ctx, &t.operations), run)
 }
 
 // refresh plans a transfer again if an earlier one may have created or replaced

@@ -191,10 +191,10 @@ func (l *labeller) search(ctx context.Context, t target, references []string, na
 		return err
 	}
 	destination, err := store.Destination(ctx, t.table)
-	if err != nil || destination.Features().Looker == nil {
+	if err != nil || destination.Features().Finder == nil {
 		return context.Cause(ctx)
 	}
-	looker := destination.Features().Looker
+	finder := destination.Features().Finder
 	table := destination.Describe()
 	by := table.Schema.Index(cmp.Or(t.by, table.Identity))
 	if by < 0 {
@@ -217,7 +217,7 @@ func (l *labeller) search(ctx context.Context, t target, references []string, na
 	if len(asked) == 0 || len(want) == 0 {
 		return nil
 	}
-	matches, err := looker.Look(ctx, []string{table.Schema[by].Name}, ids, want)
+	matches, err := finder.Find(ctx, []string{table.Schema[by].Name}, ids, want)
 	if err != nil { // the user may not read that table, which is no reason to withhold the verdict
 		return context.Cause(ctx)
 	}

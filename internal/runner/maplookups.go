@@ -99,7 +99,7 @@ func (d *mapLookups) table(ctx context.Context, l xslt.Lookup) (*mapTable, error
 		}
 		t.fetcher = lookup.New(lookup.Config{
 			Groups: []formula.Group{{Table: t.name, Keys: t.schema[key : key+1], Fields: t.schema.Names()}},
-			Tables: map[formula.Table]lookup.Table{t.name: {Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: d.opener.selection.writes(searched.Describe().Place)}},
+			Tables: map[formula.Table]lookup.Table{t.name: {Finder: searched.Features().Finder, Reader: searched.Features().Reader, Written: d.opener.selection.writes(searched.Describe().Place)}},
 		})
 		return t, nil
 	})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/driver"
-	"github.com/sluice/sluice/internal/endpoint/pretend"
+	"github.com/sluice/sluice/internal/endpoint/dryrun"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/state"
@@ -27,7 +27,7 @@ func newOpener(s *selection, opts Options, current func() *state.Store) *opener 
 	known := &knownDatabases{job: s.job.Name, accept: opts.AcceptDatabase, location: opts.State, state: current}
 	dry := &dryRun{selection: s}
 	if opts.DryRun {
-		dry.world = new(pretend.World)
+		dry.world = new(dryrun.Overlay)
 	}
 	return &opener{selection: s, connections: &connections{env: env, known: known}, files: driver.OpenFiles(env), dry: dry}
 }
@@ -42,9 +42,9 @@ func (o *opener) openSource(ctx context.Context, from job.From, warn func(string
 	if err != nil {
 		source = nil
 	}
-	pretended := o.dry.pretendedSource(from, source)
-	if pretended != nil {
-		return pretended, nil
+	overlaid := o.dry.overlaidSource(from, source)
+	if overlaid != nil {
+		return overlaid, nil
 	}
 	return source, err
 }

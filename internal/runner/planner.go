@@ -178,7 +178,7 @@ func (p *planner) openLookup(ctx context.Context, t *Transfer, table formula.Tab
 		}
 		in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
 		rows := lookup.OverSource(source)
-		in.tables[table] = lookup.Table{Looker: rows, Reader: rows}
+		in.tables[table] = lookup.Table{Finder: rows, Reader: rows}
 		return source.Schema(), nil
 	}
 
@@ -224,6 +224,6 @@ func (p *planner) openSearched(ctx context.Context, t *Transfer, table formula.T
 		}
 		return description, err
 	}
-	t.inputs.tables[table] = lookup.Table{Looker: searched.Features().Looker, Reader: searched.Features().Reader, Written: p.selection.writes(description.Place)}
+	t.inputs.tables[table] = lookup.Table{Finder: searched.Features().Finder, Reader: searched.Features().Reader, Written: p.selection.writes(description.Place)}
 	return description, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/driver"
-	"github.com/sluice/sluice/internal/endpoint/pretend"
+	"github.com/sluice/sluice/internal/endpoint/dryrun"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/journal"
@@ -99,7 +99,7 @@ type Transfer struct {
 	lookups    *lookup.Fetcher
 	stream     *state.Stream
 	journal    *journal.Journal
-	operations pretend.Operations
+	operations dryrun.Operations
 	causes     []Cause
 	keyLabels  map[string]string
 

@@ -19,7 +19,7 @@ type Point struct {
 }
 
 const (
-	glance = 20 * time.Millisecond
+	sampleInterval = 20 * time.Millisecond
 	// maxPoints is about as many as a chart can show.
 	maxPoints = 128
 )
@@ -90,7 +90,7 @@ func (rc *recorder) watch() (stop func()) {
 		tallies := make([]tally, len(rc.transfers))
 		rc.timeline.add(rc.glanceAt(tallies)) // the time that planning took
 		var inFlight float64
-		for every, glances, last := glance, 1, false; !last; glances++ {
+		for every, samples, last := sampleInterval, 1, false; !last; samples++ {
 			select {
 			case <-time.After(every):
 			case <-stopped:
@@ -98,12 +98,12 @@ func (rc *recorder) watch() (stop func()) {
 			}
 			p := rc.glanceAt(tallies)
 			inFlight += p.InFlight
-			if glances == glancesToAPoint || last {
-				p.InFlight = rounded(inFlight / float64(glances))
+			if samples == glancesToAPoint || last {
+				p.InFlight = rounded(inFlight / float64(samples))
 				if rc.timeline.add(p) {
 					every *= 2
 				}
-				inFlight, glances = 0, 0
+				inFlight, samples = 0, 0
 			}
 		}
 	})

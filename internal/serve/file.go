@@ -40,7 +40,7 @@ type served struct {
 	preview atomic.Pointer[preview]
 
 	// changed wakes the watch.
-	changed nudge
+	changed wakeup
 	// writers counts the parts that are writing to each connection now, on all workers.
 	writers atomic.Pointer[map[string]int]
 }
@@ -51,7 +51,7 @@ func (j *served) job() *job.Job { return j.current.Load() }
 // load reads every job file, and reports all their problems at once.
 func (s *Server) load(c Config) (jobs []*served, err error) {
 	for _, path := range c.Files {
-		j := &served{server: s, path: path, stamp: stampOf(path), changed: newNudge()}
+		j := &served{server: s, path: path, stamp: stampOf(path), changed: newWakeup()}
 		loaded, loadErr := loadFile(path)
 		if err = errors.Join(err, loadErr); loadErr == nil {
 			j.current.Store(loaded)

@@ -56,7 +56,7 @@ type Server struct {
 	metrics  *metrics
 	// working counts the parts that it is running, and rested is nudged as each ends.
 	working atomic.Int64
-	rested  nudge
+	rested  wakeup
 	// tasks are what Run waits for, and life is when they must end.
 	tasks sync.WaitGroup
 	life  context.Context
@@ -67,7 +67,7 @@ func Open(ctx context.Context, c Config) (*Server, error) {
 	host, _ := os.Hostname() // the process id will do alone
 	s := &Server{
 		log: c.Log, name: fmt.Sprintf("%s/%d", host, os.Getpid()), token: c.Token, scheme: "http", started: time.Now(),
-		hubs: connector.NewLastingHubs(c.Log), rested: newNudge(),
+		hubs: connector.NewLastingHubs(c.Log), rested: newWakeup(),
 	}
 	if err := s.open(ctx, c); err != nil {
 		s.Close()
@@ -144,7 +144,7 @@ func (s *Server) Run(ctx context.Context) error {
 func (s *Server) shrinkWhenIdle(ctx context.Context) {
 	const worthwhile = 4 << 20
 	allocated := []runtimemetrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	for last := uint64(0); ctx.Err() == nil; s.rested.wait(ctx, glance) {
+	for last := uint64(0); ctx.Err() == nil; s.rested.wait(ctx, pollInterval) {
 		if runtimemetrics.Read(allocated); s.working.Load() == 0 && allocated[0].Value.Uint64()-last > worthwhile {
 			last = allocated[0].Value.Uint64()
 			runtime.GC() // a pool lets go only at the second collection

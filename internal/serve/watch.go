@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
-// glance is how soon a worker notices what another has done.
-const glance = 500 * time.Millisecond
+// pollInterval is how soon a worker notices what another has done.
+const pollInterval = 500 * time.Millisecond
 
 // A watch moves a job along: it begins the runs that are due, offers their parts
 // and ends them. Every worker has one. Each change is made only if the standing
@@ -29,7 +29,7 @@ func (j *served) watch(ctx context.Context) {
 		wait, err := w.look(ctx)
 		if err == nil {
 			reported = ""
-		} else if wait = glance; ctx.Err() == nil && fault.Brief(err) != reported {
+		} else if wait = pollInterval; ctx.Err() == nil && fault.Brief(err) != reported {
 			reported = fault.Brief(err)
 			j.log.Error("cannot keep the schedule", "error", reported)
 		}
@@ -63,13 +63,13 @@ func (w *watch) look(ctx context.Context) (time.Duration, error) {
 	}
 	switch due := s.due(w.job()); {
 	case s.Run != "":
-		return glance, w.tend(ctx, s)
+		return pollInterval, w.tend(ctx, s)
 	case s.Wanted || passed(due):
 		return 0, w.begin(ctx)
 	case due.IsZero():
-		return glance, nil
+		return pollInterval, nil
 	default:
-		return min(time.Until(due), glance), nil
+		return min(time.Until(due), pollInterval), nil
 	}
 }
 

@@ -98,10 +98,10 @@ func (s *shift) do(ctx context.Context) error {
 		return err
 	case err != nil && ctx.Err() != nil:
 		s.log.Info("part left for another worker, or the next start")
-		return s.tell(ctx, s.glance())
+		return s.tell(ctx, s.snapshot())
 	case passing && s.held.Attempts < maxTries:
 		s.log.Warn("part will be tried again", "error", fault.Brief(err))
-		progress := s.glance()
+		progress := s.snapshot()
 		progress.Stall = "retrying: " + fault.Brief(err)
 		err := s.tell(ctx, progress)
 		_ = pace.Sleep(ctx, time.Duration(s.held.Attempts)*retryWait) // a stop need not wait
@@ -127,7 +127,7 @@ func (s *shift) do(ctx context.Context) error {
 func (s *shift) attempt(ctx context.Context, record *runner.Record) ([]runner.Step, error) {
 	ctx, lose := context.WithCancelCause(pace.WithStalls(ctx, &s.stalls))
 	defer lose(nil)
-	stopTelling := runner.KeepTelling(ctx, s.glance, func(progress runner.Record) {
+	stopTelling := runner.KeepTelling(ctx, s.snapshot, func(progress runner.Record) {
 		// Any other failure is met by the run itself.
 		if err := s.tell(ctx, progress); errors.Is(err, state.ErrTakenOver) {
 			lose(err)
@@ -170,8 +170,8 @@ func (s *shift) execute(ctx context.Context, record *runner.Record) error {
 	return err
 }
 
-// glance returns how far the part has got, in all its attempts.
-func (s *shift) glance() (progress runner.Record) {
+// snapshot returns how far the part has got, in all its attempts.
+func (s *shift) snapshot() (progress runner.Record) {
 	if run := s.run.Load(); run != nil {
 		progress = run.Glance()
 	} else if s.earlier != nil {

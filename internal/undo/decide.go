@@ -44,7 +44,7 @@ func lookByID(ctx context.Context, d endpoint.Destination, ids []uuid.UUID, want
 }
 
 func look(ctx context.Context, d endpoint.Destination, by []string, keys *data.Batch, want []string) ([][]data.Value, error) {
-	matches, err := d.Features().Looker.Look(ctx, by, keys, want)
+	matches, err := d.Features().Finder.Find(ctx, by, keys, want)
 	held := make([][]data.Value, keys.Len())
 	for i, k := range matches.Keys {
 		held[k] = matches.Rows.Row(i, make([]data.Value, 0, len(want)))

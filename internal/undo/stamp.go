@@ -42,7 +42,7 @@ type idSet map[uuid.UUID]struct{}
 // It leaves out a row that a lost write of ours may still change.
 func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destination, rows idSet, entry func(uuid.UUID) journal.Entry) error {
 	now := time.Now().UnixMilli()
-	err := mirror.Open(j.Stream).Unsettled(ctx, func(_ mirror.Mark, doubts []mirror.Entry) error {
+	err := mirror.Open(j.Stream).Unsettled(ctx, func(_ mirror.PendingPage, doubts []mirror.Entry) error {
 		for _, e := range doubts {
 			if e.Standing == mirror.Changing && e.Until > now {
 				delete(rows, e.ID)

@@ -90,7 +90,7 @@ func New(ctx context.Context, run string, transfers []*Transfer, force bool) (*U
 // Until returns when the last of the run's requests can no longer land, if one went unanswered.
 func (u *Undo) Until(ctx context.Context) (until time.Time, err error) {
 	for _, t := range u.transfers {
-		err = cmp.Or(err, mirror.Open(t.Stream).Unsettled(ctx, func(_ mirror.Mark, entries []mirror.Entry) error {
+		err = cmp.Or(err, mirror.Open(t.Stream).Unsettled(ctx, func(_ mirror.PendingPage, entries []mirror.Entry) error {
 			for _, e := range entries {
 				if at := time.UnixMilli(e.Until); at.After(until) {
 					until = at

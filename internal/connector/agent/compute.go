@@ -71,7 +71,7 @@ func (c *computer) compile(ctx context.Context, d *database) (err error) {
 		if err != nil {
 			return nil, err
 		}
-		tables[name] = lookup.Table{Looker: t}
+		tables[name] = lookup.Table{Finder: t}
 		return t.Describe().Schema, nil
 	}
 	program, err := formula.Compile(formula.Spec{Source: c.source.Schema(), Where: w.Where, Fields: w.Fields, Options: options, Now: w.Now, Describe: describe})

@@ -40,9 +40,9 @@ type database struct {
 // A table is all that a SQL destination is.
 type table interface {
 	endpoint.Destination
-	endpoint.Looker
+	endpoint.Finder
 	endpoint.Reader
-	endpoint.Respeller
+	endpoint.Normalizer
 	endpoint.Widener
 	endpoint.Cascader
 	endpoint.Ledger

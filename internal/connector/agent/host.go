@@ -59,7 +59,7 @@ func (h *host) handlers() []wire.Handler {
 		handle(h, wire.Look, (*database).look),
 		handle(h, wire.Cascade, (*database).cascade),
 		handle(h, wire.Rows, (*database).rows),
-		handle(h, wire.Respell, (*database).respell),
+		handle(h, wire.Normalize, (*database).respell),
 
 		answer(h, wire.Open, (*database).open),
 		handle(h, wire.Write, (*database).write),

@@ -32,7 +32,7 @@ func (d *database) describeTable(ctx context.Context, name string) (wire.Describ
 		return !whole && !local
 	})
 	for _, f := range found.Schema {
-		if f.Check != nil || t.Respells([]string{f.Name}) {
+		if f.Check != nil || t.Normalizes([]string{f.Name}) {
 			described.Respelled = append(described.Respelled, f.Name)
 		}
 	}
@@ -163,7 +163,7 @@ func (d *database) look(ctx context.Context, s wire.Search, sent *data.Batch, re
 	if err != nil || t.Describe().Schema == nil {
 		return err
 	}
-	found, err := t.Look(ctx, s.By, keys, s.Want)
+	found, err := t.Find(ctx, s.By, keys, s.Want)
 	if err != nil {
 		return err
 	}
@@ -221,7 +221,7 @@ func (d *database) rows(ctx context.Context, s wire.Search, _ *data.Batch, reply
 func (d *database) respell(ctx context.Context, s wire.Search, rows *data.Batch, reply func(wire.None, *data.Batch) error) error {
 	t, rows, err := d.fitted(ctx, s, rows, func(int, int, error) {})
 	if err == nil {
-		rows, err = t.Respell(ctx, s.By, rows)
+		rows, err = t.Normalize(ctx, s.By, rows)
 	}
 	if err != nil {
 		return err

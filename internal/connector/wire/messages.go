@@ -34,10 +34,10 @@ var (
 	Propose       = Procedure[Proposal, Schema]{"propose", fault.Transient}
 	AddColumns    = Procedure[Proposal, None]{"add columns", fault.Transient}
 	Empty         = Procedure[string, bool]{"empty", fault.Transient}
-	// Look replies with rows, and the key that each matched.
-	Look    = Procedure[Search, []int]{"look", fault.Transient}
-	Rows    = Procedure[Search, None]{"rows", fault.Transient}
-	Respell = Procedure[Search, None]{"respell", fault.Transient}
+	// Find replies with rows, and the key that each matched.
+	Look      = Procedure[Search, []int]{"look", fault.Transient}
+	Rows      = Procedure[Search, None]{"rows", fault.Transient}
+	Normalize = Procedure[Search, None]{"respell", fault.Transient}
 	// Cascade replies with rows of one table at a time.
 	Cascade = Procedure[Cascading, Cascaded]{"cascade", fault.Transient}
 

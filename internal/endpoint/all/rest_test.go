@@ -144,7 +144,7 @@ func (t restTable) Describe() endpoint.Description {
 	return endpoint.Description{Place: t.Place(), Schema: restSchema, Modes: modes}
 }
 
-func (t restTable) Features() endpoint.Features { return endpoint.Features{Looker: t} }
+func (t restTable) Features() endpoint.Features { return endpoint.Features{Finder: t} }
 
 func (restTable) Propose(wanted data.Schema, _ []int) (data.Schema, error) { return wanted, nil }
 
@@ -153,7 +153,7 @@ func (t restTable) Empty(ctx context.Context) (bool, error) {
 	return len(records) == 0, err
 }
 
-func (t restTable) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (t restTable) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	records, err := t.client.list(ctx)
 	byKey := map[string][]record{}
 	for _, r := range records {

@@ -28,7 +28,7 @@ func (t *table) byID(ctx context.Context, ids []uuid.UUID, names []string) (map[
 	for _, id := range ids {
 		keys.Append(data.Origin{}, []data.Value{data.UUIDValue(id)})
 	}
-	found, err := t.Look(ctx, []string{t.PrimaryIdAttribute}, keys, names)
+	found, err := t.Find(ctx, []string{t.PrimaryIdAttribute}, keys, names)
 	if err != nil {
 		return nil, err
 	}

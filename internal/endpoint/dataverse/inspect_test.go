@@ -78,7 +78,7 @@ func TestRowsKnowWhetherTheyAreOurs(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			found, err := table.Look(t.Context(), []string{table.PrimaryIdAttribute}, columnOf(idOf(id)), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
+			found, err := table.Find(t.Context(), []string{table.PrimaryIdAttribute}, columnOf(idOf(id)), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -147,7 +147,7 @@ func TestKeysFollowTheEnvironmentOnAccents(t *testing.T) {
 		environment, c := connect(t, simulator.Config{Quirks: simulator.Quirks{IgnoreAccents: ignored}})
 		put(t, environment, "contact", map[string]any{"lastname": "Núñez"})
 		contacts := describe(t, c, "contact")
-		found, err := contacts.Look(t.Context(), []string{"lastname"}, columnOf(data.TextValue("nunez"), data.TextValue("NÚÑEZ")), nil)
+		found, err := contacts.Find(t.Context(), []string{"lastname"}, columnOf(data.TextValue("nunez"), data.TextValue("NÚÑEZ")), nil)
 		want := map[bool][]int{false: {1}, true: {0, 1}}[ignored]
 		if err != nil || !slices.Equal(found.Keys, want) || contacts.column("lastname").FoldsAccents != ignored {
 			t.Errorf("with accents ignored %t, keys %v match (%v), want %v", ignored, found.Keys, err, want)

@@ -78,7 +78,7 @@ func (l *links) Describe() endpoint.Description {
 }
 
 func (l *links) Features() endpoint.Features {
-	return endpoint.Features{Looker: l, Reader: l}
+	return endpoint.Features{Finder: l, Reader: l}
 }
 
 func (l *links) Propose(wanted data.Schema, key []int) (data.Schema, error) {
@@ -86,8 +86,8 @@ func (l *links) Propose(wanted data.Schema, key []int) (data.Schema, error) {
 }
 func (l *links) Empty(ctx context.Context) (bool, error) { return l.pairs.Empty(ctx) }
 
-func (l *links) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
-	return l.pairs.Look(ctx, l.attributes(by), keys, l.attributes(want))
+func (l *links) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+	return l.pairs.Find(ctx, l.attributes(by), keys, l.attributes(want))
 }
 
 func (l *links) Rows(ctx context.Context, sides []string) iter.Seq2[*data.Batch, error] {
@@ -176,7 +176,7 @@ func (s *linkSink) readBack(ctx context.Context, w endpoint.Write, result endpoi
 	pair.Append(data.Origin{}, ends)
 	wanted, name := w.Op != endpoint.Delete, ends[0].String()+" to "+ends[1].String()
 	b := s.evidence.weigh(ctx, s.pairs.inSlot(w.User), []claim{made}, func(ctx context.Context, pairs *table) error {
-		found, err := pairs.Look(ctx, s.attributes(s.schema.Names()), pair, nil)
+		found, err := pairs.Find(ctx, s.attributes(s.schema.Names()), pair, nil)
 		if err != nil || wanted == (len(found.Keys) > 0) {
 			return err
 		}

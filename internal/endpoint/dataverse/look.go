@@ -18,9 +18,9 @@ const (
 	maxKeysBytes = 24_000
 )
 
-// Look finds rows with the In function. That needs no alternate key, and takes
+// Find finds rows with the In function. That needs no alternate key, and takes
 // key values that an address cannot hold, such as 2024/117.
-func (t *table) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (t *table) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	columns, err := t.named(slices.Concat(by, want))
 	s := search{table: t, columns: columns, found: endpoint.Matches{Rows: data.NewBatch(len(want))}}
 	if err != nil {
@@ -76,7 +76,7 @@ func headerFor(columns []*column) http.Header {
 	return pageHeader
 }
 
-// A search gathers the answers of one Look.
+// A search gathers the answers of one Find.
 type search struct {
 	table   *table
 	by      data.Schema

@@ -32,7 +32,7 @@ func TestSandbox(t *testing.T) {
 		t.Fatal(err)
 	}
 	endpointtest.Run(t, func(t *testing.T) (endpoint.Store, string) {
-		if empty, err := table.(endpoint.Looker).Empty(t.Context()); err != nil || !empty {
+		if empty, err := table.(endpoint.Finder).Empty(t.Context()); err != nil || !empty {
 			t.Fatalf("%s must be empty, since the test deletes all its rows: %v", conformanceTable.Name, err)
 		}
 		t.Cleanup(func() {

@@ -160,7 +160,7 @@ func (t *table) Describe() endpoint.Description {
 }
 
 func (t *table) Features() endpoint.Features {
-	return endpoint.Features{Looker: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, Screener: t}
+	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, Screener: t}
 }
 
 func (t *table) Propose(data.Schema, []int) (data.Schema, error) {

@@ -176,11 +176,11 @@ func shards(s *subject) {
 }
 
 func look(s *subject) {
-	if empty, err := s.destination().Features().Looker.Empty(s.Context()); err != nil || !empty {
+	if empty, err := s.destination().Features().Finder.Empty(s.Context()); err != nil || !empty {
 		s.Fatalf("Empty before the load = %t, %v", empty, err)
 	}
 	s.load(Rows{header, {"a", "1"}, {"a", "2"}, {"o'b", "3"}, {"other", "4"}}, job.Transfer{Mode: endpoint.Append}, counts{Created: 4})
-	if empty, err := s.destination().Features().Looker.Empty(s.Context()); err != nil || empty {
+	if empty, err := s.destination().Features().Finder.Empty(s.Context()); err != nil || empty {
 		s.Fatalf("Empty after the load = %t, %v", empty, err)
 	}
 	matches := s.look([]string{"none", "o'b", "a", "o'b", "%"}, []string{"new_name"})

@@ -153,7 +153,7 @@ func (s *subject) look(codes, want []string) endpoint.Matches {
 			keys.Append(data.Origin{}, []data.Value{data.TextValue(code)})
 		}
 	}
-	matches, err := s.destination().Features().Looker.Look(s.Context(), []string{"new_code"}, keys, want)
+	matches, err := s.destination().Features().Finder.Find(s.Context(), []string{"new_code"}, keys, want)
 	if err != nil {
 		s.Fatal(err)
 	}

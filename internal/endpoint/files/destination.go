@@ -27,7 +27,7 @@ type target struct {
 // NewDestination checks the settings, and writes nothing. stdout serves the path [Stdio].
 //
 // A file is written anew by each load. A folder gains chunks, in the mode
-// Append or Upsert. It is an [endpoint.Looker] whose Look fails with
+// Append or Upsert. It is an [endpoint.Finder] whose Find fails with
 // [errors.ErrUnsupported], since chunks are there to be taken away.
 func NewDestination(f File, stdout io.Writer) (endpoint.Destination, error) {
 	name, gzip := f.formatAt(bare(f.Path))

@@ -62,7 +62,7 @@ func (s *spool) Describe() endpoint.Description {
 }
 
 func (s *spool) Features() endpoint.Features {
-	return endpoint.Features{Looker: s, Register: s}
+	return endpoint.Features{Finder: s, Register: s}
 }
 
 // Empty goes by the ledgers, so that taking the chunks away does not bring them back.
@@ -71,7 +71,7 @@ func (s *spool) Empty(ctx context.Context) (bool, error) {
 	return len(ledgers) == 0, err
 }
 
-func (s *spool) Look(context.Context, []string, *data.Batch, []string) (endpoint.Matches, error) {
+func (s *spool) Find(context.Context, []string, *data.Batch, []string) (endpoint.Matches, error) {
 	return endpoint.Matches{}, fmt.Errorf("a folder of chunks cannot be searched: %w", errors.ErrUnsupported)
 }
 

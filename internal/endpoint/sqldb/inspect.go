@@ -46,14 +46,14 @@ func (d *destination) respelled(names []string) (at []int, columns []dialect.Col
 	return at, columns
 }
 
-// Respells implements [endpoint.Respeller].
-func (d *destination) Respells(names []string) bool {
+// Normalizes implements [endpoint.Normalizer].
+func (d *destination) Normalizes(names []string) bool {
 	at, _ := d.respelled(names)
 	return at != nil
 }
 
-// Respell implements [endpoint.Respeller].
-func (d *destination) Respell(ctx context.Context, names []string, rows *data.Batch) (*data.Batch, error) {
+// Normalize implements [endpoint.Normalizer].
+func (d *destination) Normalize(ctx context.Context, names []string, rows *data.Batch) (*data.Batch, error) {
 	out := rows.Project(upTo(len(rows.Cols)))
 	at, columns := d.respelled(names)
 	for i, column := range columns {

@@ -29,14 +29,14 @@ func newFinder(ctx context.Context, c dialect.Conn, db dialect.Database, t *dial
 		stored := "t." + db.Quote(column.Name)
 		// Respelling the stored keys costs the use of their index, so it is done only if one needs it.
 		respell := false
-		if column.Respell != "" {
+		if column.Normalize != "" {
 			var err error
-			if respell, err = exists(ctx, c, db, t.SQL+" t WHERE "+stored+" <> "+column.Respell.Of(stored)); err != nil {
+			if respell, err = exists(ctx, c, db, t.SQL+" t WHERE "+stored+" <> "+column.Normalize.Of(stored)); err != nil {
 				return nil, err
 			}
 		}
 		if respell {
-			stored = column.Respell.Of(stored)
+			stored = column.Normalize.Of(stored)
 		} else {
 			direct = append(direct, column)
 		}
@@ -69,7 +69,7 @@ func (d *destination) Empty(ctx context.Context) (bool, error) {
 	return err == nil && !occupied, err
 }
 
-func (d *destination) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (d *destination) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	none := endpoint.Matches{Rows: data.NewBatch(len(want))}
 	t, err := d.table(ctx)
 	if err != nil || t.Missing {

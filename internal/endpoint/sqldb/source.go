@@ -217,7 +217,7 @@ func (s *source) filters(scan endpoint.Scan) bool {
 
 // ordered reports whether the database sorts the column as [convert.Rank] does.
 func ordered(c dialect.Column) bool {
-	return c.Respell == "" && !c.Single && (c.Kind.IsNumber() || c.Kind.IsTime() || c.Kind == data.Bytes)
+	return c.Normalize == "" && !c.Single && (c.Kind.IsNumber() || c.Kind.IsTime() || c.Kind == data.Bytes)
 }
 
 // selectList returns the expressions that read columns of t.

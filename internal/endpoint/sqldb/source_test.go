@@ -26,7 +26,7 @@ func (f *fixture) look(table, by, want string, keys ...string) string {
 	if by == "" {
 		b.Append(data.Origin{}, nil)
 	}
-	found, err := d.(endpoint.Looker).Look(f.Context(), strings.Fields(by), b, strings.Fields(want))
+	found, err := d.(endpoint.Finder).Find(f.Context(), strings.Fields(by), b, strings.Fields(want))
 	f.must(err)
 	rows := spell(found.Rows)
 	for i, key := range found.Keys {
@@ -50,7 +50,7 @@ func TestLookMatchesAsTheDatabaseCompares(t *testing.T) {
 		f.equal("more keys than one query takes", f.look("t", "v", "n", append(numbered(10_001, "-%d"), "20")...), "10001:2")
 		f.equal("modes of a view", fmt.Sprint(f.destination("w").Describe().Modes), "[]")
 
-		_, err := f.destination("t").(endpoint.Looker).Look(f.Context(), nil, data.NewBatch(0), []string{"nam"})
+		_, err := f.destination("t").(endpoint.Finder).Find(f.Context(), nil, data.NewBatch(0), []string{"nam"})
 		f.fails(err, fault.Invalid, `did you mean "name"?`)
 	})
 }
@@ -155,7 +155,7 @@ func TestSQLiteMakesNoFileUntilALoad(t *testing.T) {
 	f := newFixture(t, sqlite)
 	path := strings.TrimPrefix(f.URL, "sqlite:")
 	d, _ := f.plan(kv)
-	f.equal("empty", fmt.Sprint(d.(endpoint.Looker).Empty(f.Context())), "true <nil>")
+	f.equal("empty", fmt.Sprint(d.(endpoint.Finder).Empty(f.Context())), "true <nil>")
 	_, err := f.store.Source(f.Context(), "t", "")
 	f.fails(err, fault.Invalid, "no such file")
 	if _, err := os.Stat(path); !os.IsNotExist(err) {

@@ -107,9 +107,9 @@ type Column struct {
 	Native string
 	// Select reads it, and Cast turns a value of type SQL into one of its own type.
 	Select, Cast Wrap
-	// Respell spells a stored value as we would write it. It marks values that
+	// Normalize spells a stored value as we would write it. It marks values that
 	// have several spellings.
-	Respell Wrap
+	Normalize Wrap
 	// Loose means that the database may hold two keys equal which the Field does not.
 	Loose bool
 	// Insensitive means that its collation may ignore letter case or accents or, in bytes, zeros at the end. It implies Loose.

@@ -94,7 +94,7 @@ func describe(name, declared string) dialect.Column {
 		}
 	}
 	if slices.Contains(respelledKinds, c.Kind) {
-		c.Respell = dialect.Wrap(respellFunction(c.Kind) + "(%s)")
+		c.Normalize = dialect.Wrap(respellFunction(c.Kind) + "(%s)")
 	}
 	return c
 }

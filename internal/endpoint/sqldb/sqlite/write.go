@@ -30,10 +30,10 @@ var syntax = dialect.Syntax{
 	MaxColumns: 2000,
 	Declare:    declare,
 	Differs: func(c dialect.Column, a, b string) string {
-		if c.Respell == "" {
+		if c.Normalize == "" {
 			return a + " IS NOT " + b + " COLLATE BINARY"
 		}
-		return fmt.Sprintf("(%s IS NOT %s AND %s IS NOT %s)", a, b, c.Respell.Of(a), c.Respell.Of(b))
+		return fmt.Sprintf("(%s IS NOT %s AND %s IS NOT %s)", a, b, c.Normalize.Of(a), c.Normalize.Of(b))
 	},
 	Insert: func(t *dialect.Table, columns []dialect.Column, from string) string {
 		if len(columns) == 0 {

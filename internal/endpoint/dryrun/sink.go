@@ -1,4 +1,4 @@
-package pretend
+package dryrun
 
 import (
 	"context"
@@ -178,14 +178,14 @@ func (s *sink) merge(ctx context.Context, rows *data.Batch) (r endpoint.Result, 
 		return endpoint.Result{Created: rows.Len()}, nil
 	}
 	names := s.load.Schema.Names()
-	if respeller := s.real.Features().Respeller; respeller != nil && respeller.Respells(names) {
-		if rows, err = respeller.Respell(ctx, names, rows); err != nil {
+	if normalizer := s.real.Features().Normalizer; normalizer != nil && normalizer.Normalizes(names) {
+		if rows, err = normalizer.Normalize(ctx, names, rows); err != nil {
 			return r, err
 		}
 	}
 	var held endpoint.Matches
 	if !s.fresh {
-		if held, err = s.layer.below.Look(ctx, s.layer.identity, rows.Project(s.load.Key), names); err != nil {
+		if held, err = s.layer.below.Find(ctx, s.layer.identity, rows.Project(s.load.Key), names); err != nil {
 			return r, err
 		}
 	}

@@ -1,7 +1,7 @@
-// Package pretend stands between a dry run and its destinations. It reads them
+// Package dryrun stands between a dry run and its destinations. It reads them
 // and never writes: it answers each write as the destination would, and shows
 // later readers what the writes would have left.
-package pretend
+package dryrun
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 	"github.com/sluice/sluice/internal/loads"
 )
 
-// A World is the tables of one dry run. The zero World is ready.
-type World struct {
+// An Overlay is the tables of one dry run. The zero Overlay is ready.
+type Overlay struct {
 	mu     sync.Mutex
 	tables map[endpoint.Place]*table
 }
@@ -39,43 +39,43 @@ type table struct {
 
 // A view is the rows of a table at some point.
 type view interface {
-	endpoint.Looker
+	endpoint.Finder
 	endpoint.Reader
 }
 
 type realView struct {
-	endpoint.Looker
+	endpoint.Finder
 	endpoint.Reader
 }
 
-func (w *World) table(real endpoint.Destination) *table {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (o *Overlay) table(real endpoint.Destination) *table {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	d := real.Describe()
-	if w.tables[d.Place] == nil {
+	if o.tables[d.Place] == nil {
 		t := &table{real: real, schema: d.Schema, top: nothing{}}
-		if can := real.Features(); can.Looker != nil && can.Reader != nil && d.Schema != nil {
-			t.bottom.view = realView{can.Looker, can.Reader}
+		if can := real.Features(); can.Finder != nil && can.Reader != nil && d.Schema != nil {
+			t.bottom.view = realView{can.Finder, can.Reader}
 			t.top = &t.bottom
 		}
-		if w.tables == nil {
-			w.tables = map[endpoint.Place]*table{}
+		if o.tables == nil {
+			o.tables = map[endpoint.Place]*table{}
 		}
-		w.tables[d.Place] = t
+		o.tables[d.Place] = t
 	}
-	return w.tables[d.Place]
+	return o.tables[d.Place]
 }
 
 // Remember keeps in memory the rows that are written to a place, for those who read it later.
-func (w *World) Remember(place endpoint.Place) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.tables[place].remembers = true
+func (o *Overlay) Remember(place endpoint.Place) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tables[place].remembers = true
 }
 
 // Destination returns a stand-in for a destination, as it would be by now.
-func (w *World) Destination(real endpoint.Destination) endpoint.Destination {
-	t := w.table(real)
+func (o *Overlay) Destination(real endpoint.Destination) endpoint.Destination {
+	t := o.table(real)
 	d := destination{table: t, description: real.Describe()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -114,8 +114,8 @@ func (d destination) Propose(wanted data.Schema, key []int) (data.Schema, error)
 // Features are those of the real destination, with a stand-in for each that writes or shows what was written.
 func (d destination) Features() endpoint.Features {
 	can := d.real.Features()
-	if can.Looker != nil {
-		can.Looker, can.Reader = d, d
+	if can.Finder != nil {
+		can.Finder, can.Reader = d, d
 	}
 	if can.Ledger != nil {
 		can.Ledger = d.ledger
@@ -130,20 +130,20 @@ func (d destination) Features() endpoint.Features {
 }
 
 // A folder of chunks has no table, and only it can tell what it holds.
-func (d destination) looker() endpoint.Looker {
+func (d destination) finder() endpoint.Finder {
 	if d.description.Place.Table == "" {
-		return d.real.Features().Looker
+		return d.real.Features().Finder
 	}
 	return d.view()
 }
 
-func (d destination) Empty(ctx context.Context) (bool, error) { return d.looker().Empty(ctx) }
+func (d destination) Empty(ctx context.Context) (bool, error) { return d.finder().Empty(ctx) }
 
-func (d destination) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (d destination) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	if slices.Contains(want, endpoint.CreatedByUs) || slices.Contains(want, endpoint.Version) { // only the real rows have authors and versions
-		return d.real.Features().Looker.Look(ctx, by, keys, want)
+		return d.real.Features().Finder.Find(ctx, by, keys, want)
 	}
-	return d.looker().Look(ctx, by, keys, want)
+	return d.finder().Find(ctx, by, keys, want)
 }
 
 func (d destination) Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batch, error] {
@@ -159,7 +159,7 @@ type nothing struct{}
 
 func (nothing) Empty(context.Context) (bool, error) { return true, nil }
 
-func (nothing) Look(_ context.Context, _ []string, _ *data.Batch, want []string) (endpoint.Matches, error) {
+func (nothing) Find(_ context.Context, _ []string, _ *data.Batch, want []string) (endpoint.Matches, error) {
 	return endpoint.Matches{Rows: data.NewBatch(len(want))}, nil
 }
 

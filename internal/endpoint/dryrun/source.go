@@ -1,4 +1,4 @@
-package pretend
+package dryrun
 
 import (
 	"context"
@@ -12,10 +12,10 @@ import (
 
 // Source returns the rows that the run would have left in a place, or nil if it
 // would not have written it yet. real is the place as a source, or nil if it is missing.
-func (w *World) Source(place endpoint.Place, real endpoint.Source) endpoint.Source {
-	w.mu.Lock()
-	t := w.tables[place]
-	w.mu.Unlock()
+func (o *Overlay) Source(place endpoint.Place, real endpoint.Source) endpoint.Source {
+	o.mu.Lock()
+	t := o.tables[place]
+	o.mu.Unlock()
 	if t == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package pretend
+package dryrun
 
 import (
 	"context"
@@ -135,7 +135,7 @@ func (l *layer) Empty(ctx context.Context) (bool, error) {
 	return l.below.Empty(ctx)
 }
 
-func (l *layer) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (l *layer) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	found := endpoint.Matches{Rows: data.NewBatch(len(want))}
 	columns, keyer := slices.Concat(by, want, l.identity), l.keyer(by)
 	var key, row []data.Value
@@ -149,7 +149,7 @@ func (l *layer) Look(ctx context.Context, by []string, keys *data.Batch, want []
 	}
 
 	// The rows that match below, unless this layer has changed that.
-	below, err := l.below.Look(ctx, by, keys, columns)
+	below, err := l.below.Find(ctx, by, keys, columns)
 	if err != nil {
 		return found, err
 	}
@@ -177,7 +177,7 @@ func (l *layer) Look(ctx context.Context, by []string, keys *data.Batch, want []
 	if movedTo == nil {
 		return found, nil
 	}
-	below, err = l.below.Look(ctx, l.identity, moved, columns)
+	below, err = l.below.Find(ctx, l.identity, moved, columns)
 	for i, m := range below.Keys {
 		row = below.Rows.Row(i, row)
 		if !has(row, movedTo[m]) && l.overlay(row, columns) {

@@ -1,4 +1,4 @@
-package pretend
+package dryrun
 
 import (
 	"context"
@@ -51,11 +51,11 @@ func (w *widened) pad(rows *data.Batch, want []string) *data.Batch {
 	return &padded
 }
 
-func (w *widened) Look(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
+func (w *widened) Find(ctx context.Context, by []string, keys *data.Batch, want []string) (endpoint.Matches, error) {
 	if slices.ContainsFunc(by, w.isAdded) {
-		return nothing{}.Look(ctx, by, keys, want)
+		return nothing{}.Find(ctx, by, keys, want)
 	}
-	found, err := w.view.Look(ctx, by, keys, slices.DeleteFunc(slices.Clone(want), w.isAdded))
+	found, err := w.view.Find(ctx, by, keys, slices.DeleteFunc(slices.Clone(want), w.isAdded))
 	if err == nil {
 		found.Rows = w.pad(found.Rows, want)
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/sluice/sluice/internal/spill"
 )
 
-// A Census decides the fate of every source row: which row of each key wins,
+// A ChangePlanner decides the fate of every source row: which row of each key wins,
 // and which winners the destination already has.
 //
 // Rows and log entries are sorted into parts by key, and each part is joined by
 // itself. Memory holds one part, and two bits for each row and entry.
-type Census struct {
+type ChangePlanner struct {
 	Rules
 	file   *spill.File
 	rows   *spill.Partitioned
@@ -33,16 +33,16 @@ type Rules struct {
 	Spelled bool
 }
 
-// A Row is what a Census needs to know of a source row.
+// A Row is what a ChangePlanner needs to know of a source row.
 type Row struct {
 	Key            data.Key
 	Hash, Spelling uint64
 	Rank           data.Rank
 }
 
-// NewCensus returns an empty Census.
-func NewCensus(f *spill.File, rules Rules) *Census {
-	return &Census{Rules: rules, file: f, rows: spill.NewPartitioned(f)}
+// NewChangePlanner returns an empty ChangePlanner.
+func NewChangePlanner(f *spill.File, rules Rules) *ChangePlanner {
+	return &ChangePlanner{Rules: rules, file: f, rows: spill.NewPartitioned(f)}
 }
 
 // A record is a key, a hash, and a number with a tag in its top byte. A row's
@@ -73,7 +73,7 @@ func readRecord(b []byte) (k data.Key, hash uint64, n int, tag uint8) {
 
 func partOf(k data.Key) uint8 { return uint8(k.Hi >> 56) }
 
-func (c *Census) add(row *Row, n int, tag uint8) error {
+func (c *ChangePlanner) add(row *Row, n int, tag uint8) error {
 	b := appendRecord(c.record[:0], row.Key, row.Hash, n, tag)
 	if c.Ranked {
 		b = le.AppendUint64(le.AppendUint64(b, uint64(row.Rank.Whole)), row.Rank.Part)
@@ -85,7 +85,7 @@ func (c *Census) add(row *Row, n int, tag uint8) error {
 	return c.rows.Add(partOf(row.Key), b)
 }
 
-func (c *Census) rowSize() int {
+func (c *ChangePlanner) rowSize() int {
 	size := recordSize
 	if c.Ranked {
 		size += rankSize
@@ -97,13 +97,13 @@ func (c *Census) rowSize() int {
 }
 
 // AddRow counts the next source row. Rows are numbered from 0.
-func (c *Census) AddRow(row *Row) error {
+func (c *ChangePlanner) AddRow(row *Row) error {
 	c.count++
 	return c.add(row, c.count-1, tagWritable)
 }
 
 // AddPresent notes a key that is in the source, although its row is rejected or filtered.
-func (c *Census) AddPresent(k data.Key, filtered bool) error {
+func (c *ChangePlanner) AddPresent(k data.Key, filtered bool) error {
 	if filtered {
 		return c.add(&Row{Key: k}, 0, tagFiltered)
 	}
@@ -142,7 +142,7 @@ func (t table) at(k data.Key) *slot {
 
 // Resolve joins the rows to the entries. Without trust, no row is Unchanged.
 // revisited has the rows that need their base even if they are.
-func (c *Census) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited map[int]bool) (*Result, error) {
+func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited map[int]bool) (*Result, error) {
 	r := newResult(c, known)
 	var rows, entries []byte
 	var slots table
@@ -184,7 +184,7 @@ func (c *Census) Resolve(ctx context.Context, known *Snapshot, trust bool, revis
 }
 
 // pickWinners reports whether any key has several rows.
-func (c *Census) pickWinners(r *Result, slots table, rows []byte) (contested bool) {
+func (c *ChangePlanner) pickWinners(r *Result, slots table, rows []byte) (contested bool) {
 	for b, size := rows, c.rowSize(); len(b) > 0; b = b[size:] {
 		k, hash, n, tag := readRecord(b)
 		s := slots.at(k)
@@ -214,7 +214,7 @@ func (c *Census) pickWinners(r *Result, slots table, rows []byte) (contested boo
 }
 
 // markLosers gives their fates to the rows that have not won.
-func (c *Census) markLosers(r *Result, slots table, rows []byte) {
+func (c *ChangePlanner) markLosers(r *Result, slots table, rows []byte) {
 	type spelled struct {
 		row      int
 		spelling uint64
