@@ -123,7 +123,8 @@ func readJSON(in io.Reader) records {
 					record[i] = token.String()
 				}
 			}
-			if orPanic(d.ReadToken()); !yield(record) {
+			orPanic(d.ReadToken())
+			if !yield(record) {
 				return
 			}
 		}
@@ -156,7 +157,8 @@ func readXML(in io.Reader) records {
 			}
 			switch token := orPanic(token, err).(type) {
 			case xml.StartElement:
-				if depth++; depth == 3 {
+				depth++
+				if depth == 3 {
 					record = append(record, "")
 				}
 			case xml.CharData:
@@ -164,7 +166,8 @@ func readXML(in io.Reader) records {
 					record[len(record)-1] = string(token)
 				}
 			case xml.EndElement:
-				if depth--; depth == 1 {
+				depth--
+				if depth == 1 {
 					yield(record)
 					record = record[:0]
 				}
@@ -274,7 +277,8 @@ func writeParquet(out io.Writer, rows records) {
 	w := parquet.NewGenericWriter[shipment](out, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(250_000))
 	var batch []shipment
 	for r := range rows {
-		if batch = append(batch, shipment{r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9]}); len(batch) == 1024 {
+		batch = append(batch, shipment{r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], r[9]})
+		if len(batch) == 1024 {
 			orPanic(w.Write(batch))
 			batch = batch[:0]
 		}

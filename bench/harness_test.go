@@ -83,7 +83,8 @@ func measure(t *testing.T, cmd *exec.Cmd) usage {
 	report := filepath.Join(t.TempDir(), "peak")
 	cmd.Path, cmd.Args = gnuTime, append([]string{"time", "-q", "-f", "%M", "-o", report, cmd.Path}, cmd.Args[1:]...)
 	var stdout, stderr bytes.Buffer
-	if cmd.Stderr = &stderr; cmd.Stdout == nil {
+	cmd.Stderr = &stderr
+	if cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
 	began := time.Now()

@@ -158,7 +158,8 @@ func TestPairingsLarge(t *testing.T) {
 	worst := 0.0
 	pairings(t, 1_000_000, func(from, to string, took, reading, writing, plain usage) string {
 		ratio := took.wall.Seconds() / (reading.wall + writing.wall - plain.wall).Seconds()
-		if worst = max(worst, ratio); ratio > farthest {
+		worst = max(worst, ratio)
+		if ratio > farthest {
 			t.Errorf("%s to %s takes %.2f times as long as its ends", from, to, ratio)
 		}
 		return fmt.Sprintf("%.1f", took.wall.Seconds())

@@ -62,7 +62,8 @@ func TestWorkersScale(t *testing.T) {
 	row("Workers", "Rows a second", "Against one")
 	var one, rate float64
 	for _, workers := range []int{1, 2, 4} {
-		if rate, _ = loadInShards(t, slow, workers, 40_000, "parallel: 4, batch_size: 50"); workers == 1 {
+		rate, _ = loadInShards(t, slow, workers, 40_000, "parallel: 4, batch_size: 50")
+		if workers == 1 {
 			one = rate
 		}
 		row(workers, fmt.Sprintf("%.0f", rate), fmt.Sprintf("%.2f", rate/one))

@@ -65,7 +65,8 @@ func TestADaysRows(t *testing.T) {
 
 	var read int64
 	for _, transfer := range u.summary(t).Transfers {
-		if read += transfer.Read; transfer.Rejected > 0 {
+		read += transfer.Read
+		if transfer.Rejected > 0 {
 			t.Errorf("rows were rejected: %+v", transfer)
 		}
 	}
@@ -88,7 +89,8 @@ func readPackages(t *testing.T, db *testserver.DB) (stop func() time.Duration) {
 		for ; ctx.Err() == nil; time.Sleep(readInterval) {
 			began := time.Now()
 			_, err := session.ExecContext(t.Context(), "SELECT * FROM tracking_log WHERE tracking_number = $1", trackingNumber(rand.IntN(knownPackages/10*9)))
-			if times = append(times, time.Since(began)); err != nil {
+			times = append(times, time.Since(began))
+			if err != nil {
 				t.Errorf("the reader failed: %v", err)
 				break
 			}

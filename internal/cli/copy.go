@@ -98,7 +98,8 @@ func copyJob(from, to string, t job.Transfer, timeout time.Duration) (*job.Job, 
 	place(&t.To.End, "to", to)
 
 	if t.From.Connection != "" && t.From.Query == "" && t.From.Table == "" {
-		if t.From.Table = t.To.Table; t.To.File != "" {
+		t.From.Table = t.To.Table
+		if t.To.File != "" {
 			t.To.Table = ""
 		}
 	}
@@ -124,7 +125,8 @@ func copyJob(from, to string, t job.Transfer, timeout time.Duration) (*job.Job, 
 
 // stem returns a file's name without its extensions.
 func stem(path string) string {
-	if path = job.WithoutQuery(path); path == "" || path == "-" || strings.ContainsAny(filepath.Base(path), "*?[") {
+	path = job.WithoutQuery(path)
+	if path == "" || path == "-" || strings.ContainsAny(filepath.Base(path), "*?[") {
 		return ""
 	}
 	name, _, _ := strings.Cut(filepath.Base(path), ".")

@@ -36,7 +36,8 @@ func (f *runFlags) register(cmd *cobra.Command, defaultState string) {
 	stateFlag(set, &f.State, defaultState)
 	set.BoolVar(&f.DryRun, "dry-run", false, "give the counts and rejects that a run would, and write nothing")
 	set.Func("limit", "take only the first `N` source rows", func(s string) (err error) {
-		if f.Limit, err = strconv.ParseInt(s, 10, 64); err != nil || f.Limit < 1 {
+		f.Limit, err = strconv.ParseInt(s, 10, 64)
+		if err != nil || f.Limit < 1 {
 			return errors.New("it takes a number of rows, 1 or more")
 		}
 		return nil
@@ -79,7 +80,8 @@ func (a *app) connect(opts *runner.Options) {
 
 func parseShard(s string) (shard data.Shard, err error) {
 	index, count, _ := strings.Cut(s, "/")
-	if shard.Index, err = strconv.Atoi(index); err == nil {
+	shard.Index, err = strconv.Atoi(index)
+	if err == nil {
 		shard.Count, err = strconv.Atoi(count)
 	}
 	if err != nil || shard.Index < 0 || shard.Index >= shard.Count || shard.Count > job.MaxShards {

@@ -30,7 +30,8 @@ func (a *app) undoCommand() *cobra.Command {
 				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
 			}
 			u, err := runner.Undo(cmd.Context(), j, opts, o)
-			if a.wrote = u.Applied; asJSON {
+			a.wrote = u.Applied
+			if asJSON {
 				err = cmp.Or(err, printJSON(a.stdout, u))
 			} else if err == nil {
 				printUndoing(a.stdout, u)
@@ -51,7 +52,8 @@ func (a *app) undoCommand() *cobra.Command {
 
 func printUndoing(w io.Writer, u runner.Undoing) {
 	headings := []string{"transfer", "to delete", "to restore", "already undone", "left", "lost"}
-	if fmt.Fprintf(w, "Run %s\n", u.Run); u.Applied {
+	fmt.Fprintf(w, "Run %s\n", u.Run)
+	if u.Applied {
 		headings[1], headings[2] = "deleted", "restored"
 	}
 	table := newTable(w, headings...)

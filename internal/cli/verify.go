@@ -44,7 +44,8 @@ func (a *app) verifyCommand() *cobra.Command {
 				}
 			}
 			v, err := runner.Verify(cmd.Context(), j, opts, repair, found)
-			if err = cmp.Or(err, finish()); asJSON {
+			err = cmp.Or(err, finish())
+			if asJSON {
 				err = cmp.Or(err, printJSON(a.stdout, v))
 			} else if err == nil {
 				printVerification(a.stdout, v)

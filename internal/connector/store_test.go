@@ -99,7 +99,8 @@ func TestALoginThatFailsStaysOnTheConnector(t *testing.T) {
 	log := s.start("hub: ws://%s\nname: plant\ntoken: %s\nconnections: {erp: {url: %q, tables: t}}", s.address, token, location)
 	_, err := s.open("plant/erp")
 	wantError(t, err, "connector plant cannot open erp; the connector's log says more", "erp_reader", "hunter2", location.Host)
-	if log.await("erp_reader"); strings.Contains(log.String(), "hunter2") || strings.Contains(log.String(), token) {
+	log.await("erp_reader")
+	if strings.Contains(log.String(), "hunter2") || strings.Contains(log.String(), token) {
 		t.Errorf("the log holds a secret:\n%s", log)
 	}
 }

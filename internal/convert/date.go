@@ -185,7 +185,8 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	}
 	if s.take(':') {
 		seconds = s.digits()
-		if m.nanos, ok = s.fraction(); !ok {
+		m.nanos, ok = s.fraction()
+		if !ok {
 			return m, false
 		}
 	}
@@ -194,7 +195,8 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	}
 	hour, minute, second := atoi(h), atoi(minutes), atoi(seconds)
 	if s.rest != "" {
-		if hour, ok = s.suffix(hour, &m); !ok {
+		hour, ok = s.suffix(hour, &m)
+		if !ok {
 			return m, false
 		}
 	}
@@ -242,13 +244,15 @@ func (s *scanner) suffix(hour int, m *moment) (int, bool) {
 		if hour < 1 || hour > 12 {
 			return 0, false
 		}
-		if hour %= 12; word == "PM" {
+		hour %= 12
+		if word == "PM" {
 			hour += 12
 		}
 		s.spaces()
 		word = strings.ToUpper(s.letters())
 	}
-	if m.zoned = word != ""; m.zoned && word != "Z" && word != "UTC" && word != "GMT" {
+	m.zoned = word != ""
+	if m.zoned && word != "Z" && word != "UTC" && word != "GMT" {
 		return 0, false
 	}
 	if s.rest == "" {

@@ -52,7 +52,8 @@ func (c *Converter) toNumber(v data.Value) (data.Value, error) {
 
 func toInt(digits string) (data.Value, error) {
 	if strings.IndexByte(digits, '.') >= 0 {
-		if digits = data.TrimZeros(digits); strings.IndexByte(digits, '.') >= 0 {
+		digits = data.TrimZeros(digits)
+		if strings.IndexByte(digits, '.') >= 0 {
 			return data.Value{}, errNotWhole
 		}
 	}
@@ -161,7 +162,8 @@ func spelledDigits(s string, mark byte) (string, bool) {
 	exponent := 0
 	if i := strings.IndexAny(s, "eE"); i >= 0 {
 		var err error
-		if exponent, err = strconv.Atoi(s[i+1:]); err != nil || exponent > maxExponent || exponent < -maxExponent {
+		exponent, err = strconv.Atoi(s[i+1:])
+		if err != nil || exponent > maxExponent || exponent < -maxExponent {
 			return "", false
 		}
 		s = s[:i]

@@ -65,7 +65,8 @@ func DecodeRow(row []Value, b []byte) (rest []byte, err error) {
 			v, b = Borrow(v.kind, b[n:n+int(size)]), b[n+int(size):]
 		case !v.Absent():
 			var n int
-			if v.n, n = binary.Varint(b); n <= 0 {
+			v.n, n = binary.Varint(b)
+			if n <= 0 {
 				return nil, ErrCorrupt
 			}
 			b = b[n:]

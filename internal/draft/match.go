@@ -114,7 +114,8 @@ func (t *transfer) matchColumns() {
 	}
 	for _, c := range t.columns {
 		to, tied := best(len(t.to.Schema), func(i int) int { return score(c, t.to.Schema[i]) })
-		if c.why = "no column has that name or label"; tied != nil {
+		c.why = "no column has that name or label"
+		if tied != nil {
 			c.why = "it could be " + strings.Join(t.to.Schema.Project(tied).Names(), " or ")
 		}
 		if same := t.to.Schema.Index(c.Name); to < 0 && same >= 0 {

@@ -97,7 +97,8 @@ func (c *column) see(v data.Value) {
 		c.unreadable++
 		return
 	}
-	if c.filled++; v.Kind() == data.Bytes {
+	c.filled++
+	if v.Kind() == data.Bytes {
 		c.fits = nil
 		return
 	}
@@ -126,7 +127,8 @@ func (c *column) see(v data.Value) {
 func (t *transfer) profile(ctx context.Context) error {
 	converters := make([]*convert.Converter, len(t.columns))
 	for i, c := range t.columns {
-		if c.refusals = map[string]int64{}; c.to != nil && c.to.Targets == nil {
+		c.refusals = map[string]int64{}
+		if c.to != nil && c.to.Targets == nil {
 			converters[i] = convert.New(*c.to, convert.Options{})
 		}
 		if untyped := c.Kind == data.Any || c.Kind == data.Text && t.isFile() || c.Kind == data.Decimal && c.Precision == 0; untyped && t.to.Schema == nil {
@@ -143,7 +145,8 @@ func (t *transfer) profile(ctx context.Context) error {
 			wg.Go(func() {
 				for row := range b.Len() {
 					v := b.Cols[i].At(row)
-					if c.see(v); converters[i] == nil || v.Kind() == data.Bad {
+					c.see(v)
+					if converters[i] == nil || v.Kind() == data.Bad {
 						continue
 					}
 					if _, err := converters[i].Convert(v); fault.Is(err, fault.BadRow) {

@@ -38,7 +38,8 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 	for line := range strings.Lines(string(listed)) {
 		imports := strings.Fields(line)
 		name, ours := strings.CutPrefix(imports[0], prefix)
-		if built[name] = true; ours && levelOf(name) == 0 {
+		built[name] = true
+		if ours && levelOf(name) == 0 {
 			t.Errorf("%s is not in the table", name)
 		}
 		for _, imported := range imports[1:] {

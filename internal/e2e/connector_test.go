@@ -43,7 +43,8 @@ func (p *plant) await(bytes int64) {
 var mishaps = map[string]func(p *plant, after int64){
 	"the link is cut": func(p *plant, after int64) {
 		p.link.CutAfter(after, after/2, 1500, after)
-		if p.run(0, "run", "job.yaml"); p.link.Cuts.Load() != 4 {
+		p.run(0, "run", "job.yaml")
+		if p.link.Cuts.Load() != 4 {
 			p.t.Errorf("the link was cut %d times", p.link.Cuts.Load())
 		}
 	},

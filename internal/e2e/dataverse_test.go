@@ -146,7 +146,8 @@ func TestRealKillsWithTheSourceEditedBetween(t *testing.T) {
 	edit := func() {
 		for range 1000 {
 			email := fmt.Sprintf("p%d@example.com", random.IntN(2000))
-			if names[email] = fmt.Sprint("Name", random.IntN(2)); random.IntN(50) == 0 {
+			names[email] = fmt.Sprint("Name", random.IntN(2))
+			if random.IntN(50) == 0 {
 				delete(names, email)
 			}
 		}

@@ -59,7 +59,8 @@ func TestEDISplitDeliversNothingFromACutFile(t *testing.T) {
 		t.Errorf("got %d files, want only those of whole.edi", len(files))
 	}
 	p := w.command("edi", "split", "-")
-	if p.Stdin = strings.NewReader(whole[:len(whole)-1]); p.Start() != nil || p.ends(3).stdout.Len() > 0 {
+	p.Stdin = strings.NewReader(whole[:len(whole)-1])
+	if p.Start() != nil || p.ends(3).stdout.Len() > 0 {
 		t.Errorf("standard input gave %d bytes", p.stdout.Len())
 	}
 }

@@ -80,7 +80,8 @@ func TestAFileThatIsOpenForWritingIsWaitedFor(t *testing.T) {
 	}
 	fmt.Fprint(f, "00\n")
 	f.Close()
-	if run.ends(0); w.read("out.csv") != "id,amount\n1,100\n2,200\n" {
+	run.ends(0)
+	if w.read("out.csv") != "id,amount\n1,100\n2,200\n" {
 		t.Errorf("it copied %q", w.read("out.csv"))
 	}
 }

@@ -22,7 +22,8 @@ func onStorage(t *testing.T, test func(t *testing.T, w *workspace, root string))
 }
 
 func (p *process) prints(want string) {
-	if p.t.Helper(); p.stdout.String() != want {
+	p.t.Helper()
+	if p.stdout.String() != want {
 		p.t.Errorf("%v printed\n%.2000s\nwant\n%.2000s", p.Args, &p.stdout, want)
 	}
 }
@@ -46,7 +47,8 @@ func TestAWorkbookThroughAPipe(t *testing.T) {
 	w.write("in.jsonl", `{"id":1,"price":2.5,"sold":true}`+"\n")
 	workbook := w.run(0, "copy", "in.jsonl", "-", "--to-format", "xlsx").stdout
 	p := w.command("copy", "-", "-", "--format", "xlsx", "--to-format", "jsonl")
-	if p.Stdin = &workbook; p.Start() != nil {
+	p.Stdin = &workbook
+	if p.Start() != nil {
 		t.Fatal("sluice did not start")
 	}
 	p.ends(0).prints(w.read("in.jsonl"))
@@ -132,7 +134,8 @@ func TestASpoolSurvivesKillsWhileItIsLoaded(t *testing.T) {
 			producer, loader := w.start(produce...), w.start(load...)
 			time.Sleep(life)
 			producer.kill()
-			if loader.ends(0); producer.ProcessState.Success() {
+			loader.ends(0)
+			if producer.ProcessState.Success() {
 				break
 			} else if producer.ProcessState.Exited() {
 				t.Fatalf("the producer failed: %s", &producer.stderr)

@@ -120,7 +120,8 @@ func (w *workspace) run(code int, args ...string) *process {
 // ends waits for the process, which must end with that exit code.
 func (p *process) ends(code int) *process {
 	p.t.Helper()
-	if _ = p.Wait(); p.ProcessState.ExitCode() != code {
+	_ = p.Wait()
+	if p.ProcessState.ExitCode() != code {
 		p.t.Fatalf("%v ended with %d, want %d\n%s%s", p.Args, p.ProcessState.ExitCode(), code, &p.stdout, &p.stderr)
 	}
 	return p

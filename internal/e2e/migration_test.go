@@ -47,7 +47,8 @@ func expectRows(t *testing.T, crm *simulator.Server, table, columns string, want
 		}
 		got = append(got, strings.Join(cells, "/"))
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("%s:\n got %q\nwant %q", table, got, want)
 	}
 }

@@ -162,7 +162,8 @@ func (o *operator) expectLines(what, text string, want []string) {
 	for line := range strings.FieldsSeq(text) {
 		counts[line]++
 	}
-	if maps.DeleteFunc(counts, func(_ string, n int) bool { return n == 0 }); len(counts) > 0 {
+	maps.DeleteFunc(counts, func(_ string, n int) bool { return n == 0 })
+	if len(counts) > 0 {
 		o.t.Errorf("%s has too many or too few of %.400s", what, fmt.Sprint(counts))
 	}
 }

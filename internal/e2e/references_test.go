@@ -64,7 +64,8 @@ func TestASQLWatermarkComesBackForItsRejects(t *testing.T) {
 		w.wantSQLCounts(3, "job.yaml", "read 3, created 2, updated 0, rejected 1")
 		w.run(3, "run", "job.yaml")
 		db.Run("UPDATE source SET v = '1' WHERE k = 1")
-		if w.run(0, "run", "job.yaml"); db.Text(totals) != "3|3|6" {
+		w.run(0, "run", "job.yaml")
+		if db.Text(totals) != "3|3|6" {
 			t.Errorf("totals = %s", db.Text(totals))
 		}
 	})
@@ -77,7 +78,8 @@ func TestReplaceFromTheSameDatabase(t *testing.T) {
 		w.sqlJob("job.yaml", db, `transfers: {t: {from: {connection: db, table: source}, to: {connection: db, table: t}, mode: replace,
   fields: {k: k, v: "=DBLookup('SOURCEDS', 'source', 'k', Mod(k, 7) + 1, 'v')"}}}`)
 		for range 2 {
-			if w.run(0, "run", "job.yaml"); db.Text(totals) != "300000|300000|300000" {
+			w.run(0, "run", "job.yaml")
+			if db.Text(totals) != "300000|300000|300000" {
 				t.Errorf("totals = %s", db.Text(totals))
 			}
 		}

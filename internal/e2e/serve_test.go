@@ -87,7 +87,8 @@ func TestServeKeepsAJobInSyncThroughEdits(t *testing.T) {
 	// A pause outlasts a restart, and leaves Run now working.
 	s.Stop()
 	s = w.serve("job.yaml")
-	if s.Act("job", "run"); s.Ended(len(runs) + 1).Transfers[0].Unchanged != 1 || s.Metric(`sluice_job_paused{job_name="job"}`) != 1 {
+	s.Act("job", "run")
+	if s.Ended(len(runs) + 1).Transfers[0].Unchanged != 1 || s.Metric(`sluice_job_paused{job_name="job"}`) != 1 {
 		t.Errorf("after a restart: %s", s.Get("/api/jobs"))
 	}
 }
@@ -137,7 +138,8 @@ func TestServeAlertsOnNewsAndGivesNothingAway(t *testing.T) {
 	told := s.Get("/metrics") + s.Get("/api/jobs")
 	s.Stop()
 	hook.Close()
-	if slices.Sort(events); !slices.Equal(events, want) {
+	slices.Sort(events)
+	if !slices.Equal(events, want) {
 		t.Errorf("the alerts are %q, want %q", events, want)
 	}
 	told += bodies + s.Log() + db.Text("SELECT args, errors FROM sluice_state.river_job")

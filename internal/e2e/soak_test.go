@@ -107,7 +107,8 @@ func TestSoak(t *testing.T) {
 		s.finish()
 		await(t, s.crm, func(stats simulator.Stats) bool { return stats.InFlight == 0 })
 		s.run(0, "verify", "job.yaml", "accounts", "contacts", "companies", "people")
-		if s.compare(); t.Failed() {
+		s.compare()
+		if t.Failed() {
 			t.Fatalf("after %v", tally)
 		}
 		tally["verified"]++
@@ -127,7 +128,8 @@ func (s *soak) edit() {
 	for range 300 {
 		email := fmt.Sprintf("p%d@example.com", s.random.IntN(soakPeople))
 		// Few values, so that a row often goes back to what it was.
-		if s.people[email] = fmt.Sprintf("Name%d,C%d", s.random.IntN(2), s.random.IntN(2)); s.random.IntN(10) == 0 {
+		s.people[email] = fmt.Sprintf("Name%d,C%d", s.random.IntN(2), s.random.IntN(2))
+		if s.random.IntN(10) == 0 {
 			delete(s.people, email)
 		}
 	}
@@ -182,7 +184,8 @@ func (s *soak) mishap() string {
 	if kind >= 2 {
 		_ = run.Process.Kill() // it may have ended
 	}
-	switch <-ended; {
+	<-ended
+	switch {
 	case !run.ProcessState.Exited():
 		return "killed"
 	case run.ProcessState.Success():
@@ -207,7 +210,8 @@ func (s *soak) compare() {
 		want = append(want, email+","+rest)
 	}
 	slices.Sort(want)
-	if slices.Sort(contacts); !slices.Equal(contacts, want) || len(numbers) != soakCompanies {
+	slices.Sort(contacts)
+	if !slices.Equal(contacts, want) || len(numbers) != soakCompanies {
 		s.t.Errorf("Dataverse has %d accounts, and the contacts\n%.300v, want\n%.300v", len(numbers), fmt.Sprint(contacts), fmt.Sprint(want))
 	}
 	s.local.Want("SELECT email || ',' || name || ',' || company FROM people ORDER BY 1", strings.Join(want, " "))

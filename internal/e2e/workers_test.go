@@ -226,7 +226,8 @@ transfers:
 	runs := s.Runs()
 	for i, run := range runs {
 		total := run.Total()
-		if created, deleted = created+total.Created, deleted+total.Deleted; run.Status != runner.OK || total.Rejected+total.Updated > 0 {
+		created, deleted = created+total.Created, deleted+total.Deleted
+		if run.Status != runner.OK || total.Rejected+total.Updated > 0 {
 			t.Errorf("a run is %+v", run)
 		}
 		if ended := run.Started.Add(time.Duration((run.Seconds - 0.002) * float64(time.Second))); i > 0 && runs[i-1].Started.Before(ended) {

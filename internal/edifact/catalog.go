@@ -71,7 +71,8 @@ func (c *Catalog) Find(message, release, association string) (*Definition, error
 		if _, err := fs.Stat(directories, "directory/"+release+".txt"); err == nil {
 			rules = readDirectory(release)
 		}
-		if d = rules.define(root, message); d.Flat {
+		d = rules.define(root, message)
+		if d.Flat {
 			return d, nil // not kept, since input can name any number of them
 		}
 	case 1:

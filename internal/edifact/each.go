@@ -17,7 +17,8 @@ func Survey(ctx context.Context, r io.Reader, o Options) (Summary, error) {
 		err  error
 	)
 	for err == nil {
-		if text, _, err = s.next(text[:0]); err == nil {
+		text, _, err = s.next(text[:0])
+		if err == nil {
 			err = ctx.Err()
 		}
 	}

@@ -52,7 +52,8 @@ func newSplitter(r io.Reader, o Options) *splitter {
 	marked := slices.ContainsFunc([]string{byteOrderMark, "\xFF\xFE", "\xFE\xFF"}, func(mark string) bool {
 		return bytes.HasPrefix(start, []byte(mark))
 	})
-	if s.utf8 = marked || o.Encoding != nil; s.utf8 && (s.in.err == nil || s.in.err == io.EOF) {
+	s.utf8 = marked || o.Encoding != nil
+	if s.utf8 && (s.in.err == nil || s.in.err == io.EOF) {
 		var decoder transform.Transformer = transform.Nop
 		if o.Encoding != nil {
 			decoder = o.Encoding.NewDecoder()
@@ -93,7 +94,8 @@ func (s *splitter) next(dst []byte) ([]byte, frame, error) {
 	if s.in.err != io.EOF {
 		return dst, frame{}, s.in.err
 	}
-	if s.abandon(); s.advice != nil || s.Interchanges == 0 && s.Messages == 0 {
+	s.abandon()
+	if s.advice != nil || s.Interchanges == 0 && s.Messages == 0 {
 		s.fail(nil, Fault{Code: Missing, Tag: "UNB", Cause: "UNB is missing", Detail: "this is not an EDIFACT interchange"})
 	}
 	s.Refused = len(s.Faults) > 0 && (!s.lenient || s.Interchanges+s.Messages == 0)
@@ -310,7 +312,8 @@ func (s *splitter) abandonGroup() {
 
 // abandon ends an interchange that has had no trailer.
 func (s *splitter) abandon() {
-	if s.abandonGroup(); s.interchange != nil {
+	s.abandonGroup()
+	if s.interchange != nil {
 		s.fail(s.interchange, Fault{Code: Missing, Tag: "UNZ", Cause: "UNZ is missing", Detail: "the file may be cut short"})
 		s.interchange = nil
 	}

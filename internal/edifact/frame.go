@@ -45,7 +45,8 @@ func (s *splitter) message(dst []byte) ([]byte, frame, error) {
 		if t == unt || !s.in.more() {
 			break
 		}
-		if t, _ = s.in.service(); t != 0 && t != unt {
+		t, _ = s.in.service()
+		if t != 0 && t != unt {
 			break
 		}
 	}

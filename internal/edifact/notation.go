@@ -83,7 +83,8 @@ func parseWord(word string) (id string, it item) {
 	if class, ok := parseClass(letters); ok {
 		length, varies := strings.CutPrefix(id[len(letters):], "..")
 		it.class, it.shortest = class, 1
-		if it.longest, _ = strconv.Atoi(length); !varies {
+		it.longest, _ = strconv.Atoi(length)
+		if !varies {
 			it.shortest = it.longest
 		}
 	}
@@ -132,14 +133,16 @@ func (n *namer) entries(words []string) (entries []item, rest []string) {
 // expand gives a segment or a composite its name and parts.
 func (n *namer) expand(it *item, id string) {
 	name := id
-	if n.seen[id]++; n.seen[id] > 1 {
+	n.seen[id]++
+	if n.seen[id] > 1 {
 		name += "_" + strconv.Itoa(n.seen[id])
 	}
 	it.name = xmltree.NewName(Namespace, prefix, name)
 	parts := make([]item, len(n.rules[id]))
 	for i, word := range n.rules[id] {
 		var part string
-		if part, parts[i] = parseWord(word); n.rules[part] != nil {
+		part, parts[i] = parseWord(word)
+		if n.rules[part] != nil {
 			n.expand(&parts[i], part)
 		} else {
 			parts[i].name = xmltree.NewName("", "", fmt.Sprintf("%s%02d", id, i+1))

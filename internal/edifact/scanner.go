@@ -103,7 +103,8 @@ func (s *scanner) advice() separators {
 	// A line break in the last place is the terminator if UNB comes next, and
 	// otherwise only where the line was wrapped.
 	var next [3]byte
-	if s.peek(next[:], end); tagOf(next[:]) == unb {
+	s.peek(next[:], end)
+	if tagOf(next[:]) == unb {
 		b[8] = s.unread[end]
 	} else {
 		end = s.peek(b[8:], end)

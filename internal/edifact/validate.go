@@ -66,7 +66,8 @@ func (f *format) check(b []byte, wide bool, decimal byte) Code {
 	length := len(b)
 	switch {
 	case f.class == numeric:
-		if length = countDigits(b, decimal); length == 0 {
+		length = countDigits(b, decimal)
+		if length == 0 {
 			return WrongClass
 		}
 	case f.class == alphabetic && bytes.ContainsAny(b, "0123456789"):
@@ -111,7 +112,8 @@ func countDigits(b []byte, decimal byte) int {
 		length += fraction
 	}
 	if skip('E', 'e') {
-		if skip('-', '+'); digits() == 0 {
+		skip('-', '+')
+		if digits() == 0 {
 			return 0
 		}
 	}

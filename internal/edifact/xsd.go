@@ -163,7 +163,8 @@ func (s *schema) number(at xmltree.Node, text string) int {
 // entry fills in a segment, whose name is its tag with perhaps a suffix, or else a group.
 func (s *schema) entry(it *item, element xmltree.Node, depth int) {
 	id, _, _ := strings.Cut(it.name.Local, "_")
-	if it.tag = tagOf(id); it.tag != 0 {
+	it.tag = tagOf(id)
+	if it.tag != 0 {
 		it.hold(s.parts(element, depth, s.field))
 		return
 	}
@@ -178,7 +179,8 @@ func (s *schema) entry(it *item, element xmltree.Node, depth int) {
 
 // field fills in a composite or a value.
 func (s *schema) field(it *item, element xmltree.Node, depth int) {
-	if it.hold(s.parts(element, depth, s.field)); it.parts != nil {
+	it.hold(s.parts(element, depth, s.field))
+	if it.parts != nil {
 		return
 	}
 	it.shortest, it.longest = 1, MaxSegment

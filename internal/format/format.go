@@ -200,7 +200,8 @@ func (o *Output) Reject(line int, text, cause, detail string) error {
 }
 
 func (o *Output) advance(bytes int) error {
-	if o.bytes += bytes; !o.FullAt(o.bytes) {
+	o.bytes += bytes
+	if !o.FullAt(o.bytes) {
 		return nil
 	}
 	full := o.Batch
@@ -239,7 +240,8 @@ type textWriter struct {
 func (t *textWriter) Write(rows *data.Batch) error {
 	const enough = 256 << 10
 	for i := range rows.Len() {
-		if t.buf = t.encoder.AppendRow(t.buf, rows, i); len(t.buf) >= enough {
+		t.buf = t.encoder.AppendRow(t.buf, rows, i)
+		if len(t.buf) >= enough {
 			if err := t.flush(); err != nil {
 				return err
 			}

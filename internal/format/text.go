@@ -50,7 +50,8 @@ type unzipper struct {
 
 func (u *unzipper) Read(p []byte) (n int, err error) {
 	if u.gzip == nil {
-		if u.gzip, err = gzip.NewReader(u.raw); err == io.EOF {
+		u.gzip, err = gzip.NewReader(u.raw)
+		if err == io.EOF {
 			err = io.ErrUnexpectedEOF
 		}
 	}
@@ -119,7 +120,8 @@ type strict struct {
 func (s *strict) Transform(dst, src []byte, atEOF bool) (int, int, error) {
 	written, read, err := s.Transformer.Transform(dst, src, atEOF)
 	good, _, replaced := bytes.Cut(dst[:written], []byte("\ufffd"))
-	if s.lines += bytes.Count(good, []byte("\n")); replaced {
+	s.lines += bytes.Count(good, []byte("\n"))
+	if replaced {
 		return len(good), read, s.file.NotText(s.lines + 1)
 	}
 	return written, read, err

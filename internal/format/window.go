@@ -40,7 +40,8 @@ func (w *Window) Fill(line int) error {
 	n := copy(w.buf, w.Rest)
 	for n < len(w.buf) && !w.EOF {
 		read, err := w.in.Read(w.buf[n:])
-		if n, w.EOF = n+read, err == io.EOF; err != nil && !w.EOF {
+		n, w.EOF = n+read, err == io.EOF
+		if err != nil && !w.EOF {
 			return err
 		}
 	}

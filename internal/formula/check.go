@@ -138,7 +138,8 @@ func (c *checker) call(e *expr) term {
 	}
 	args := make([]term, len(e.args))
 	for i, arg := range e.args {
-		if args[i] = c.check(arg); ok {
+		args[i] = c.check(arg)
+		if ok {
 			args[i] = c.argument(fn, i, args[i])
 		}
 	}

@@ -127,7 +127,8 @@ func (f *frame) large(op func(c *apd.Context, z, x, y *apd.Decimal) (apd.Conditi
 		return tooManyDigits
 	}
 	negative := w.z.Negative
-	if w.z.Negative = false; w.z.IsZero() {
+	w.z.Negative = false
+	if w.z.IsZero() {
 		w.z.Exponent = min(w.z.Exponent, 0)
 	}
 	return f.decimal(w.z.Append(append(f.scratch, '-'), 'f'), negative)

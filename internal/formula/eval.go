@@ -61,7 +61,8 @@ func (f *frame) eval(n *node, rows []int) {
 			todo = append(todo, row)
 		}
 	}
-	if s.rows = todo; len(todo) == 0 {
+	s.rows = todo
+	if len(todo) == 0 {
 		return
 	}
 

@@ -38,7 +38,8 @@ func parseFormat(s string) (format, error) {
 		switch {
 		case first == '"':
 			var closed bool
-			if p.text, _, closed = strings.Cut(s[size:], `"`); !closed {
+			p.text, _, closed = strings.Cut(s[size:], `"`)
+			if !closed {
 				return nil, errors.New("a quote in the format is never closed")
 			}
 			size += len(p.text) + len(`"`)
@@ -47,7 +48,8 @@ func parseFormat(s string) (format, error) {
 				first = 'f'
 			}
 			size += span(s[size:], func(r rune) bool { return r == first })
-			if p = (piece{s[:size], layouts[s[:size]]}); p.layout == "" {
+			p = (piece{s[:size], layouts[s[:size]]})
+			if p.layout == "" {
 				return nil, fmt.Errorf("%q has no meaning in a format", p.text)
 			}
 		}

@@ -153,7 +153,8 @@ func (f *frame) keep(kind data.Kind, b []byte) data.Value {
 	if len(b) > maxText {
 		return tooLong
 	}
-	if f.made += len(b); f.made > maxBatchText {
+	f.made += len(b)
+	if f.made > maxBatchText {
 		f.fail(fault.Invalidf(fault.Pos{}, "the formulas make more than %d MiB of text for one batch of rows", maxBatchText>>20))
 		return tooLong
 	}

@@ -142,7 +142,8 @@ func (fn *function) signature() string {
 	}
 	names := make([]string, len(fn.params))
 	for i, p := range fn.params {
-		if names[i] = p.name; p.optional {
+		names[i] = p.name
+		if p.optional {
 			names[i] = "[" + p.name + "]"
 		}
 	}

@@ -40,7 +40,8 @@ func csv(header string, lines ...string) table {
 	for _, line := range lines {
 		var row []data.Value
 		for s := range strings.SplitSeq(line, "|") {
-			if row = append(row, data.Value{}); s != "" {
+			row = append(row, data.Value{})
+			if s != "" {
 				row[len(row)-1] = data.TextValue(s)
 			}
 		}

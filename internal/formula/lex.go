@@ -50,7 +50,8 @@ func lex(src string) ([]token, *syntaxError) {
 	rest := strings.TrimPrefix(strings.TrimLeftFunc(src, unicode.IsSpace), "##")
 	end := 0
 	for {
-		if rest = strings.TrimLeftFunc(rest, unicode.IsSpace); rest == "" {
+		rest = strings.TrimLeftFunc(rest, unicode.IsSpace)
+		if rest == "" {
 			return append(tokens, token{kind: tokenEnd, at: end}), nil
 		}
 		at := len(src) - len(rest)
@@ -116,7 +117,8 @@ func quoted(s string, kind tokenKind, quotes string) (token, int, *syntaxError) 
 		}
 		text.WriteString(s[size : size+i])
 		closing, width := utf8.DecodeRuneInString(s[size+i:])
-		if size += i + width; !strings.HasPrefix(s[size:], string(closing)) {
+		size += i + width
+		if !strings.HasPrefix(s[size:], string(closing)) {
 			return token{kind: kind, text: text.String()}, size, nil
 		}
 		text.WriteRune(closing)

@@ -135,7 +135,8 @@ func (p *parser) expression(floor int) *expr {
 
 // nested reads an expression that lies one level deeper.
 func (p *parser) nested(floor int) *expr {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.fail(syntaxError{msg: fmt.Sprintf("the formula is nested more than %d levels deep", maxDepth)})
 	}
 	e := p.expression(floor)

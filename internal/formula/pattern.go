@@ -109,7 +109,8 @@ func regexReplace(c *checker, at int, args []term) term {
 		func(f *frame, re *regexp.Regexp, args []data.Value) data.Value {
 			s, b, end := args[0].Raw(), f.scratch, 0
 			for _, m := range re.FindAllStringSubmatchIndex(s, -1) {
-				if b = re.ExpandString(append(b, s[end:m[0]]...), args[2].Raw(), s, m); len(b) > maxText {
+				b = re.ExpandString(append(b, s[end:m[0]]...), args[2].Raw(), s, m)
+				if len(b) > maxText {
 					return tooLong
 				}
 				end = m[1]

@@ -138,7 +138,8 @@ func checkBatch(t *rapid.T, p *Program, s Spec, source table) {
 				}
 			}
 		}
-		if check(res.Rows, &res.Fields[i]); formula.Always {
+		check(res.Rows, &res.Fields[i])
+		if formula.Always {
 			check(res.Dropped, &res.DroppedFields[i])
 		}
 	}

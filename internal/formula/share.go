@@ -109,7 +109,8 @@ func (s *Share) extent(n *node) Extent {
 		return All
 	}
 	own := &Share{near: s.near}
-	if own.collect(part{node: n}, map[part]bool{}); own.parts == nil {
+	own.collect(part{node: n}, map[part]bool{})
+	if own.parts == nil {
 		return None
 	}
 	return Some

@@ -159,7 +159,8 @@ var textFunctions = []function{
 func concat(f *frame, args []data.Value) data.Value {
 	b := f.scratch
 	for i := range args {
-		if b = append(b, args[i].Raw()...); len(b) > maxText {
+		b = append(b, args[i].Raw()...)
+		if len(b) > maxText {
 			return tooLong
 		}
 	}
@@ -175,7 +176,8 @@ func join(f *frame, args []data.Value) data.Value {
 		if len(b) > 0 {
 			b = append(b, args[0].Raw()...)
 		}
-		if b = append(b, v.Raw()...); len(b) > maxText {
+		b = append(b, v.Raw()...)
+		if len(b) > maxText {
 			return tooLong
 		}
 	}
@@ -205,7 +207,8 @@ func mapper(change func(rune) rune) scalar {
 		}
 		b = b[:i]
 		for _, r := range s[i:] {
-			if r = change(r); r >= 0 {
+			r = change(r)
+			if r >= 0 {
 				b = utf8.AppendRune(b, r)
 			}
 		}
@@ -238,7 +241,8 @@ func length(s string) int64 { return int64(utf8.RuneCountInString(s)) }
 // offset returns where character n starts, or the end of s.
 func offset(s string, n int64) int {
 	for i := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return i
 		}
 	}
@@ -276,7 +280,8 @@ func after(index func(s, part string) int) scalar {
 func splitPart(_ *frame, args []data.Value) data.Value {
 	var n int64
 	for part := range strings.SplitSeq(args[0].Raw(), args[1].Raw()) {
-		if n++; n == args[2].Int() {
+		n++
+		if n == args[2].Int() {
 			return data.TextValue(part)
 		}
 	}
@@ -298,7 +303,8 @@ func replace(f *frame, args []data.Value) data.Value {
 	b := f.scratch
 	for len(b) <= maxText {
 		head, tail, found := strings.Cut(s, part)
-		if b = append(b, head...); !found {
+		b = append(b, head...)
+		if !found {
 			break
 		}
 		b, s = append(b, args[2].Raw()...), tail

@@ -295,7 +295,8 @@ func toZone(v data.Value, zone, own *time.Location) data.Value {
 	if v.Kind() != data.Instant && own == nil {
 		return data.BadValue("the time has no zone; say which with FromZone, or set timezone on the transfer", v.String())
 	}
-	if v = fromZone(v, own, nil); stops(v) {
+	v = fromZone(v, own, nil)
+	if stops(v) {
 		return v
 	}
 	return data.TimeValue(data.DateTime, v.Time().In(zone))

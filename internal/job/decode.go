@@ -43,7 +43,8 @@ func (d *decoder) fail(n *yaml.Node, format string, args ...any) *fault.Error {
 
 // follow returns the node that n stands for, or nil if there is nothing to read.
 func (d *decoder) follow(n *yaml.Node) *yaml.Node {
-	if d.nodes++; d.nodes == maxNodes {
+	d.nodes++
+	if d.nodes == maxNodes {
 		d.fail(n, "the job has more than %d values once its aliases are followed", maxNodes)
 	}
 	if n.Kind == yaml.AliasNode {
@@ -56,7 +57,8 @@ func (d *decoder) follow(n *yaml.Node) *yaml.Node {
 }
 
 func (d *decoder) value(n *yaml.Node, v reflect.Value, what string) {
-	if n = d.follow(n); n == nil {
+	n = d.follow(n)
+	if n == nil {
 		return
 	}
 	switch {
@@ -82,17 +84,20 @@ func (d *decoder) scalar(n *yaml.Node, text string, v reflect.Value, what string
 		*target = d.expression(n, text)
 	case *time.Duration:
 		var err error
-		if *target, err = time.ParseDuration(text); err != nil || *target <= 0 {
+		*target, err = time.ParseDuration(text)
+		if err != nil || *target <= 0 {
 			d.fail(n, "%s takes a length of time, such as 90s or 2m", what)
 		}
 	case *int:
 		var err error
-		if *target, err = strconv.Atoi(text); err != nil || *target < 0 {
+		*target, err = strconv.Atoi(text)
+		if err != nil || *target < 0 {
 			d.fail(n, "%s takes a whole number, 0 or more", what)
 		}
 	case *bool:
 		word := strings.ToLower(text)
-		if *target = word == "true" || word == "yes" || word == "on"; !*target && word != "false" && word != "no" && word != "off" {
+		*target = word == "true" || word == "yes" || word == "on"
+		if !*target && word != "false" && word != "no" && word != "off" {
 			d.fail(n, "%s takes true or false", what)
 		}
 	default:
@@ -102,7 +107,8 @@ func (d *decoder) scalar(n *yaml.Node, text string, v reflect.Value, what string
 
 func (d *decoder) expression(n *yaml.Node, text string) Expression {
 	e := Expression{Pos: d.pos(n)}
-	if e.Text, e.Formula = strings.CutPrefix(text, "="); !e.Formula {
+	e.Text, e.Formula = strings.CutPrefix(text, "=")
+	if !e.Formula {
 		return e
 	}
 	switch {
@@ -251,7 +257,8 @@ func (d *decoder) entries(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 				case key.ShortTag() == "!!merge":
 					queue = append(queue, value)
 				case first == nil:
-					if seen[key.Value] = key; !yield(key, value) {
+					seen[key.Value] = key
+					if !yield(key, value) {
 						return
 					}
 				case from == n:

@@ -87,7 +87,8 @@ func parseYAML(path string, text []byte, ifEmpty string) (*yaml.Node, error) {
 	var doc, extra yaml.Node
 	err := in.Decode(&doc)
 	if err == nil {
-		if err = in.Decode(&extra); err == nil && extra.Content[0].ShortTag() != "!!null" {
+		err = in.Decode(&extra)
+		if err == nil && extra.Content[0].ShortTag() != "!!null" {
 			at.Line = extra.Line
 			return nil, fault.Invalidf(at, "the file must hold one YAML document").WithFix(`remove the "---"`)
 		} else if err == nil || err == io.EOF {

@@ -15,7 +15,8 @@ const MaxShards = 1024
 
 // parseSchedule reads a schedule in UTC unless it names its zone, so that workers agree wherever they are.
 func parseSchedule(text string) (cron.Schedule, error) {
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "CRON_TZ=") && !strings.HasPrefix(text, "TZ=") {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "CRON_TZ=") && !strings.HasPrefix(text, "TZ=") {
 		text = "CRON_TZ=UTC " + text
 	}
 	return cron.StandardParser().WithMinEveryInterval(10 * time.Millisecond).Parse(text)

@@ -65,7 +65,8 @@ func describe(t reflect.Type, definitions schema) schema {
 		}
 		property := schema{"allOf": []schema{schemaOf(f.Type, definitions)}}
 		text, values, listed := strings.Cut(cmp.Or(f.Tag.Get("help"), description(t.Name(), key)), " = ")
-		if property["description"] = text; listed {
+		property["description"] = text
+		if listed {
 			property["examples"] = strings.Fields(values)
 		}
 		properties[key] = property

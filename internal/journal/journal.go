@@ -163,7 +163,8 @@ func (j *Journal) Replay(ctx context.Context, visit func(*Header, Entry)) error 
 			err = json.Unmarshal([]byte(v[0].Raw()), h)
 		}
 		for err == nil && len(b) > 0 {
-			if b, err = data.DecodeRow(v[:], b); err == nil {
+			b, err = data.DecodeRow(v[:], b)
+			if err == nil {
 				visit(h, Entry{
 					Kind: Kind(v[0].Int()), ID: v[1].UUID(), Key: data.Key{Hi: uint64(v[2].Int()), Lo: uint64(v[3].Int())},
 					KeyValues: v[4].Raw(), Before: v[5].Raw(), Version: v[6].Raw(), cells: v[7].Raw(),

@@ -76,7 +76,8 @@ func join(parts map[uuid.UUID]*Load, shard data.Shard) *Load {
 	all := slices.Collect(maps.Values(parts))
 	l := *slices.MaxFunc(all, func(x, y *Load) int { return cmp.Or(x.Revision-y.Revision, int(x.Stage-y.Stage)) })
 	l.records = slices.Collect(maps.Keys(parts))
-	if l.Shard = shard; l.Stage == Void {
+	l.Shard = shard
+	if l.Stage == Void {
 		return &l
 	}
 	l.Stage = Started

@@ -45,7 +45,8 @@ func (c *cache) claim(keys [][]byte) ([]*entry, *query) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, key := range keys {
-		if entries[i] = c.young[string(key)]; entries[i] != nil || key == nil {
+		entries[i] = c.young[string(key)]
+		if entries[i] != nil || key == nil {
 			continue
 		}
 		e := c.old[string(key)]

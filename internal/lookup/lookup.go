@@ -138,7 +138,8 @@ func (f *Fetcher) Fetch(ctx context.Context, group int, keys [][]data.Value) ([]
 	for i, e := range entries {
 		if e != nil {
 			// The query is another batch's of this run, so it ends when ctx does.
-			if <-e.query.done; e.query.err != nil {
+			<-e.query.done
+			if e.query.err != nil {
 				return nil, fmt.Errorf("looking up rows of %s: %w", g.Table, e.query.err)
 			}
 			matches[i] = e.Match

@@ -82,7 +82,8 @@ func (l *SourceFinder) Find(ctx context.Context, by []string, keys *data.Batch, 
 func (l *SourceFinder) columns(names []string) ([]int, error) {
 	schema, columns := l.source.Schema(), make([]int, len(names))
 	for i, name := range names {
-		if columns[i] = schema.Index(name); columns[i] < 0 {
+		columns[i] = schema.Index(name)
+		if columns[i] < 0 {
 			return nil, fault.NoSuch(fault.Pos{}, l.source.Place().String(), "column", name, schema.Names())
 		}
 	}

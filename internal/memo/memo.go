@@ -21,7 +21,8 @@ func (m *Map[T]) Get(name string, ask func() (T, error)) (T, error) {
 	found, asked := m.answers.LoadOrStore(name, &answer[T]{ready: make(chan struct{})})
 	a := found.(*answer[T])
 	if !asked {
-		if a.value, a.err = ask(); a.err != nil {
+		a.value, a.err = ask()
+		if a.err != nil {
 			m.answers.Delete(name)
 		}
 		close(a.ready)
@@ -35,7 +36,8 @@ func (m *Map[T]) Values() []T {
 	var values []T
 	for _, found := range m.answers.Range {
 		a := found.(*answer[T])
-		if <-a.ready; a.err == nil {
+		<-a.ready
+		if a.err == nil {
 			values = append(values, a.value)
 		}
 	}

@@ -88,7 +88,8 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 		meter.Requests.Add(1)
 		meter.InFlight.Add(1)
 		err = attempt(held.user)
-		if meter.InFlight.Add(-1); err == nil {
+		meter.InFlight.Add(-1)
+		if err == nil {
 			l.release(&held, l, rows, nil, 0)
 			if rows > 0 {
 				meter.LastWrite.Store(int64(time.Since(began)))
@@ -129,7 +130,8 @@ type setbacks struct {
 // verdict returns the error that ends the request, or nil to try again.
 func (s *setbacks) verdict(err error, rows int, p *Pacer) error {
 	final := *fault.As(err)
-	if s.count++; s.count == 1 {
+	s.count++
+	if s.count == 1 {
 		s.since = time.Now()
 	}
 	switch class := final.Class; {
@@ -137,7 +139,8 @@ func (s *setbacks) verdict(err error, rows int, p *Pacer) error {
 		s.count = 0
 		return nil
 	case class == fault.Contended && rows > 0:
-		if s.contended++; s.contended < minAttempts && (rows == 1 || s.contended < contendedAttempts) {
+		s.contended++
+		if s.contended < minAttempts && (rows == 1 || s.contended < contendedAttempts) {
 			return nil
 		}
 		final.Class = fault.BadRow

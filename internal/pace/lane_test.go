@@ -37,7 +37,8 @@ func TestWhatDoRepeats(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				attempts := 0
 				err := New(Config{}).Lane(bulk).Do(t.Context(), tc.rows, func(int) error {
-					if attempts++; attempts > tc.failures {
+					attempts++
+					if attempts > tc.failures {
 						return nil
 					}
 					return &fault.Error{Class: tc.class}
@@ -61,7 +62,8 @@ func TestRetryAfterIsObeyedAndShown(t *testing.T) {
 		var sent []time.Duration
 		wg.Go(func() {
 			_ = lane.Do(t.Context(), 1, func(int) error {
-				if sent = append(sent, time.Since(began)); len(sent) == 1 {
+				sent = append(sent, time.Since(began))
+				if len(sent) == 1 {
 					return &fault.Error{Class: fault.Throttled, Limit: fault.LimitTime, Wait: 7 * time.Minute}
 				}
 				return nil
@@ -78,7 +80,8 @@ func TestRetryAfterIsObeyedAndShown(t *testing.T) {
 			}
 			return nil
 		})
-		if wg.Wait(); len(sent) != 2 || sent[1] != 7*time.Minute {
+		wg.Wait()
+		if len(sent) != 2 || sent[1] != 7*time.Minute {
 			t.Errorf("sent at %v", sent)
 		}
 	})
@@ -101,11 +104,13 @@ func TestOneRefusalDoesNotStopTheOthers(t *testing.T) {
 		go func() {
 			stopped <- lane.Do(ctx, 1, func(int) error { return &fault.Error{Class: fault.Throttled, Wait: time.Hour} })
 		}()
-		if wg.Wait(); time.Since(began) != 5*time.Second {
+		wg.Wait()
+		if time.Since(began) != 5*time.Second {
 			t.Errorf("the others took %v", time.Since(began))
 		}
 		cause := errors.New("stop")
-		if cancel(cause); <-stopped != cause {
+		cancel(cause)
+		if <-stopped != cause {
 			t.Error("the wait did not end with its context")
 		}
 	})
@@ -136,7 +141,8 @@ func TestBatchesStayUnderTheirLongest(t *testing.T) {
 func TestAStrayTimeoutDoesNotShrinkTheBatches(t *testing.T) {
 	s := newSize(Sizes{Start: 100, Max: 100})
 	for i := range 1000 {
-		if s.succeeded(100, time.Second, false); i%20 == 0 {
+		s.succeeded(100, time.Second, false)
+		if i%20 == 0 {
 			s.tooLarge(100)
 		}
 	}

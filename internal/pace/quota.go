@@ -75,7 +75,8 @@ func (q *quota) answered(now time.Time, took time.Duration) {
 		q.history = q.history[1:]
 	}
 
-	if q.answers++; q.cap > 0 && inUse && q.parked == 0 && q.answers >= q.cap && now.After(q.hold) {
+	q.answers++
+	if q.cap > 0 && inUse && q.parked == 0 && q.answers >= q.cap && now.After(q.hold) {
 		q.cap, q.answers = min(q.cap+max(q.cap/8, 1), maxWidth), 0
 		q.target = q.cap
 	}
@@ -86,7 +87,8 @@ func (q *quota) answered(now time.Time, took time.Duration) {
 func (q *quota) refused(now time.Time, limit fault.Limit, wait time.Duration, remedied bool, peers int) (halts bool) {
 	q.inFlight--
 	q.parked++
-	if halts = q.parked > 7*q.inFlight; halts {
+	halts = q.parked > 7*q.inFlight
+	if halts {
 		q.halts++
 	}
 	q.answers = 0

@@ -178,7 +178,8 @@ func TestPeersDivideTheHint(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			p := New(tc.config)
 			p.Hint(tc.hint)
-			if peers.Store(int64(tc.peers)); p.Width() != tc.want {
+			peers.Store(int64(tc.peers))
+			if p.Width() != tc.want {
 				t.Errorf("Width = %d, want %d", p.Width(), tc.want)
 			}
 		})

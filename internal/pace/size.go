@@ -57,7 +57,8 @@ func (s *size) next() int {
 func (s *size) succeeded(rows int, took time.Duration, steady bool) {
 	s.proved = max(s.proved, rows)
 	s.strikes = max(s.strikes-0.25, 0)
-	if s.good++; s.good == forgetAfter {
+	s.good++
+	if s.good == forgetAfter {
 		s.ceiling = 0
 	}
 	switch {
@@ -65,15 +66,18 @@ func (s *size) succeeded(rows int, took time.Duration, steady bool) {
 		s.use(max(int(0.8*float64(rows)*float64(s.Longest)/float64(took)), s.rows/4, 1))
 	case !steady:
 	case rows == s.trial:
-		if s.tried.add(took); int(s.tried.n) >= s.due {
+		s.tried.add(took)
+		if int(s.tried.n) >= s.due {
 			s.judge()
 		}
 	case rows == s.rows:
-		if s.recent.add(took); s.recent.n > max(4*fewest, 2*s.tried.n) {
+		s.recent.add(took)
+		if s.recent.n > max(4*fewest, 2*s.tried.n) {
 			s.recent.fade()
 		}
 		if s.trial > 0 {
-			if s.patience--; s.patience == 0 {
+			s.patience--
+			if s.patience == 0 {
 				s.lose()
 			}
 		} else if s.rest--; s.rest < 0 && s.recent.n >= fewest {
@@ -142,7 +146,8 @@ func (s *size) tooLarge(rows int) {
 		return // sent before the ceiling was known
 	}
 	// One timeout at a size that has worked is more likely the server's bad moment.
-	if s.strikes++; rows <= s.proved && s.strikes < 3 {
+	s.strikes++
+	if rows <= s.proved && s.strikes < 3 {
 		return
 	}
 	s.ceiling, s.proved, s.strikes, s.good = rows, min(s.proved, rows-1), 0, 0

@@ -51,7 +51,8 @@ type kind struct {
 
 func newWidth(users, pinned int) width {
 	w := width{ceiling: users * maxWidth, pinned: pinned > 0, ramping: pinned == 0, backoff: minRest}
-	if w.set(users*startWidth, level{}); w.pinned {
+	w.set(users*startWidth, level{})
+	if w.pinned {
 		w.limit = users * pinned
 	}
 	return w
@@ -79,7 +80,8 @@ func (w *width) observe(held permit, k kind, took time.Duration) {
 		w.times[k] = &timings{}
 	}
 	now := w.times[k]
-	if now.add(took); now.n > float64(2*max(most, w.limit)) {
+	now.add(took)
+	if now.n > float64(2*max(most, w.limit)) {
 		now.fade()
 	}
 	w.answered++
@@ -88,7 +90,8 @@ func (w *width) observe(held permit, k kind, took time.Duration) {
 
 	// A limit that is not in use says nothing about a higher one. And the
 	// quickest requests come back first, so nearly a whole round must.
-	if w.reached = w.reached || held.inFlight >= w.limit; !w.reached || now.n < fewest || w.answered < w.limit-w.limit/8 {
+	w.reached = w.reached || held.inFlight >= w.limit
+	if !w.reached || now.n < fewest || w.answered < w.limit-w.limit/8 {
 		w.ramping, w.confirming = w.ramping && !overdue, w.confirming && !overdue
 		return
 	}

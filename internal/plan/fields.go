@@ -120,7 +120,8 @@ func (p *planner) bindSources(fields []job.Field) data.Schema {
 		bound := Field{Input: Input{Column: -1}, Written: f.Value}
 		switch {
 		case f.Options == nil:
-			if bound.Input = p.input(f.Value, isKey); bound.Column >= 0 {
+			bound.Input = p.input(f.Value, isKey)
+			if bound.Column >= 0 {
 				wanted[i].Type = portable(p.spec.Source[bound.Column].Type)
 			}
 		case f.Options[0].File.Text != "":
@@ -161,7 +162,8 @@ func (p *planner) compile(wanted data.Schema) {
 	for i := range p.Fields {
 		if f := &p.Fields[i]; f.Written.Formula {
 			f.Info = p.Formulas.Field(f.Formula)
-			if wanted[i].Kind = f.Info.Kind; wanted[i].Kind <= data.Unset || wanted[i].Kind == data.Bad {
+			wanted[i].Kind = f.Info.Kind
+			if wanted[i].Kind <= data.Unset || wanted[i].Kind == data.Bad {
 				wanted[i].Kind = data.Any
 			}
 		}

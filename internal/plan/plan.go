@@ -204,7 +204,8 @@ func (p *planner) checkKey() {
 		}
 	}
 	if id := load.Schema.Index(p.ID); p.ID != "" && id >= 0 {
-		if p.IDIsKey = slices.Equal(load.Key, []int{id}); !p.IDIsKey {
+		p.IDIsKey = slices.Equal(load.Key, []int{id})
+		if !p.IDIsKey {
 			p.fail(cmp.Or(p.Fields[id].Written.Pos, t.Pos), "%s is the row's id, so it must be the whole key if it is loaded", p.ID).
 				WithFix("set key: [%s], or list the other columns under fields", p.ID)
 		}
@@ -220,7 +221,8 @@ func (p *planner) checkKey() {
 	if t.Newest == "" {
 		return
 	}
-	if load.Newest = p.loaded(t.At("newest"), t.Newest); load.Newest < 0 {
+	load.Newest = p.loaded(t.At("newest"), t.Newest)
+	if load.Newest < 0 {
 		return
 	}
 	switch f := load.Schema[load.Newest]; {

@@ -115,7 +115,8 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 		if !ok {
 			continue
 		}
-		if o.Key, o.When = bind(r.Key...), -1; r.When.Text != "" {
+		o.Key, o.When = bind(r.Key...), -1
+		if r.When.Text != "" {
 			o.When = bind(r.When)[0]
 		}
 		ref.Options = append(ref.Options, o)
@@ -133,7 +134,8 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 			p.fail(r.Pos, "split and missing: address are for a list of parties, whose key is one value")
 		}
 	}
-	if ref.Options = append(ref.Options, defaults...); ref.Many {
+	ref.Options = append(ref.Options, defaults...)
+	if ref.Many {
 		gives = data.Type{Kind: data.Text}
 	}
 	return ref, gives

@@ -63,7 +63,8 @@ func TestKillsFaultsAndEditsLeaveTheDestinationEqualToTheSource(t *testing.T) {
 		edit := func(n int) {
 			for range n {
 				key := fmt.Sprintf("p%d@example.com", random.IntN(keys))
-				if source[key] = fmt.Sprint("Name", random.IntN(2)); random.IntN(12) == 0 {
+				source[key] = fmt.Sprint("Name", random.IntN(2))
+				if random.IntN(12) == 0 {
 					delete(source, key)
 				}
 			}
@@ -97,7 +98,8 @@ func TestKillsFaultsAndEditsLeaveTheDestinationEqualToTheSource(t *testing.T) {
 			}
 		}
 		before := w.writes()
-		if w.finish(engine.Options{}); w.writes() != before {
+		w.finish(engine.Options{})
+		if w.writes() != before {
 			w.Errorf("a further run wrote %d rows", w.writes()-before)
 		}
 	})
@@ -170,7 +172,8 @@ func TestFaultsDoNotChangeTheCounts(t *testing.T) {
 		}
 		w.write(lines...)
 		w.run(counts{Created: 400})
-		if time.Sleep(time.Hour); w.crm.Count("new_vessel") != 400 || len(w.crm.Stats().Faults) < 3 {
+		time.Sleep(time.Hour)
+		if w.crm.Count("new_vessel") != 400 || len(w.crm.Stats().Faults) < 3 {
 			w.Errorf("%d rows, after faults %v", w.crm.Count("new_vessel"), w.crm.Stats().Faults)
 		}
 	})

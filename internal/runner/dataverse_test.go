@@ -31,7 +31,8 @@ func TestARerunWritesNothing(t *testing.T) {
 		w.edit("p1@example.com", map[string]any{"lastname": "Edited on Monday"})
 		w.edit("p199@example.com", nil)
 		before := w.writes()
-		if w.run(counts{Unchanged: 200, Superseded: 1}); w.writes() != before {
+		w.run(counts{Unchanged: 200, Superseded: 1})
+		if w.writes() != before {
 			w.Errorf("it wrote %d rows", w.writes()-before)
 		}
 		w.run(counts{Created: 1, Updated: 1, Unchanged: 198, Superseded: 1}, full)
@@ -63,7 +64,8 @@ func TestOnlyChangedFieldsAreSent(t *testing.T) {
 		w.write("emailaddress1,firstname,lastname", "a@example.com,Mira,Old")
 		w.run(counts{Created: 1})
 		w.write("emailaddress1,firstname,lastname", "a@example.com,Mira,New")
-		if w.run(counts{Updated: 1}); !slices.Equal(sent, []string{"MiraOld", "<nil>New"}) {
+		w.run(counts{Updated: 1})
+		if !slices.Equal(sent, []string{"MiraOld", "<nil>New"}) {
 			w.Errorf("the plug-in saw %q", sent)
 		}
 	})
@@ -142,7 +144,8 @@ func TestARefusedRowIsRejectedAloneAndRetriedFromTheSource(t *testing.T) {
 			w.Fatalf("rejects = %+v", r)
 		}
 		w.write(people(500)...)
-		if w.run(counts{Created: 2, Unchanged: 498}); len(w.rejects()) != 0 {
+		w.run(counts{Created: 2, Unchanged: 498})
+		if len(w.rejects()) != 0 {
 			w.Errorf("rejects = %+v", w.rejects())
 		}
 	})
@@ -217,7 +220,8 @@ func TestTimeoutsShrinkTheBatchesAndDoubleNothing(t *testing.T) {
 				w.transfer = byEmail
 				w.write(people(2000)...)
 				w.run(counts{Created: 2000})
-				if time.Sleep(time.Hour); w.crm.Count("contact") != 2000 {
+				time.Sleep(time.Hour)
+				if w.crm.Count("contact") != 2000 {
 					w.Errorf("%d rows", w.crm.Count("contact"))
 				}
 			})
@@ -244,7 +248,8 @@ func TestNothingIsBypassedUnlessNamed(t *testing.T) {
 	inWorld(t, simulator.Config{Plugin: simulator.RefuseContaining("lastname", "Name")}, func(w *world) {
 		w.transfer = byEmail
 		w.write(people(2)...)
-		if w.run(counts{Rejected: 2}); len(w.crm.Stats().Bypass) > 0 {
+		w.run(counts{Rejected: 2})
+		if len(w.crm.Stats().Bypass) > 0 {
 			w.Errorf("bypass = %v", w.crm.Stats().Bypass)
 		}
 		w.connection = "bypass: plugins"
@@ -359,7 +364,8 @@ func TestDeletesNeedACompleteScanAndAreCapped(t *testing.T) {
 
 		w.edit("p99@example.com", map[string]any{"emailaddress1": "taken.over@example.com"})
 		w.write(append(slices.Clone(lines[:96]), "p95@example.com,Left", "p96@example.com,"+strings.Repeat("x", 51))...)
-		if w.run(counts{Unchanged: 95, Filtered: 1, Rejected: 1, Deleted: 2}); w.crm.Count("contact") != 99 {
+		w.run(counts{Unchanged: 95, Filtered: 1, Rejected: 1, Deleted: 2})
+		if w.crm.Count("contact") != 99 {
 			w.Errorf("%d rows are left", w.crm.Count("contact"))
 		}
 	})
@@ -373,7 +379,8 @@ func TestAStopDrainsTheWritesInFlight(t *testing.T) {
 		ctx, cancel := context.WithTimeoutCause(w.Context(), 8*time.Second, stop)
 		defer cancel()
 		s, err := w.try(ctx, Options{})
-		if time.Sleep(time.Hour); err != stop || s.Status != Interrupted || s.Created == 0 || s.Created+s.Pending != 5000 || w.crm.Count("contact") != int(s.Created) {
+		time.Sleep(time.Hour)
+		if err != stop || s.Status != Interrupted || s.Created == 0 || s.Created+s.Pending != 5000 || w.crm.Count("contact") != int(s.Created) {
 			w.Fatalf("%+v, %v, with %d rows there", s, err, w.crm.Count("contact"))
 		}
 		w.run(counts{Created: s.Pending, Unchanged: s.Created})

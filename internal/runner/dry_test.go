@@ -118,7 +118,8 @@ func (w *world) dryThenReal(o Options) (dry Summary) {
 	}
 	for i, t := range real.Transfers {
 		got, want := dry.Transfers[i].Counts, t.Counts
-		if got.Requests, want.Requests = 0, 0; got != want || !reflect.DeepEqual(dry.Transfers[i].Causes, t.Causes) {
+		got.Requests, want.Requests = 0, 0
+		if got != want || !reflect.DeepEqual(dry.Transfers[i].Causes, t.Causes) {
 			w.Fatalf("%s:\n dry %+v %v\nreal %+v %v", t.Name, got, dry.Transfers[i].Causes, want, t.Causes)
 		}
 	}

@@ -107,7 +107,8 @@ func TestALostOrOlderStateHoldsBackWhatDiffers(t *testing.T) {
 					w.write(phoneHeader, "a@x,Aho,2,", "b@x,Berg,1,")
 					w.run(counts{Updated: 1, Unchanged: 1})
 					w.edit("a@x", map[string]any{"telephone1": "Edited"})
-					if w.stateDir = backup; mishap == "lost" {
+					w.stateDir = backup
+					if mishap == "lost" {
 						w.loseState()
 					}
 
@@ -122,7 +123,8 @@ func TestALostOrOlderStateHoldsBackWhatDiffers(t *testing.T) {
 					} else {
 						w.run(counts{Unchanged: 3}, resume)
 					}
-					if w.run(counts{Unchanged: 3}); w.contact("a@x")["telephone1"] != want {
+					w.run(counts{Unchanged: 3})
+					if w.contact("a@x")["telephone1"] != want {
 						w.Errorf("the phone is %v, want %s", w.contact("a@x")["telephone1"], want)
 					}
 				})
@@ -238,7 +240,8 @@ func TestTwoStatesOnOneMachineTakeTurns(t *testing.T) {
 				}
 			})
 		}
-		if both.Wait(); w.crm.Count("contact") != 600 {
+		both.Wait()
+		if w.crm.Count("contact") != 600 {
 			w.Errorf("%d rows", w.crm.Count("contact"))
 		}
 	})

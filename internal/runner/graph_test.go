@@ -23,7 +23,8 @@ func (w *world) runAll(o engine.Options, want ...counts) {
 	}
 	for i, t := range s.Transfers {
 		got := t.Counts
-		if got.Read, got.Requests, got.Throttled = 0, 0, 0; got != want[i] {
+		got.Read, got.Requests, got.Throttled = 0, 0, 0
+		if got != want[i] {
 			w.Fatalf("%s:\n got %+v\nwant %+v\n%+v", t.Name, got, want[i], w.rejectsOf(t.Name))
 		}
 	}
@@ -126,7 +127,8 @@ func TestChainsAndCyclesTakeTheFewestWrites(t *testing.T) {
 		w.runAll(plain, counts{Created: 2}, counts{Created: 3})
 		w.expect("A/-/-/0 B/A/-/0 C/B/Teo/1", "account", accountColumns...)
 		w.expect("Oda/- Teo/C", "contact", "lastname", "parentcustomerid")
-		if w.runAll(plain, counts{Unchanged: 2}, counts{Unchanged: 3}); w.writes() != 5+2 {
+		w.runAll(plain, counts{Unchanged: 2}, counts{Unchanged: 3})
+		if w.writes() != 5+2 {
 			w.Errorf("%d writes", w.writes())
 		}
 		w.runAll(full, counts{Unchanged: 2}, counts{Unchanged: 3})
@@ -135,7 +137,8 @@ func TestChainsAndCyclesTakeTheFewestWrites(t *testing.T) {
 		w.file("accounts.csv", "No,Parent,Main,Status", "C,,Teo,Active", "B,A,Mira,Active", "A,,,Active", "D,A,Oda,Active")
 		w.file("contacts.csv", "Name,Firm", "Teo,c", "Oda,", "Mira,D")
 		w.runAll(plain, counts{Created: 1, Unchanged: 2}, counts{Created: 1, Updated: 2, Unchanged: 1})
-		if w.expect("A/-/-/0 B/A/Mira/0 C/-/Teo/0 D/A/Oda/0", "account", accountColumns...); w.writes() != 7+4 {
+		w.expect("A/-/-/0 B/A/Mira/0 C/-/Teo/0 D/A/Oda/0", "account", accountColumns...)
+		if w.writes() != 7+4 {
 			w.Errorf("%d writes", w.writes())
 		}
 	})
@@ -222,7 +225,8 @@ func TestKillsAndFaultsLeaveTheGraphWhole(t *testing.T) {
 		}
 		edit()
 		w.finish(plain)
-		if w.expect(strings.Join(want, " "), "account", accountColumns...); w.crm.Count("contact") != 40 {
+		w.expect(strings.Join(want, " "), "account", accountColumns...)
+		if w.crm.Count("contact") != 40 {
 			w.Errorf("%d contacts", w.crm.Count("contact"))
 		}
 		w.runAll(plain, counts{Unchanged: 40}, counts{Unchanged: 40})
@@ -313,7 +317,8 @@ func TestNoKillLeavesAnOrderWithoutItsLines(t *testing.T) {
 				w.Fatalf("%d orders have %d lines", o, l)
 			}
 		}
-		if w.finish(plain); w.crm.Count("salesorder") != 60 || w.crm.Count("salesorderdetail") != 120 {
+		w.finish(plain)
+		if w.crm.Count("salesorder") != 60 || w.crm.Count("salesorderdetail") != 120 {
 			w.Errorf("%d orders have %d lines", w.crm.Count("salesorder"), w.crm.Count("salesorderdetail"))
 		}
 	})
@@ -404,7 +409,8 @@ func TestAnElasticTableKeepsTheRowsThatSucceed(t *testing.T) {
 		w.run(counts{Created: 699, Rejected: 1})
 		lines[50], lines[51], lines[52] = strings.TrimSuffix(lines[50], "Bad"), lines[51]+"2", lines[52]+"Bad"
 		w.write(slices.Delete(lines, 690, 695)...)
-		if w.run(counts{Created: 1, Updated: 1, Unchanged: 692, Rejected: 1, Deleted: 5}); w.crm.Count("new_reading") != 695 {
+		w.run(counts{Created: 1, Updated: 1, Unchanged: 692, Rejected: 1, Deleted: 5})
+		if w.crm.Count("new_reading") != 695 {
 			w.Errorf("%d rows", w.crm.Count("new_reading"))
 		}
 	})

@@ -66,7 +66,8 @@ func TestAnAppendAddsASourceOnceWhateverBecomesOfTheState(t *testing.T) {
 
 func TestAKeylessLoadThatRepeatsAnyEarlierRowAsks(t *testing.T) {
 	eachAppend(t, func(w *world, to string, rows func(int)) {
-		if w.transfer = to; to == "to: out/" {
+		w.transfer = to
+		if to == "to: out/" {
 			w.Skip("a folder of chunks is there to be added to")
 		}
 		w.write("lastname", "A", "B")
@@ -149,7 +150,8 @@ func TestWhatWouldStopALaterTransferStopsTheRunBeforeAnyWrite(t *testing.T) {
 		inWorld(t, simulator.Config{}, func(w *world) {
 			w.transfers = "\n  first: {from: in.csv, " + contacts + ", fields: {lastname: name}}\n  later: " + later
 			w.write("name,at,day", "A,2026-01-01 10:00,03/04/2026")
-			if w.fails(phrase); w.writes() > 0 {
+			w.fails(phrase)
+			if w.writes() > 0 {
 				w.Errorf("%s: %d rows were written", phrase, w.writes())
 			}
 		})

@@ -212,7 +212,8 @@ func (r reading) expect(t *testing.T, source northwind) {
 		// The source writes some freights as 51.30, which JSON calls 51.3.
 		if c := slices.Index(records[0], "Freight"); c >= 0 {
 			for i, row := range want {
-				if want[i] = slices.Clone(row); strings.Contains(row[c], ".") {
+				want[i] = slices.Clone(row)
+				if strings.Contains(row[c], ".") {
 					want[i][c] = strings.TrimSuffix(strings.TrimRight(row[c], "0"), ".")
 				}
 			}

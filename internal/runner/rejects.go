@@ -45,7 +45,8 @@ func Causes(rejects []data.Reject) (causes []Cause) {
 			i, index[[2]string{r.Column, r.Cause}] = len(causes), len(causes)
 			causes = append(causes, Cause{Column: r.Column, Cause: r.Cause})
 		}
-		if causes[i].Rows++; causes[i].Rows <= samples {
+		causes[i].Rows++
+		if causes[i].Rows <= samples {
 			causes[i].Samples = append(causes[i].Samples, r)
 		}
 	}

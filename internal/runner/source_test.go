@@ -42,7 +42,8 @@ func TestDataverseAsASource(t *testing.T) {
     from: {connection: crm, table: contact, filter: "gendercode eq 2 and lastname lt 'N0002'"}
     to: out.csv
     fields: {a: lastname, b: gendercode, c: gendercodename, d: parentcustomeridname, e: parentcustomeridtype, f: annualincome}`
-		if w.run(counts{Created: 2}); !strings.Contains(w.output(), "\nA&B,2,Female,Tarnwick,account,\n") || !strings.Contains(w.output(), "\nN0001,2,Female,,,12.5\n") {
+		w.run(counts{Created: 2})
+		if !strings.Contains(w.output(), "\nA&B,2,Female,Tarnwick,account,\n") || !strings.Contains(w.output(), "\nN0001,2,Female,,,12.5\n") {
 			w.Errorf("by table:\n%s", w.output())
 		}
 
@@ -56,7 +57,8 @@ func TestDataverseAsASource(t *testing.T) {
         <fetch><entity name="contact"><attribute name="lastname"/><attribute name="gendercode" alias="sex"/><order attribute="lastname"/>
           <link-entity name="account" from="accountid" to="parentcustomerid" link-type="outer" alias="firm"><attribute name="name"/></link-entity>
         </entity></fetch>`
-		if w.run(counts{Created: rows + 1}); !strings.HasPrefix(w.output(), "lastname,sex,sexname,firm.name\nA&B,2,Female,Tarnwick\nN0000,1,Male,\n") {
+		w.run(counts{Created: rows + 1})
+		if !strings.HasPrefix(w.output(), "lastname,sex,sexname,firm.name\nA&B,2,Female,Tarnwick\nN0000,1,Male,\n") {
 			w.Errorf("by FetchXML:\n%.200s", w.output())
 		}
 

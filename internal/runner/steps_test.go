@@ -105,7 +105,8 @@ func TestStepsCountEachRowOnceAndCapDeletesAsAWhole(t *testing.T) {
 		want := func(want counts, rows int) {
 			t.Helper()
 			got := w.runSteps().Transfers[0].Counts
-			if got.Requests = 0; got != want || len(w.crm.Rows("contact")) != rows {
+			got.Requests = 0
+			if got != want || len(w.crm.Rows("contact")) != rows {
 				t.Errorf("%d rows\n got %+v\nwant %+v", len(w.crm.Rows("contact")), got, want)
 			}
 		}

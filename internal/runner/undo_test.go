@@ -80,7 +80,8 @@ func TestUndoTakesBackRunAfterRunThroughKillsAndFaults(t *testing.T) {
 			before = append(before, w.everything())
 			w.populate(random, 10+5*round, false)
 			w.kill(time.Duration(random.IntN(60))*time.Second, Options{})
-			if time.Sleep(time.Duration(random.IntN(3)) * time.Minute); round == 0 || random.IntN(3) > 0 {
+			time.Sleep(time.Duration(random.IntN(3)) * time.Minute)
+			if round == 0 || random.IntN(3) > 0 {
 				w.finish(plain)
 			}
 			if u, _ := w.tryUndo(w.Context(), UndoOptions{}); !slices.Contains(runs, u.Run) { // it may have died before it wrote
@@ -191,7 +192,8 @@ func TestOldValuesArePruned(t *testing.T) {
 			stored, _ := os.ReadFile(filepath.Join(w.stateDir, "state.db"))
 			return bytes.Contains(stored, []byte("Confidential"))
 		}
-		if time.Sleep(47 * time.Hour); !holds() || w.undo(UndoOptions{}, "people 0/1/0/0").Earlier == "" {
+		time.Sleep(47 * time.Hour)
+		if !holds() || w.undo(UndoOptions{}, "people 0/1/0/0").Earlier == "" {
 			t.Error("the old value went early")
 		}
 		time.Sleep(2 * time.Hour)

@@ -106,7 +106,8 @@ func (w *world) run(want counts, o ...engine.Options) TransferSummary {
 	w.Helper()
 	s, err := w.try(w.Context(), Options{Options: append(o, engine.Options{})[0]})
 	got := s.Counts
-	if got.Read, got.Requests, got.Throttled = 0, 0, 0; err != nil || got != want {
+	got.Read, got.Requests, got.Throttled = 0, 0, 0
+	if err != nil || got != want {
 		w.Fatalf("%v\n got %+v\nwant %+v", err, got, want)
 	}
 	return s
@@ -125,7 +126,8 @@ func (w *world) holds(phrase string, want counts, o ...engine.Options) {
 	w.Helper()
 	s, err := w.try(w.Context(), Options{Options: append(o, engine.Options{})[0]})
 	got := s.Counts
-	if got.Read, got.Requests, got.Throttled = 0, 0, 0; err == nil || stops(err) || !strings.Contains(err.Error(), phrase) || got != want {
+	got.Read, got.Requests, got.Throttled = 0, 0, 0
+	if err == nil || stops(err) || !strings.Contains(err.Error(), phrase) || got != want {
 		w.Fatalf("%v, want deletes held for %q\n got %+v\nwant %+v", err, phrase, got, want)
 	}
 }

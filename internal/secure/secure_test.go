@@ -37,10 +37,12 @@ func TestPostgresOffThisMachineIsVerifiedUnlessAModeIsChosen(t *testing.T) {
 			t.Errorf("%s is verified: %t", location, got)
 		}
 	}
-	if t.Setenv("PGHOST", "db.invalid"); !verifies("postgres:///dw") {
+	t.Setenv("PGHOST", "db.invalid")
+	if !verifies("postgres:///dw") {
 		t.Error("a host from the environment is not verified")
 	}
-	if t.Setenv("PGSSLMODE", "require"); verifies("postgres:///dw") {
+	t.Setenv("PGSSLMODE", "require")
+	if verifies("postgres:///dw") {
 		t.Error("the environment's mode is overridden")
 	}
 }

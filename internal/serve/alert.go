@@ -98,7 +98,8 @@ func postJSON(ctx context.Context, address, secret job.Secret, body []byte) erro
 	if err != nil {
 		return err
 	}
-	if response.Body.Close(); response.StatusCode/100 != 2 {
+	response.Body.Close()
+	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("it answered %d", response.StatusCode)
 	}
 	return nil

@@ -53,7 +53,8 @@ func (s *Server) load(c Config) (jobs []*served, err error) {
 	for _, path := range c.Files {
 		j := &served{server: s, path: path, stamp: stampOf(path), changed: newWakeup()}
 		loaded, loadErr := loadFile(path)
-		if err = errors.Join(err, loadErr); loadErr == nil {
+		err = errors.Join(err, loadErr)
+		if loadErr == nil {
 			j.current.Store(loaded)
 			j.name, j.location, jobs = loaded.Name, c.State(loaded), append(jobs, j)
 		}

@@ -49,7 +49,8 @@ func TestOnlyTheHealthCheckNeedsNoToken(t *testing.T) {
 	s.metrics = newMetrics(s)
 	for path, want := range map[string]int{"/healthz": 200, "/": 401, "/metrics": 401, "/api/runs": 401, "/api/jobs": 401, "/jobs/job/rejects": 401} {
 		w := httptest.NewRecorder()
-		if s.handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil)); w.Code != want {
+		s.handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+		if w.Code != want {
 			t.Errorf("%s answered %d, want %d", path, w.Code, want)
 		}
 	}

@@ -115,7 +115,8 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 	}
 	jobs := s.jobs
 	if name := r.URL.Query().Get("job"); name != "" {
-		if jobs = []*served{s.job(name)}; jobs[0] == nil {
+		jobs = []*served{s.job(name)}
+		if jobs[0] == nil {
 			return errNotFound
 		}
 	}

@@ -88,7 +88,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		gauge("connector_online", "Whether the connector has a link to this worker.", flag(online), prometheus.Labels{"connector": name})
 	}
 	statuses, err := g.statuses(ctx)
-	if gauge("state_up", "Whether the state can be read.", flag(err == nil), nil); err != nil {
+	gauge("state_up", "Whether the state can be read.", flag(err == nil), nil)
+	if err != nil {
 		return
 	}
 	for _, s := range statuses {

@@ -52,7 +52,8 @@ func (j *served) parts(ctx context.Context, run string) ([]part, error) {
 	for i := 0; i < len(parts) && err == nil; i++ {
 		p := &parts[i]
 		p.Part = stored[i]
-		if err = json.Unmarshal(p.Work, &p.work); err == nil && p.Report != nil && (p.Held || p.Ended) {
+		err = json.Unmarshal(p.Work, &p.work)
+		if err == nil && p.Report != nil && (p.Held || p.Ended) {
 			err = json.Unmarshal(p.Report, &p.account)
 		}
 		p.place(parts[:i])

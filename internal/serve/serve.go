@@ -145,7 +145,8 @@ func (s *Server) shrinkWhenIdle(ctx context.Context) {
 	const worthwhile = 4 << 20
 	allocated := []runtimemetrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	for last := uint64(0); ctx.Err() == nil; s.rested.wait(ctx, pollInterval) {
-		if runtimemetrics.Read(allocated); s.working.Load() == 0 && allocated[0].Value.Uint64()-last > worthwhile {
+		runtimemetrics.Read(allocated)
+		if s.working.Load() == 0 && allocated[0].Value.Uint64()-last > worthwhile {
 			last = allocated[0].Value.Uint64()
 			runtime.GC() // a pool lets go only at the second collection
 			debug.FreeOSMemory()

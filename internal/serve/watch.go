@@ -81,7 +81,8 @@ func (w *watch) begin(ctx context.Context) error {
 		if s.Run != "" || !s.Wanted && !due {
 			return nil
 		}
-		if s.Wanted, s.Started = false, now; due {
+		s.Wanted, s.Started = false, now
+		if due {
 			s.Ticked = time.Now()
 		}
 		first := work{Plans: slices.ContainsFunc(w.job().Transfers, func(t job.Transfer) bool { return t.Shards > 1 }), Decision: s.Decision}

@@ -33,7 +33,8 @@ func (s *Server) planBatch(outer *request) (*job, error) {
 		if err != nil {
 			return nil, err
 		}
-		if room -= len(st.operations); room < 0 {
+		room -= len(st.operations)
+		if room < 0 {
 			return nil, badPayload.errorf("The current batch message contains too many parts. Only batch messages with a maximum number of '%d' query operations and change sets are allowed.", limit)
 		}
 		for _, op := range st.operations {
@@ -54,7 +55,8 @@ func (s *Server) planStep(outer *request, part string) (st step, err error) {
 		return st, err
 	}
 	parts := []string{part}
-	if st.changeset = strings.HasPrefix(header.Get("Content-Type"), "multipart/"); st.changeset {
+	st.changeset = strings.HasPrefix(header.Get("Content-Type"), "multipart/")
+	if st.changeset {
 		// The line end after the closing delimiter went to the batch's next one.
 		if parts, err = splitParts(header, content+crlf); err != nil {
 			return st, err

@@ -59,7 +59,8 @@ func (s *Server) browse(r *request) (*reply, error) {
 func (c *collection) follow(segment string) (*collection, error) {
 	if subtype, ok := strings.CutPrefix(segment, namespace); ok {
 		kept := c.where(func(e *entry) bool { return e.subtype == subtype })
-		if kept.cast = true; !castable(subtype) || c.single && len(kept.entries) == 0 {
+		kept.cast = true
+		if !castable(subtype) || c.single && len(kept.entries) == 0 {
 			return nil, noSegment(segment)
 		}
 		return kept, nil

@@ -72,7 +72,8 @@ func (c changeQuery) answer(tx *txn) (*reply, error) {
 		present.expiry = r.version()
 	}
 	from := present
-	if from.written = 0; c.token != nil {
+	from.written = 0
+	if c.token != nil {
 		from = *c.token
 	}
 	days, limited := tx.setting("expirechangetrackingindays")

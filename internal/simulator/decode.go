@@ -213,7 +213,8 @@ func (d *decoder) only(t *table) (payload, error) {
 func (d *decoder) parameters(read func(name string) error, names ...string) error {
 	missing := len(names)
 	err := d.members(func(name string) error {
-		if missing--; !slices.Contains(names, name) {
+		missing--
+		if !slices.Contains(names, name) {
 			return badPayload.errorf("The parameter '%s' in the request payload is not valid for this operation.", name)
 		}
 		return read(name)

@@ -51,7 +51,8 @@ func (f *fetch) cut(tuples iter.Seq[tuple]) (page []tuple, more bool) {
 			}
 			seen[key] = true
 		}
-		if skip--; skip >= 0 {
+		skip--
+		if skip >= 0 {
 			continue
 		}
 		if len(page) == f.size {
@@ -70,7 +71,8 @@ func (f *fetch) tuples(rows []row) iter.Seq[tuple] {
 		t := make(tuple, len(f.sources))
 		for _, r := range rows {
 			// The row may have changed since the first page.
-			if t[0] = f.sources[0].table.get(r.id()); t[0] != "" && !f.join(t, 1, yield) {
+			t[0] = f.sources[0].table.get(r.id())
+			if t[0] != "" && !f.join(t, 1, yield) {
 				return
 			}
 		}
@@ -98,7 +100,8 @@ func (f *fetch) join(t tuple, i int, yield func(tuple) bool) bool {
 	if v := t[src.parent].get(src.to); !v.null {
 		for _, t[i] = range src.table.having(cell{column: src.from, text: v.text}) {
 			if src.passes(t) {
-				if matched = true; !f.join(t, i+1, yield) {
+				matched = true
+				if !f.join(t, i+1, yield) {
 					return false
 				}
 			}

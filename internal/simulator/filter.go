@@ -66,7 +66,8 @@ func (p *parser) fail(expected string) {
 }
 
 func (p *parser) end() error {
-	if p.skipSpace(); p.rest != "" {
+	p.skipSpace()
+	if p.rest != "" {
 		p.fail("the end")
 	}
 	return p.err
@@ -192,7 +193,8 @@ func (p *parser) aliased(read func(*parser)) {
 		return
 	}
 	inner := &parser{rest: text}
-	if read(inner); inner.end() != nil {
+	read(inner)
+	if inner.end() != nil {
 		p.err, p.rest = inner.err, ""
 	}
 }
@@ -228,7 +230,8 @@ func (p *parser) quoted() string {
 func (p *parser) array() (values []literal) {
 	p.need("[")
 	for more := true; more; more = p.take(",") {
-		if p.skipSpace(); strings.HasPrefix(p.rest, "'") {
+		p.skipSpace()
+		if strings.HasPrefix(p.rest, "'") {
 			values = append(values, literal{p.quoted(), true})
 		} else {
 			values = append(values, literal{p.jsonString(), true})

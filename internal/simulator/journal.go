@@ -230,7 +230,8 @@ func (j *journal) snapshot(file io.Writer) error {
 	var changes []change
 	for _, t := range j.tables {
 		for r := range t.all() {
-			if changes = append(changes, change{table: t, after: r}); len(changes) == 1000 {
+			changes = append(changes, change{table: t, after: r})
+			if len(changes) == 1000 {
 				w.Write(j.frame(changes))
 				changes = changes[:0]
 			}

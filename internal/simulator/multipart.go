@@ -62,7 +62,8 @@ func cutHeader(s string) (header http.Header, rest string, err error) {
 	header = http.Header{}
 	for {
 		var line string
-		if line, s, err = cutLine(s); line == "" {
+		line, s, err = cutLine(s)
+		if line == "" {
 			return header, s, err
 		}
 		name, value, ok := strings.Cut(line, ":")

@@ -93,14 +93,16 @@ func unknownName(kind, name string, names []string) error {
 }
 
 func setCount(n *int, text string, low, high int) (err error) {
-	if *n, err = strconv.Atoi(text); err != nil || *n < low || *n > high {
+	*n, err = strconv.Atoi(text)
+	if err != nil || *n < low || *n > high {
 		return fmt.Errorf("want a whole number from %d to %d", low, high)
 	}
 	return nil
 }
 
 func setDuration(d *time.Duration, text string) (err error) {
-	if *d, err = time.ParseDuration(text); err != nil || *d < 0 {
+	*d, err = time.ParseDuration(text)
+	if err != nil || *d < 0 {
 		return errors.New("want a time such as 250ms or 5s")
 	}
 	return nil
@@ -149,7 +151,8 @@ func setFaults(c *Config, text string) error {
 		}
 		var names []string
 		for _, f := range c.Faults.named() {
-			if names = append(names, f.name); !named || f.name == name {
+			names = append(names, f.name)
+			if !named || f.name == name {
 				*f.chance = chance
 			}
 		}

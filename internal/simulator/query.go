@@ -77,7 +77,8 @@ func planQuery(op *operation, q *query) (err error) {
 
 func (q *query) parseSize() error {
 	size, sized := q.request.preference("odata.maxpagesize")
-	if q.sized = sized; !sized {
+	q.sized = sized
+	if !sized {
 		size, q.top = q.request.options["$top"]
 	}
 	limit := q.table.pageLimit()
@@ -95,13 +96,15 @@ func (q *query) parseSize() error {
 func (q *query) parsePaging() error {
 	o := q.request.options
 	if count, ok := o["$count"]; ok && count != "false" {
-		if q.count = count == "true"; !q.count {
+		q.count = count == "true"
+		if !q.count {
 			return badURL.errorf("'%s' is not a valid value for $count.", count)
 		}
 	}
 	if token, ok := o["$skiptoken"]; ok {
 		after, err := base64.RawURLEncoding.DecodeString(token)
-		if q.after = row(after); err != nil || !q.order.isMark(q.after) {
+		q.after = row(after)
+		if err != nil || !q.order.isMark(q.after) {
 			return badURL.errorf("The $skiptoken is not one that the service gave.")
 		}
 	}
@@ -123,7 +126,8 @@ func (q *query) rows() (iter.Seq[row], error) {
 		n := 0
 		for r := range candidates {
 			if q.matcher.test(r) {
-				if n++; anyWillDo && n > q.size || !yield(r) {
+				n++
+				if anyWillDo && n > q.size || !yield(r) {
 					return
 				}
 			}

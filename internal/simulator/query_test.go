@@ -104,7 +104,8 @@ func TestPagesSkipNothingWhileRowsAreDeleted(t *testing.T) {
 		for link := "new_vessels?$select=new_hull&$orderby=new_tons desc"; link != ""; {
 			var page string
 			page, link = c.do("GET "+link, "", "Prefer: odata.maxpagesize=2").page(t, "new_hull")
-			if pages = append(pages, page); len(pages) == 1 {
+			pages = append(pages, page)
+			if len(pages) == 1 {
 				equal(t, "deleting a row already read", c.Delete("new_vessel", ids[3]), nil)
 				equal(t, "deleting a row not yet read", c.Delete("new_vessel", ids[0]), nil)
 			}

@@ -50,7 +50,8 @@ func (c client) changes(link string) (seen, deltaLink string) {
 			c.t.Fatalf("want one link in %s: %v", r.body, err)
 		}
 		for _, v := range page.Value {
-			if seen += " " + v.Name; v.ID != "" {
+			seen += " " + v.Name
+			if v.ID != "" {
 				seen += "-" + v.ID[35:]
 			}
 		}

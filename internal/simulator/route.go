@@ -66,7 +66,8 @@ func (s *Server) plan(r *request) *job {
 		err = tooLarge.errorf("The request is larger than %d bytes.", limit)
 	case r.method == http.MethodPost && len(r.segments) == 1 && r.segments[0] == "$batch":
 		var j *job
-		if j, err = s.planBatch(r); err == nil {
+		j, err = s.planBatch(r)
+		if err == nil {
 			return j
 		}
 	}

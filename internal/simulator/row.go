@@ -91,7 +91,8 @@ func (r row) fields(yield func(uint32, string) bool) {
 	for rest := string(r[headerSize:]); len(rest) > 4; {
 		tag := binary.LittleEndian.Uint32([]byte(rest[:4]))
 		var text string
-		if text, rest = cutField(rest[4:]); !yield(tag, text) {
+		text, rest = cutField(rest[4:])
+		if !yield(tag, text) {
 			return
 		}
 	}

@@ -233,7 +233,8 @@ func (sc *schema) resolve(names []string) ([]*column, error) {
 	}
 	columns := make([]*column, len(names))
 	for i, name := range names {
-		if columns[i] = sc.byName[name]; columns[i] == nil {
+		columns[i] = sc.byName[name]
+		if columns[i] == nil {
 			return nil, fmt.Errorf("there is no column %q", name)
 		}
 	}

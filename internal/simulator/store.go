@@ -54,7 +54,8 @@ func openStore(tables []*table, dir string) (s *store, err error) {
 func (s *store) everyTable() map[string]*table {
 	tables := map[string]*table{s.expiry.Name: s.expiry}
 	for name, t := range s.byName {
-		if tables[name] = t; t.deleted != nil {
+		tables[name] = t
+		if t.deleted != nil {
 			tables[t.deleted.Name] = t.deleted
 		}
 	}

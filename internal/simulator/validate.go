@@ -34,7 +34,8 @@ func (c *column) accept(text string) (cell, error) {
 	case Picklist, State, Status:
 		return v, c.checkChoices(text)
 	case MultiSelect:
-		if v.null = text == ""; !v.null {
+		v.null = text == ""
+		if !v.null {
 			return v, c.checkChoices(strings.Split(text, ",")...)
 		}
 	case DateTime:

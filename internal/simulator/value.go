@@ -52,7 +52,8 @@ func parseDecimal(text string) (canonical string, ok bool) {
 		return "", false
 	}
 	canonical = cmp.Or(strings.TrimLeft(whole, "0"), "0")
-	if fraction = strings.TrimRight(fraction, "0"); fraction != "" {
+	fraction = strings.TrimRight(fraction, "0")
+	if fraction != "" {
 		canonical += "." + fraction
 	}
 	if negative && canonical != "0" {

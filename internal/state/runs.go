@@ -55,7 +55,8 @@ func (s *Store) BeginRun(ctx context.Context, job, work string) (id string, err 
 func addRun(tx querier, job, work string) (id string, err error) {
 	now := time.Now().UTC()
 	id = now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
-	if _, err = tx.Exec("INSERT INTO runs (id, name, job, started) VALUES (?1, ?2, ?3, ?4)", id, job, work, now.UnixMilli()); err == nil {
+	_, err = tx.Exec("INSERT INTO runs (id, name, job, started) VALUES (?1, ?2, ?3, ?4)", id, job, work, now.UnixMilli())
+	if err == nil {
 		_, err = tx.Exec(`DELETE FROM runs WHERE name = ?1 AND seq <=
 			(SELECT seq FROM runs WHERE name = ?1 ORDER BY seq DESC LIMIT 1 OFFSET ?2)`, job, keptRuns)
 	}

@@ -82,7 +82,8 @@ func Blobs(t testing.TB) *Container {
 	name := fmt.Sprintf("test-%d", databases.Add(1))
 	c := &Container{Location: "azblob://" + name, Domain: "127.0.0.1:" + s.port}
 	c.ConnectionString = fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=%s;AccountKey=%s;BlobEndpoint=http://%s/%[1]s;", BlobAccount, BlobKey, c.Domain)
-	if c.Client, err = container.NewClientFromConnectionString(c.ConnectionString, name, nil); err == nil {
+	c.Client, err = container.NewClientFromConnectionString(c.ConnectionString, name, nil)
+	if err == nil {
 		_, err = c.Create(t.Context(), nil)
 	}
 	if err != nil {

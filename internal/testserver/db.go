@@ -129,7 +129,8 @@ func (db *DB) text(query string) (string, error) {
 		}
 		words := make([]string, len(cells))
 		for i, cell := range cells {
-			if words[i] = "NULL"; cell.(*sql.NullString).Valid {
+			words[i] = "NULL"
+			if cell.(*sql.NullString).Valid {
 				words[i] = cell.(*sql.NullString).String
 			}
 		}

@@ -98,7 +98,8 @@ func (r *Relay) spend(bytes int) (cut bool) {
 	if len(r.budgets) == 0 {
 		return false
 	}
-	if r.budgets[0] -= int64(bytes); r.budgets[0] > 0 {
+	r.budgets[0] -= int64(bytes)
+	if r.budgets[0] > 0 {
 		return false
 	}
 	r.budgets = r.budgets[1:]

@@ -37,7 +37,8 @@ func (t *transfer) reversal(columns []string) engine.Reversal {
 	l := endpoint.Load{Mode: endpoint.UpdateOnly, Newest: -1, Finishing: true}
 	for i, name := range slices.Concat(t.key, columns) {
 		if c := t.table.Schema.Index(name); c >= 0 && l.Schema.Index(name) < 0 {
-			if l.Schema = append(l.Schema, t.table.Schema[c]); i < len(t.key) {
+			l.Schema = append(l.Schema, t.table.Schema[c])
+			if i < len(t.key) {
 				l.Key = append(l.Key, len(l.Schema)-1)
 			}
 		}
@@ -55,7 +56,8 @@ func send(ctx context.Context, v engine.Reversal, op endpoint.Op, rows []*row, p
 					yield(engine.Change{}, err)
 					return
 				}
-				if sent = append(sent, rows...); slices.ContainsFunc(changes, func(c engine.Change) bool { return !yield(c, nil) }) {
+				sent = append(sent, rows...)
+				if slices.ContainsFunc(changes, func(c engine.Change) bool { return !yield(c, nil) }) {
 					return
 				}
 			}

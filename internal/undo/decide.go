@@ -232,7 +232,8 @@ func (u *Undo) judge(r *row, h history, columns data.Schema, held []data.Value) 
 		}
 	}
 	edited = cmp.Or(edited, r.signOfEdit(auditOf(columns, held)))
-	if r.already = restored; !restored && edited != "" && !u.force {
+	r.already = restored
+	if !restored && edited != "" && !u.force {
 		r.leave(edited)
 	}
 }

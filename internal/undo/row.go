@@ -147,7 +147,8 @@ func (u *Undo) load(ctx context.Context) error {
 }
 
 func (u *Undo) addWrite(t *transfer, h *journal.Header, e journal.Entry) {
-	if t.touched = true; h.Until.After(u.until) {
+	t.touched = true
+	if h.Until.After(u.until) {
 		u.until = h.Until
 	}
 	if t.key == nil {
@@ -170,7 +171,8 @@ func (u *Undo) addWrite(t *transfer, h *journal.Header, e journal.Entry) {
 	}
 	// The first write may be repeated, and what it found was there before the run.
 	r.foreign = r.foreign || e.Foreign && len(r.writes) > 0 && e.Before != r.first().Before
-	if r.writes = append(r.writes, write{h, e}); h.Until.After(r.until) {
+	r.writes = append(r.writes, write{h, e})
+	if h.Until.After(r.until) {
 		r.until = h.Until
 	}
 	if owner := r.transfer; owner.lastHeader != h {

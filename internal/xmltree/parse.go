@@ -195,7 +195,8 @@ func (p *Parser) start(t xml.StartElement) error {
 	if p.depth == 0 && p.rooted {
 		return errors.New("a second root element")
 	}
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		return fmt.Errorf("elements nest more than %d deep", MaxDepth)
 	}
 	p.rooted = true
@@ -231,7 +232,8 @@ func (p *Parser) start(t xml.StartElement) error {
 			return err
 		}
 		before := len(d.records)
-		if d.SetAttribute(name, a.Value); len(d.records) == before {
+		d.SetAttribute(name, a.Value)
+		if len(d.records) == before {
 			return fmt.Errorf("the attribute %s is given twice", name.Qualified)
 		}
 	}

@@ -49,7 +49,8 @@ func (a axis) walk(from node, visit func(node) bool) {
 	case self:
 		visit(from)
 	case parent:
-		if n = from.Parent(); n.Exists() {
+		n = from.Parent()
+		if n.Exists() {
 			visit(n)
 		}
 	case attribute:

@@ -23,7 +23,8 @@ func (c *compiler) declareFormat(e node) {
 	d := newDecimalFormat()
 	symbol := func(attribute string, to *rune) {
 		value := optional(e, attribute, string(*to))
-		if *to, _ = utf8.DecodeRuneInString(value); utf8.RuneCountInString(value) != 1 {
+		*to, _ = utf8.DecodeRuneInString(value)
+		if utf8.RuneCountInString(value) != 1 {
 			c.fail(e, "%s must be one character", attribute)
 		}
 	}
@@ -52,7 +53,8 @@ func (g grouping) appendDigits(b, digits []byte, width int, zero rune) []byte {
 		if left <= len(digits) {
 			digit += rune(digits[len(digits)-left] - '0')
 		}
-		if b = utf8.AppendRune(b, digit); g.size > 0 && left > 1 && (left-1)%g.size == 0 {
+		b = utf8.AppendRune(b, digit)
+		if g.size > 0 && left > 1 && (left-1)%g.size == 0 {
 			b = append(b, g.separator...)
 		}
 	}
@@ -86,14 +88,16 @@ func (d *decimalFormat) parse(pattern string) (p picture, rest string, ok bool) 
 			case c == d.perMille:
 				p.shift = 3
 			}
-			if ended = digits; ended {
+			ended = digits
+			if ended {
 				p.suffix += string(c)
 			} else {
 				p.prefix += string(c)
 			}
 			continue
 		}
-		switch digits = true; {
+		digits = true
+		switch {
 		case ended || p.point && (c == d.point || c == d.group):
 			return p, "", false
 		case c == d.point:
@@ -101,7 +105,8 @@ func (d *decimalFormat) parse(pattern string) (p picture, rest string, ok bool) 
 		case c == d.group:
 			p.grouping = grouping{separator: string(c)}
 		case p.point:
-			if p.mostAfter++; c == d.zero {
+			p.mostAfter++
+			if c == d.zero {
 				p.leastAfter = p.mostAfter
 			}
 		default:

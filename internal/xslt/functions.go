@@ -263,7 +263,8 @@ func substring(r *Runner, f focus, args []expr) value {
 	offset := func(position float64) int {
 		if position <= float64(len(s)) {
 			for i := range s {
-				if position--; position < 1 {
+				position--
+				if position < 1 {
 					return i
 				}
 			}
@@ -286,7 +287,8 @@ func translate(r *Runner, f focus, args []expr) value {
 		}
 		i = utf8.RuneCountInString(from[:i])
 		for _, replacement := range to {
-			if i--; i < 0 {
+			i--
+			if i < 0 {
 				return replacement
 			}
 		}

@@ -89,7 +89,8 @@ func (p *parser) expect(symbol string) {
 // deeper notes one more level in the tree of closures.
 func (p *parser) deeper() {
 	const deepest = 1000
-	if p.depth++; p.depth > deepest {
+	p.depth++
+	if p.depth > deepest {
 		p.fail("the expression nests more than %d deep", deepest)
 	}
 }
@@ -144,7 +145,8 @@ func (p *parser) pathExpression() expr {
 	case p.atStep():
 		to.steps = []*step{p.step(to, false)}
 	case p.accept("/"):
-		if to.absolute = true; !p.atStep() {
+		to.absolute = true
+		if !p.atStep() {
 			return to.expr()
 		}
 		to.steps = []*step{p.step(to, false)}

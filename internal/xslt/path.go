@@ -58,7 +58,8 @@ func (p *path) eval(r *Runner, f focus) value {
 			nodes = r.nodes[start:]
 			continue
 		}
-		if nodes = s.apply(r, from); len(nodes) == 0 {
+		nodes = s.apply(r, from)
+		if len(nodes) == 0 {
 			r.noteUnmatched(s, from)
 			break
 		}

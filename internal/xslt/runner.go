@@ -177,10 +177,12 @@ type body []instruction
 func (r *Runner) run(b body, f focus) {
 	// These keep Go's own stack, and the node-sets that recursion holds, in bounds.
 	const mostNesting, mostNodes = 10 * MaxRecursion, MaxResult / 16
-	if r.nesting++; r.nesting > mostNesting || len(r.nodes) > mostNodes {
+	r.nesting++
+	if r.nesting > mostNesting || len(r.nodes) > mostNodes {
 		r.fail("the map recurses too deeply for the memory that it uses", "")
 	}
-	if r.ticks++; r.ticks%1024 == 0 && r.ctx.Err() != nil {
+	r.ticks++
+	if r.ticks%1024 == 0 && r.ctx.Err() != nil {
 		panic(failure{r.ctx.Err()})
 	}
 	m := r.mark()

@@ -78,7 +78,8 @@ func (r *Runner) sorted(nodes []node, keys []sortKey, f focus) []node {
 			r.fail("xsl:sort has an empty lang", "")
 		}
 		numeric, collated := key.dataType(r, f) == "number", collation(lang, key.caseOrder(r, f))
-		if directions[k] = 1; key.order(r, f) == "descending" {
+		directions[k] = 1
+		if key.order(r, f) == "descending" {
 			directions[k] = -1
 		}
 		for i, n := range nodes {

@@ -115,7 +115,8 @@ func (s *scratch) children(parent node) []node {
 
 // call runs a template in a frame of its own.
 func (r *Runner) call(t *template, f focus, args []argument) {
-	if r.calls++; r.calls > MaxRecursion {
+	r.calls++
+	if r.calls > MaxRecursion {
 		r.fail(fmt.Sprintf("templates call each other more than %d deep", MaxRecursion), "")
 	}
 	outer, m := r.enter(t.frameSize), r.mark()

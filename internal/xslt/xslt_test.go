@@ -52,7 +52,8 @@ func applyFile(t *testing.T, file, source string) (string, error) {
 	var outputs [2]string
 	for i := range outputs {
 		var result *xmltree.Document
-		if result, err = r.Run(t.Context(), doc, nil); err == nil {
+		result, err = r.Run(t.Context(), doc, nil)
+		if err == nil {
 			outputs[i] = string(m.AppendFile(nil, result))
 		}
 	}

@@ -89,11 +89,13 @@ func (a *Agent) attend(ctx context.Context, hub string) {
 			} else {
 				log.Info("disconnected") // as at the end of every command
 			}
-			if said = ""; time.Since(began) > longestPause {
+			said = ""
+			if time.Since(began) > longestPause {
 				pauses.Reset()
 			}
 		case refused:
-			if pauses.MaxInterval = refusedPause; said != string(why) {
+			pauses.MaxInterval = refusedPause
+			if said != string(why) {
 				log.Error("refused; trying again", "why", why)
 			}
 			said = string(why)

@@ -79,7 +79,8 @@ func (c *computer) compile(ctx context.Context, d *database) (err error) {
 		return err
 	}
 	unread := func(column int) bool { return !slices.Contains(c.columns, column) }
-	if c.share = program.Divide(w.Near); c.share == nil || program.Digest() != w.Digest || slices.ContainsFunc(program.Columns(), unread) {
+	c.share = program.Divide(w.Near)
+	if c.share == nil || program.Digest() != w.Digest || slices.ContainsFunc(program.Columns(), unread) {
 		return errDiffers
 	}
 	c.fetcher = lookup.New(lookup.Config{Groups: program.Groups(), Tables: tables, Options: options})

@@ -139,7 +139,8 @@ func (d *database) checkWritable() error {
 func (d *database) source(ctx context.Context, ref wire.Source) (source endpoint.Source, err error) {
 	switch {
 	case ref.Table != "":
-		if ref.Table, err = d.listed(ref.Table); err == nil {
+		ref.Table, err = d.listed(ref.Table)
+		if err == nil {
 			source, err = d.store.Source(ctx, ref.Table, "")
 			err = d.discreet(err)
 		}

@@ -58,7 +58,8 @@ func TestAReaderThatFallsBehindHoldsUpOnlyItsOwnRows(t *testing.T) {
 		}
 		return enough
 	})
-	if <-stopped; err != enough || hub.Ended() {
+	<-stopped
+	if err != enough || hub.Ended() {
 		t.Errorf("hanging up gave %v, and the session has ended: %t", err, hub.Ended())
 	}
 }

@@ -181,7 +181,8 @@ func decodeBatch(b []byte) (*data.Batch, error) {
 		}
 		size := 0
 		for _, v := range cells {
-			if size += len(v.Raw()); !v.Valid() {
+			size += len(v.Raw())
+			if !v.Valid() {
 				return nil, Malformedf("column %d holds an invalid %s", c+1, v.Kind())
 			}
 		}

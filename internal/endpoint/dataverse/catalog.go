@@ -33,7 +33,8 @@ type displayed struct {
 func (c *Client) Tables(ctx context.Context) (tables []endpoint.Named, err error) {
 	var all list[displayed]
 	const query = "EntityDefinitions?$select=LogicalName,EntitySetName,IsIntersect"
-	if err = c.read(ctx, query+",DisplayName", nil, &all); declined(err) {
+	err = c.read(ctx, query+",DisplayName", nil, &all)
+	if declined(err) {
 		err = c.read(ctx, query, nil, &all)
 	}
 	for _, e := range all.Value {

@@ -172,7 +172,8 @@ func (c *Client) greet(ctx context.Context, user int) error {
 			c.users[user].id = strings.ToLower(who.text("UserId"))
 		}
 		if fault.Is(err, fault.Transient) {
-			if unreached++; unreached == tries {
+			unreached++
+			if unreached == tries {
 				e := *fault.As(err)
 				e.Class, e.Fix = fault.Fatal, "check the address and the network"
 				return &e

@@ -62,7 +62,8 @@ func (c *Client) readManyToMany(ctx context.Context, name string) (r manyToMany,
 	var names []string
 	for _, t := range tables.Value {
 		for _, r := range t.ManyToManyRelationships {
-			if names = append(names, r.SchemaName); strings.EqualFold(r.SchemaName, name) || r.IntersectEntityName == name {
+			names = append(names, r.SchemaName)
+			if strings.EqualFold(r.SchemaName, name) || r.IntersectEntityName == name {
 				return r, nil
 			}
 		}

@@ -41,11 +41,13 @@ func (c *Client) readMoneyPlaces(ctx context.Context, attributes []attribute) (b
 		}
 		most := -1
 		for _, s := range settings.Value {
-			if most = max(most, s.Pricing, s.Currency); source == placesOfCurrency {
+			most = max(most, s.Pricing, s.Currency)
+			if source == placesOfCurrency {
 				if byCurrency == nil {
 					byCurrency = map[uuid.UUID]int{}
 				}
-				if byCurrency[s.ID] = s.Currency; s.Rate == 1 {
+				byCurrency[s.ID] = s.Currency
+				if s.Rate == 1 {
 					byCurrency[uuid.Nil] = s.Currency
 				}
 			}

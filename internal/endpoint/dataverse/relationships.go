@@ -45,7 +45,8 @@ func (c *column) attach(relationships []relationship) {
 			}
 		}
 	}
-	if slices.Sort(c.Targets); c.Targets == nil && c.ReadOnly == "" {
+	slices.Sort(c.Targets)
+	if c.Targets == nil && c.ReadOnly == "" {
 		c.ReadOnly = "the metadata gives it no relationship"
 	}
 }

@@ -186,7 +186,8 @@ func TestARefusedTokenIsRenewedOnceForAllRequests(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); s.issued != 2 {
+	wg.Wait()
+	if s.issued != 2 {
 		t.Errorf("%d tokens were issued", s.issued)
 	}
 }

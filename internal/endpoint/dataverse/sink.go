@@ -76,7 +76,8 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 	g, ctx := errgroup.WithContext(ctx)
 	for _, op := range s.operations {
 		op.bulk, op.each = t.pacer.Lane(t.sizes(100, most, l.BatchSize)), t.batchLane(l)
-		if op.inBulk.Store(op.message != ""); op.message != "" && !t.elastic() {
+		op.inBulk.Store(op.message != "")
+		if op.message != "" && !t.elastic() {
 			g.Go(func() error {
 				supported, err := t.supports(ctx, t.LogicalName, op.message)
 				op.inBulk.Store(supported)
@@ -107,7 +108,8 @@ func (s *sink) Route(op endpoint.Op) endpoint.Route {
 	o := s.operations[op]
 	r := endpoint.Route{Each: o.each, EachBelow: eachBelow, MaxBytes: maxBytes, Linger: s.timeout}
 	if o.inBulk.Load() {
-		if r.Bulk = o.bulk; s.elastic() {
+		r.Bulk = o.bulk
+		if s.elastic() {
 			r.Each = nil // in bulk, each row already fails by itself
 		}
 	}

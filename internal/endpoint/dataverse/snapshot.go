@@ -101,7 +101,8 @@ func (t *table) save(ctx context.Context, s *savedTable, withRows bool) (err err
 		if k := slices.IndexFunc(outline.Columns, func(n endpoint.Named) bool { return n.Name == c.Name }); k >= 0 {
 			a.Labels = outline.Columns[k].Labels
 		}
-		if s.Attributes = append(s.Attributes, a); c.readable() && !c.isLookup() {
+		s.Attributes = append(s.Attributes, a)
+		if c.readable() && !c.isLookup() {
 			plain = append(plain, &t.columns[i])
 		}
 	}

@@ -28,7 +28,8 @@ type reading struct {
 // table where it has them, under the names that Dataverse gives those.
 func readings(c *column, name string, properties ...string) []reading {
 	value := reading{Field: data.Field{Name: name, Type: c.Type, ReadOnly: c.ReadOnly}, of: c, properties: properties}
-	if value.Check = nil; c.Name == authorColumn {
+	value.Check = nil
+	if c.Name == authorColumn {
 		value.ReadOnly = "Dataverse sets it"
 	}
 	all := []reading{value}
@@ -186,7 +187,8 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 	var columns []*column
 	header := pageHeader
 	for _, c := range scan.Columns {
-		if columns = append(columns, s.readings[c].of); s.readings[c].annotation != "" {
+		columns = append(columns, s.readings[c].of)
+		if s.readings[c].annotation != "" {
 			header = annotatedPageHeader
 		}
 	}
@@ -221,7 +223,8 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 					}
 					return deleted
 				})
-				if c.Next = []byte(cmp.Or(p.Delta, string(c.Next))); !yield(p, err) || err != nil {
+				c.Next = []byte(cmp.Or(p.Delta, string(c.Next)))
+				if !yield(p, err) || err != nil {
 					return false, true
 				}
 			}
@@ -229,7 +232,8 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 		}
 
 		var stopped bool
-		if c.Whole = len(c.Since) == 0; !c.Whole {
+		c.Whole = len(c.Since) == 0
+		if !c.Whole {
 			c.Whole, stopped = read(s.follow(string(c.Since)))
 		}
 		if c.Whole {

@@ -99,7 +99,8 @@ func newTable(o SourceOptions, definitions []*edifact.Definition) (*table, error
 		rows = "*"
 	}
 	var err error
-	if t.rows, err = xslt.CompileQuery(rows, known); err != nil || !t.rows.SelectsNodes() {
+	t.rows, err = xslt.CompileQuery(rows, known)
+	if err != nil || !t.rows.SelectsNodes() {
 		return nil, fault.Invalidf(o.RowsPos, "rows cannot be %q", o.Rows).WithFix("use message, or the name of a group such as LINLoop1")
 	}
 

@@ -47,7 +47,8 @@ func envelopeOf(m *edifact.Message) xslt.Parameters {
 func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole bool, v *verdict) []byte {
 	if w.runner == nil {
 		const usualGrowth = 8 // from EDIFACT to XML
-		if w.stream.Bytes = slices.Grow(b, usualGrowth*len(m.Source())); whole {
+		w.stream.Bytes = slices.Grow(b, usualGrowth*len(m.Source()))
+		if whole {
 			w.stream.Bytes = append(w.stream.Bytes, xmltree.Declaration...)
 		}
 		m.Build(&w.stream, w.options.DecimalPoint)

@@ -90,7 +90,8 @@ func findEncoding(name string) (encoding.Encoding, error) {
 func (r *Reader) Close() error {
 	var err error
 	for _, f := range r.files {
-		if f.remove(); f.copied != nil {
+		f.remove()
+		if f.copied != nil {
 			err = errors.Join(err, f.copied.Close())
 		}
 	}

@@ -50,7 +50,8 @@ func (f *file) find(stdin io.Reader) (err error) {
 			return err
 		}
 		defer opened.Close()
-		if f.found, err = opened.Stat(); err != nil || f.found.Mode().IsRegular() {
+		f.found, err = opened.Stat()
+		if err != nil || f.found.Mode().IsRegular() {
 			return err
 		}
 		in = opened
@@ -58,7 +59,8 @@ func (f *file) find(stdin io.Reader) (err error) {
 	if f.copied, err = spill.Temp(""); err != nil {
 		return err
 	}
-	if _, err = io.Copy(f.copied, in); err == nil {
+	_, err = io.Copy(f.copied, in)
+	if err == nil {
 		f.found, err = f.copied.Stat()
 	}
 	return err

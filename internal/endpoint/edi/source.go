@@ -99,7 +99,8 @@ func (s *Source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 			if !full.Full() {
 				return nil
 			}
-			if b = b.Next(); !yield(full, nil) {
+			b = b.Next()
+			if !yield(full, nil) {
 				return errStopped
 			}
 			return nil

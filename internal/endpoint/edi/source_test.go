@@ -132,7 +132,8 @@ func TestAFaultyMessageIsAReject(t *testing.T) {
 	var warnings []string
 	o.Lenient, o.Warn = true, func(s string) { warnings = append(warnings, s) }
 	rows, _ = scan(t, openSource(t, o))
-	if wantRows(t, rows, "1", "2", "3"); !strings.Contains(fmt.Sprint(warnings), "a.edi:2: C18602 is not a number") {
+	wantRows(t, rows, "1", "2", "3")
+	if !strings.Contains(fmt.Sprint(warnings), "a.edi:2: C18602 is not a number") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 }

@@ -48,7 +48,8 @@ func (r *Reader) split(ctx context.Context, asFiles bool, report func(Problem), 
 		newWorker := func() func(*edifact.Message, *result[document]) {
 			w := r.newWriter()
 			return func(m *edifact.Message, out *result[document]) {
-				if out.verdict = judge(m); out.rejected {
+				out.verdict = judge(m)
+				if out.rejected {
 					return
 				}
 				out.made.content = w.append(ctx, out.made.content[:0], m, asFiles, &out.verdict)
@@ -58,7 +59,8 @@ func (r *Reader) split(ctx context.Context, asFiles bool, report func(Problem), 
 			}
 		}
 		_, err := each(ctx, r, f, newWorker, func(x *result[document]) error {
-			if t.count(f, x.verdict, report); x.rejected {
+			t.count(f, x.verdict, report)
+			if x.rejected {
 				return nil
 			}
 			return deliver(x.made)

@@ -166,11 +166,13 @@ func shards(s *subject) {
 	for i := range 3 {
 		s.Shard = data.Shard{Index: i, Count: 3}
 		got, err := s.try(rows, byCode(endpoint.Upsert), engine.Options{})
-		if created += got.Created; err != nil || got.Read != got.Created || got.Read < 50 {
+		created += got.Created
+		if err != nil || got.Read != got.Created || got.Read < 50 {
 			s.Fatalf("shard %d: %+v, %v", i, got, err)
 		}
 	}
-	if s.expect(rows); created != 300 {
+	s.expect(rows)
+	if created != 300 {
 		s.Errorf("the shards created %d rows between them, want 300", created)
 	}
 }
@@ -188,7 +190,8 @@ func look(s *subject) {
 	for row, key := range matches.Keys {
 		got = append(got, fmt.Sprintf("%d:%s", key, matches.Rows.Cols[0].At(row)))
 	}
-	if slices.Sort(got); !slices.Equal(got, []string{"1:3", "2:1", "2:2", "3:3"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"1:3", "2:1", "2:2", "3:3"}) {
 		s.Errorf("matches = %v", got)
 	}
 }

@@ -41,11 +41,13 @@ func (r Rows) Read(_ context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch,
 		row := make([]data.Value, len(scan.Columns))
 		for i, cells := range r[1:] {
 			for j, c := range scan.Columns {
-				if row[j] = data.TextValue(cells[c]); cells[c] == Null {
+				row[j] = data.TextValue(cells[c])
+				if cells[c] == Null {
 					row[j] = data.Value{}
 				}
 			}
-			if b.Append(data.Origin{File: "rows", Line: int64(i + 2)}, row); b.Full() {
+			b.Append(data.Origin{File: "rows", Line: int64(i + 2)}, row)
+			if b.Full() {
 				if !yield(b, nil) {
 					return
 				}

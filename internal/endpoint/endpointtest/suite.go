@@ -74,7 +74,8 @@ func (s *subject) load(rows Rows, t job.Transfer, want engine.Counts) {
 	if err != nil {
 		s.Fatal(err)
 	}
-	if got.Read = 0; got != want {
+	got.Read = 0
+	if got != want {
 		s.Fatalf("counts:\n got %+v\nwant %+v", got, want)
 	}
 }
@@ -117,7 +118,8 @@ func (s *subject) spell(header []string, row []data.Value) string {
 		if err != nil {
 			s.Fatalf("%s holds %q: %v", header[i], v, err)
 		}
-		if cells[i] = converted.String(); converted.Absent() {
+		cells[i] = converted.String()
+		if converted.Absent() {
 			cells[i] = "NULL"
 		}
 	}

@@ -62,7 +62,8 @@ func (f folder) Features() endpoint.StoreFeatures {
 func (folder) Close() error { return nil }
 
 func (f folder) must(err error) {
-	if f.Helper(); err != nil {
+	f.Helper()
+	if err != nil {
 		f.Fatal(err)
 	}
 }
@@ -137,13 +138,15 @@ func read(ctx context.Context, f File, names ...string) (formattest.Result, erro
 func (f folder) expect(file File, want string, names ...string) {
 	f.Helper()
 	got, err := read(f.Context(), file, names...)
-	if f.must(err); got.String() != want {
+	f.must(err)
+	if got.String() != want {
 		f.Errorf("\n got %s\nwant %s", got, want)
 	}
 }
 
 func (f folder) refuses(err error, want string) {
-	if f.Helper(); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) {
+	f.Helper()
+	if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) {
 		f.Errorf("got %v, want an Invalid error with %q", err, want)
 	}
 }
@@ -179,7 +182,8 @@ func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
 			sink := f.openSink(f.file("a.csv"), endpoint.Load{Mode: endpoint.Replace})
 			_, err := sink.Write(f.Context(), write("new"))
 			f.must(err)
-			if f.expect(f.file("a.csv"), "id / 2: old"); commit {
+			f.expect(f.file("a.csv"), "id / 2: old")
+			if commit {
 				_, err = sink.Commit(f.Context())
 				f.must(err)
 			}

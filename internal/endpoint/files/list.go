@@ -97,7 +97,8 @@ func compareNames(a, b string) int {
 		} else {
 			restA, restB = a[1:], b[1:]
 		}
-		if a, b = restA, restB; order != 0 {
+		a, b = restA, restB
+		if order != 0 {
 			return order
 		}
 	}

@@ -41,7 +41,8 @@ func (w written) Rows(ctx context.Context, columns []string) iter.Seq2[*data.Bat
 		}
 		var scan endpoint.Scan
 		for _, name := range columns {
-			if scan.Columns = append(scan.Columns, schema.Index(name)); schema.Index(name) < 0 {
+			scan.Columns = append(scan.Columns, schema.Index(name))
+			if schema.Index(name) < 0 {
 				yield(nil, fault.NoSuch(fault.Pos{}, w.file.Name, "column", name, schema.Names()))
 				return
 			}

@@ -147,7 +147,8 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 	if p.options, err = f.options(name); err != nil {
 		return err
 	}
-	if s.parts = append(s.parts, p); len(s.parts) <= maxHeld {
+	s.parts = append(s.parts, p)
+	if len(s.parts) <= maxHeld {
 		if p.held, err = p.open(ctx, stdin); err != nil {
 			return err
 		}
@@ -197,7 +198,8 @@ func (p *openPart) use(ctx context.Context, read func(format.File) error) (err e
 	}
 	f := p.file(ctx, object, p.gzip && !p.unzip)
 	f.Options, f.Note = p.options, p.note
-	if err = read(f); errors.Is(err, format.ErrStopped) {
+	err = read(f)
+	if errors.Is(err, format.ErrStopped) {
 		return err
 	}
 	if changed := object.Check(); changed != nil {

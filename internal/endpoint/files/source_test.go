@@ -40,7 +40,8 @@ func TestFilesThatBrokeOtherLoaders(t *testing.T) {
 			for i := range rows.Len() {
 				row := map[string]any{}
 				for c, v := range rows.Row(i, nil) {
-					if row[rows.Schema[c].Name] = v.String(); v.Absent() {
+					row[rows.Schema[c].Name] = v.String()
+					if v.Absent() {
 						row[rows.Schema[c].Name] = nil
 					}
 				}

@@ -122,7 +122,8 @@ func (s *spoolSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resul
 		return created, s.publish(ctx, w.Rows, append(slices.Clip(s.ledger.Sent), w.Token))
 	}
 	id := s.fingerprint(w.Rows)
-	if s.current = append(s.current, id); slices.Contains(s.earlier, id) {
+	s.current = append(s.current, id)
+	if slices.Contains(s.earlier, id) {
 		return endpoint.Result{Unchanged: w.Rows.Len()}, nil
 	}
 	return created, s.publish(ctx, w.Rows, s.current)
@@ -151,7 +152,8 @@ func (s *spoolSink) publish(ctx context.Context, rows *data.Batch, sent []uuid.U
 	}
 	defer w.Close()
 	var receipt string
-	if err = w.Write(rows); err == nil {
+	err = w.Write(rows)
+	if err == nil {
 		err = w.Finish()
 	}
 	if err == nil {

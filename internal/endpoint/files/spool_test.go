@@ -98,7 +98,8 @@ func (m *mortal) Features() endpoint.StoreFeatures {
 }
 
 func (m *mortal) step() error {
-	if m.dead = m.dead || m.stepsLeft == 0; m.dead {
+	m.dead = m.dead || m.stepsLeft == 0
+	if m.dead {
 		return errKilled
 	}
 	m.stepsLeft--
@@ -129,7 +130,8 @@ func TestAKilledProducerNeitherLosesNorRepeatsARow(t *testing.T) {
 					m := &mortal{folder: f, stepsLeft: steps}
 					producer := endpointtest.NewLoader(f, m, "spool")
 					_, err := producer.Run(f.Context(), rows, transfer, engine.Options{})
-					if died = m.dead; died != (err != nil) {
+					died = m.dead
+					if died != (err != nil) {
 						f.Fatalf("after %d steps: %v", steps, err)
 					}
 					before, early := f.take()

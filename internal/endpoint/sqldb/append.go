@@ -54,7 +54,8 @@ func (s *appendSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resu
 		}
 		var landed bool
 		var err error
-		if m.result, landed, err = s.recall(ctx, tx, w.Token); landed || err != nil {
+		m.result, landed, err = s.recall(ctx, tx, w.Token)
+		if landed || err != nil {
 			return err
 		}
 		m.tx = tx

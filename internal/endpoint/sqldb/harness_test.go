@@ -133,7 +133,8 @@ func (f *fixture) plan(j job) (endpoint.Destination, endpoint.Load) {
 	for _, column := range strings.Fields(j.columns) {
 		name, typeName, _ := strings.Cut(column, ":")
 		field := data.Field{Name: name}
-		if field.Type, _ = data.ParseType(cmp.Or(typeName, "text")); existing != nil {
+		field.Type, _ = data.ParseType(cmp.Or(typeName, "text"))
+		if existing != nil {
 			field = existing[existing.Index(name)]
 		}
 		l.Schema = append(l.Schema, field)
@@ -141,7 +142,8 @@ func (f *fixture) plan(j job) (endpoint.Destination, endpoint.Load) {
 	for _, name := range strings.Fields(j.key) {
 		l.Key = append(l.Key, l.Schema.Index(name))
 	}
-	if l.Newest = l.Schema.Index(j.newest); existing == nil {
+	l.Newest = l.Schema.Index(j.newest)
+	if existing == nil {
 		var err error
 		l.Schema, err = d.Propose(l.Schema, l.Key)
 		f.must(err)
@@ -216,12 +218,14 @@ func (l *loader) write(w endpoint.Write) (r endpoint.Result, err error) {
 		return err
 	}
 	if route.Bulk != nil {
-		if err = route.Bulk.Do(l.Context(), w.Rows.Len(), attempt); !fault.Is(err, fault.BadRow) {
+		err = route.Bulk.Do(l.Context(), w.Rows.Len(), attempt)
+		if !fault.Is(err, fault.BadRow) {
 			return r, err
 		}
 	}
 	w.Each = true
-	if err = route.Each.Do(l.Context(), w.Rows.Len(), attempt); !fault.Is(err, fault.BadRow) {
+	err = route.Each.Do(l.Context(), w.Rows.Len(), attempt)
+	if !fault.Is(err, fault.BadRow) {
 		return r, err
 	}
 	if w.Rows.Len() == 1 {

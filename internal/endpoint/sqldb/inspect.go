@@ -106,7 +106,8 @@ func (s *Store) Tables(ctx context.Context) (tables []endpoint.Named, err error)
 		tables = nil
 		for i := 0; i < len(names) && err == nil; i++ {
 			var t *dialect.Table
-			if t, err = c.Describe(ctx, names[i]); err == nil && !t.View && !t.Partition && t.Local != ledgerName && t.Schema != stateSchema {
+			t, err = c.Describe(ctx, names[i])
+			if err == nil && !t.View && !t.Partition && t.Local != ledgerName && t.Schema != stateSchema {
 				tables = append(tables, endpoint.Named{Name: t.Name, Labels: []string{t.Local}})
 			}
 		}

@@ -101,7 +101,8 @@ func (l *ledger) read(ctx context.Context, c dialect.Conn, visit func(name uuid.
 	q.SQL = "SELECT " + selectList(l.store.db, q.Columns) + " FROM " + l.table.SQL + " t" + condition
 	queryErr := c.Query(ctx, q, func(row []data.Value) bool {
 		var name uuid.UUID
-		if name, err = uuid.Parse(row[0].String()); err == nil {
+		name, err = uuid.Parse(row[0].String())
+		if err == nil {
 			err = visit(name, string(row[1].AppendText(nil)))
 		}
 		return err == nil
@@ -110,10 +111,12 @@ func (l *ledger) read(ctx context.Context, c dialect.Conn, visit func(name uuid.
 }
 
 func (d *destination) openLedger(ctx context.Context, create bool) (l *ledger, err error) {
-	if l = d.ledger.Load(); l != nil {
+	l = d.ledger.Load()
+	if l != nil {
 		return l, nil
 	}
-	if l, err = d.store.openLedger(ctx, d.found, create); err == nil {
+	l, err = d.store.openLedger(ctx, d.found, create)
+	if err == nil {
 		d.ledger.Store(l)
 	}
 	return l, err

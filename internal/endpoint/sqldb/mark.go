@@ -69,7 +69,8 @@ func (m mark) above(v data.Value) bool {
 func (s *source) Mark(ctx context.Context, column int, previous []byte) (since data.Value, next []byte, err error) {
 	var w watermark
 	err = s.store.read(ctx, func(c dialect.Conn) (err error) {
-		if w = (watermark{}); json.Unmarshal(previous, &w) != nil {
+		w = (watermark{})
+		if json.Unmarshal(previous, &w) != nil {
 			w = watermark{}
 		}
 		since, err = s.advance(ctx, c, s.columns[column], &w)
@@ -140,7 +141,8 @@ func (w *watermark) ripen(now dialect.Activity, at time.Time) (waiting bool) {
 	for i := range w.Candidates {
 		c := &w.Candidates[i]
 		c.Open = slices.DeleteFunc(slices.Clone(c.Open), func(id string) bool { return !slices.Contains(now.Open, id) })
-		if waiting = len(c.Open) > 0; !waiting && (!c.Blind && !now.Blind || at.Sub(c.Seen) >= overlap) {
+		waiting = len(c.Open) > 0
+		if !waiting && (!c.Blind && !now.Blind || at.Sub(c.Seen) >= overlap) {
 			w.Safe, ripe = c.Value, i+1
 		}
 	}

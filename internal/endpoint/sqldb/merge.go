@@ -42,7 +42,8 @@ var errRaced = &fault.Error{Class: fault.Contended, Msg: "the rows kept changing
 
 func (m *merge) acquire() error {
 	lock := m.lock
-	if m.lock = nil; lock == nil {
+	m.lock = nil
+	if lock == nil {
 		return nil
 	}
 	return lock()

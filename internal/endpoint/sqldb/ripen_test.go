@@ -14,7 +14,8 @@ func TestWhereTransactionsCannotBeSeenAMarkWaitsOutTheOverlap(t *testing.T) {
 	for run, want := range []string{"", "", "", "0", "1"} {
 		at := start.Add(time.Duration(run) * overlap / 3)
 		w.Candidates = append(w.Candidates, candidate{Value: markOf(data.IntValue(int64(run))), Blind: true, Seen: at})
-		if w.ripen(dialect.Activity{Blind: true}, at); w.Safe.value().String() != want {
+		w.ripen(dialect.Activity{Blind: true}, at)
+		if w.Safe.value().String() != want {
 			t.Errorf("after run %d the mark is %q, want %q", run, w.Safe.value(), want)
 		}
 	}

@@ -130,7 +130,8 @@ func TestAWrongPasswordOrDatabaseIsInvalidAndNotRepeated(t *testing.T) {
 			f.URL + "?sslmode=perhaps",
 		} {
 			_, err := sqldb.Open(f.Context(), location, 0)
-			if f.fails(err, fault.Invalid, ""); strings.Contains(fmt.Sprint(err), testserver.Password) {
+			f.fails(err, fault.Invalid, "")
+			if strings.Contains(fmt.Sprint(err), testserver.Password) {
 				f.Errorf("the error holds the password: %v", err)
 			}
 		}

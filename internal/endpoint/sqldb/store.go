@@ -187,7 +187,8 @@ func (s *Store) begin(ctx context.Context) (dialect.Writer, error) {
 		return nil, err
 	}
 	tx := c.(dialect.Writer)
-	if err = tx.Begin(ctx); err == nil {
+	err = tx.Begin(ctx)
+	if err == nil {
 		err = tag(ctx, tx)
 	}
 	if err != nil {

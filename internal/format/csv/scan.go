@@ -145,7 +145,8 @@ func (s *scanner) parse(b []byte) (int, error) {
 		case i == len(b):
 			return i, nil
 		case s.delimits(b[i:]):
-			if i += len(s.delimiter); s.spaced && i < len(b) {
+			i += len(s.delimiter)
+			if s.spaced && i < len(b) {
 				i += s.space(b[i:])
 			}
 		case b[i] == '\r' && i+1 < len(b) && b[i+1] == '\n':
@@ -216,7 +217,8 @@ func (s *scanner) quoted(b []byte) (int, error) {
 				n = e
 			}
 		}
-		if i += n; i+1 < len(b) && (b[i+1] == quote || b[i] == s.Escape && b[i+1] == s.Escape) {
+		i += n
+		if i+1 < len(b) && (b[i+1] == quote || b[i] == s.Escape && b[i+1] == s.Escape) {
 			// Of a doubled or escaped character, the second is kept.
 			s.unescaped = append(s.unescaped, b[from:i]...)
 			from, i = i+1, i+2

@@ -63,7 +63,8 @@ func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
 		case v.Absent():
 		case v.Kind() != data.Text:
 			start := len(b)
-			if b = v.AppendText(b); e.needsQuotes(data.Borrow(data.Text, b[start:]).Raw()) {
+			b = v.AppendText(b)
+			if e.needsQuotes(data.Borrow(data.Text, b[start:]).Raw()) {
 				b = appendQuoted(b[:start], v.String())
 			}
 		case e.needsQuotes(v.Raw()):

@@ -64,7 +64,8 @@ func (r Result) String() string {
 	lines := []string{strings.Join(cells, "|")}
 	for i, origin := range r.Origins {
 		for c, v := range r.Row(i, nil) {
-			if cells[c] = v.String(); v.Absent() {
+			cells[c] = v.String()
+			if v.Absent() {
 				cells[c] = "∅"
 			} else if v.Kind() == data.Bad {
 				cells[c] = "!" + cells[c]

@@ -130,8 +130,10 @@ func (p *parser) object(n *node, depth int) error {
 		case next < len(n.order) && n.order[next].key == key.Raw():
 			member = n.order[next]
 		default:
-			if member = n.members[key.Raw()]; member == nil && p.learning {
-				if member = p.tree.member(n, key.Clone().Raw()); member.id > 2*format.MaxColumns {
+			member = n.members[key.Raw()]
+			if member == nil && p.learning {
+				member = p.tree.member(n, key.Clone().Raw())
+				if member.id > 2*format.MaxColumns {
 					return errWide
 				}
 			}

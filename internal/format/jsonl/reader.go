@@ -79,7 +79,8 @@ func (t *table) survey(f format.File) (rows int, err error) {
 		rows++
 		for i := range s.hits {
 			n, kind := s.hits[i].node, nulled(s.hits[i].value, f.Nulls).Kind()
-			if n.seen = true; kind != n.kind {
+			n.seen = true
+			if kind != n.kind {
 				n.kind = format.Widen(n.kind, kind)
 			}
 		}

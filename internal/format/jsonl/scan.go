@@ -52,7 +52,8 @@ func (s *scanner) next() (int, error) {
 				return int(c), nil
 			}
 		}
-		if s.take(len(s.Rest)); s.EOF {
+		s.take(len(s.Rest))
+		if s.EOF {
 			return -1, nil
 		}
 		if err := s.Fill(s.line); err != nil {
@@ -103,7 +104,8 @@ func (s *scanner) eachLine(visit visitor) error {
 			return s.NotText(line)
 		}
 		// Files that were joined end to end keep their marks.
-		if raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff"))); len(raw) == 0 {
+		raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+		if len(raw) == 0 {
 			continue
 		}
 		problem := s.parse(raw)

@@ -35,7 +35,8 @@ func (c *cursor) fill() (err error) {
 	for {
 		if c.page != nil {
 			n, err := c.reader.ReadValues(c.buffer[:])
-			if c.values = c.buffer[:n]; n > 0 {
+			c.values = c.buffer[:n]
+			if n > 0 {
 				return nil
 			} else if err != nil && err != io.EOF {
 				return err
@@ -53,7 +54,8 @@ func (c *cursor) fill() (err error) {
 // take returns the next value of the buffer, which lasts until the next is taken.
 func (c *cursor) take() data.Value {
 	v := &c.values[0]
-	if c.values = c.values[1:]; v.IsNull() {
+	c.values = c.values[1:]
+	if v.IsNull() {
 		return data.Value{}
 	}
 	return c.decode(v, &c.scratch)

@@ -32,7 +32,8 @@ func declared(t data.Type) shape {
 	case data.Any:
 		s.kind = data.Null
 	case data.Decimal:
-		if s.fixed = t.Precision > 0 && t.Precision <= longDigits; s.fixed {
+		s.fixed = t.Precision > 0 && t.Precision <= longDigits
+		if s.fixed {
 			s.whole, s.scale = t.Precision-t.Scale, t.Scale
 		}
 	case data.DateTime, data.Instant:

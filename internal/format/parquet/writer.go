@@ -143,7 +143,8 @@ func (w *writer) encode(rows *data.Batch) error {
 	if err := g.Wait(); err != nil {
 		return err
 	}
-	if w.grouped += rows.Size(); w.grouped < groupBytes {
+	w.grouped += rows.Size()
+	if w.grouped < groupBytes {
 		return nil
 	}
 	w.grouped = 0

@@ -84,7 +84,8 @@ func (t tree) guessRows(f format.File) (*node, error) {
 			case c.most > 1:
 				repeating = append(repeating, c)
 			default:
-				if single = append(single, c); c.holdsRepeats() {
+				single = append(single, c)
+				if c.holdsRepeats() {
 					holding = append(holding, c)
 				}
 			}

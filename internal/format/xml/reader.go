@@ -74,7 +74,8 @@ func (survey) leave(n *node, text []byte) error {
 
 func (t *table) chooseColumns(f format.File) error {
 	if f.Columns == nil {
-		if t.columns = allColumns(nil, "", source{node: t.row, scope: t.row}); len(t.columns) > format.MaxColumns {
+		t.columns = allColumns(nil, "", source{node: t.row, scope: t.row})
+		if len(t.columns) > format.MaxColumns {
 			return f.TooWide(0).WithFix("%s, or %s", fixRows, format.FixColumns)
 		}
 	}

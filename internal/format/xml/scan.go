@@ -100,7 +100,8 @@ func (s *Scanner) Next() (Token, error) {
 		case err == nil && s.Depth() > format.MaxDepth:
 			return 0, w.TooDeep(s.Line())
 		case err == nil:
-			if w.Rest = w.Rest[n:]; token != nothing {
+			w.Rest = w.Rest[n:]
+			if token != nothing {
 				return token, nil
 			}
 		case err == errShort && !w.EOF:
@@ -151,7 +152,8 @@ func (s *Scanner) parse(b []byte) (token Token, n int, err error) {
 		if s.Depth() == 0 {
 			return 0, 0, errOutside
 		}
-		if n, err = through(b, len("<![CDATA["), "]]>"); err == nil {
+		n, err = through(b, len("<![CDATA["), "]]>")
+		if err == nil {
 			token = Text
 			s.Text, err = s.decode(b[len("<![CDATA["):n-len("]]>")], false)
 		}
@@ -183,7 +185,8 @@ func declaration(b []byte) (i int, err error) {
 		case c == '<':
 			depth++
 		case c == '>':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, nil
 			}
 		}
@@ -193,7 +196,8 @@ func declaration(b []byte) (i int, err error) {
 }
 
 func (s *Scanner) characters(b []byte) (token Token, n int, err error) {
-	if n = bytes.IndexByte(b, '<'); n < 0 && !s.window.EOF {
+	n = bytes.IndexByte(b, '<')
+	if n < 0 && !s.window.EOF {
 		return 0, 0, errShort
 	} else if n < 0 {
 		n = len(b)
@@ -228,11 +232,13 @@ var errTag = errors.New("a tag is malformed (in text, write < as &lt;)")
 
 func (s *Scanner) startTag(b []byte) (Token, int, error) {
 	i := skipName(b, 1)
-	if s.Name, s.Attrs = b[1:i], s.Attrs[:0]; i == 1 {
+	s.Name, s.Attrs = b[1:i], s.Attrs[:0]
+	if i == 1 {
 		return 0, 0, errTag
 	}
 	for {
-		switch i = skipSpace(b, i); {
+		i = skipSpace(b, i)
+		switch {
 		case i == len(b), b[i] == '/' && i+1 == len(b):
 			return 0, 0, errShort
 		case b[i] == '/' && b[i+1] == '>':
@@ -275,7 +281,8 @@ func (s *Scanner) attribute(b []byte, i int) (int, error) {
 func (s *Scanner) endTag(b []byte) (Token, int, error) {
 	i := skipName(b, 2)
 	s.Name = b[2:i]
-	switch i = skipSpace(b, i); {
+	i = skipSpace(b, i)
+	switch {
 	case i == len(b):
 		return 0, 0, errShort
 	case b[i] != '>':

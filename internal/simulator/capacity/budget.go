@@ -50,7 +50,8 @@ func (b *budget) spend(now time.Duration, units int64) {
 		first := &b.lots[0]
 		taken := lot{max(now, first.back) + b.window, min(units, first.units)}
 		units -= taken.units
-		if first.units -= taken.units; first.units == 0 {
+		first.units -= taken.units
+		if first.units == 0 {
 			b.lots = b.lots[1:]
 		}
 		if last := len(b.lots) - 1; last >= 0 && b.lots[last].back == taken.back {

@@ -37,7 +37,8 @@ func Start(t *testing.T, cmd *exec.Cmd) *Worker {
 	w.must(err)
 	w.must(cmd.Start())
 	t.Cleanup(func() {
-		if w.Kill(); t.Failed() {
+		w.Kill()
+		if t.Failed() {
 			t.Logf("the log of worker %d:\n%s", cmd.Process.Pid, w.Log())
 		}
 	})
@@ -78,7 +79,8 @@ func (w *Worker) body(response *http.Response, err error) string {
 	w.must(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if w.must(err); response.StatusCode/100 != 2 {
+	w.must(err)
+	if response.StatusCode/100 != 2 {
 		w.t.Fatalf("%s: %s: %s", response.Request.URL, response.Status, body)
 	}
 	return string(body)

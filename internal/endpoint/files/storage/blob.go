@@ -222,7 +222,8 @@ func (b *blobs) Create(ctx context.Context, path, tag string) (Draft, error) {
 }
 
 func (d *blobDraft) Write(p []byte) (int, error) {
-	if d.block = append(d.block, p...); len(d.block) >= blockBytes {
+	d.block = append(d.block, p...)
+	if len(d.block) >= blockBytes {
 		d.stage()
 	}
 	return len(p), context.Cause(d.ctx)

@@ -165,7 +165,8 @@ func (disk) Create(_ context.Context, path, tag string) (Draft, error) {
 func (d *diskDraft) Write(p []byte) (int, error) {
 	const enough = 4 << 20
 	n, err := d.file.Write(p)
-	if d.unsent += n; d.unsent >= enough && !d.inPlace {
+	d.unsent += n
+	if d.unsent >= enough && !d.inPlace {
 		d.unsent = 0
 		startWriting(d.file)
 	}

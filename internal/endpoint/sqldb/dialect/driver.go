@@ -32,7 +32,8 @@ func (d *Driver) Connect(ctx context.Context, connector driver.Connector) error 
 	connecting, cancel := context.WithTimeout(ctx, 2*ConnectTimeout) // to dial, then to sign in
 	defer cancel()
 	conn, err := connector.Connect(connecting)
-	if d.Conn, d.closed = conn, err != nil; err != nil {
+	d.Conn, d.closed = conn, err != nil
+	if err != nil {
 		return d.Fault(ctx, err)
 	}
 	return nil
@@ -146,7 +147,8 @@ func (d *Driver) Query(ctx context.Context, q Query, yield func([]data.Value) bo
 				return ErrAltered
 			}
 			for i, cell := range cells {
-				if row[i] = (data.Value{}); cell != nil {
+				row[i] = (data.Value{})
+				if cell != nil {
 					row[i] = d.Decode(&q.Columns[i], cell)
 				}
 			}

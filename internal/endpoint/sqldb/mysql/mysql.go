@@ -234,7 +234,8 @@ func (c *conn) Activity(ctx context.Context, t *dialect.Table, _ dialect.Column)
 	a.Open, err = dialect.Words(ctx, c, `
 		SELECT CONCAT(trx_mysql_thread_id, '/', trx_started) FROM information_schema.innodb_trx
 		WHERE trx_mysql_thread_id <> CONNECTION_ID()`)
-	if a.Blind = fault.Is(err, fault.Invalid); err != nil && !a.Blind {
+	a.Blind = fault.Is(err, fault.Invalid)
+	if err != nil && !a.Blind {
 		return a, err
 	}
 	if t == nil {

@@ -41,7 +41,8 @@ func describe(name, typeName string, length, precision, scale int) dialect.Colum
 	base := strings.TrimPrefix(typeName, unsigned)
 	c := dialect.Column{Field: data.Field{Name: name}, Native: base}
 	kind, known := kinds[base]
-	switch c.Kind = kind; {
+	c.Kind = kind
+	switch {
 	case base == "char" || base == "varchar":
 		c.Kind, c.Length = data.Text, length
 	case !known:
@@ -62,7 +63,8 @@ func describe(name, typeName string, length, precision, scale int) dialect.Colum
 	case kind.IsTime():
 		c.Tick = time.Microsecond
 	}
-	if c.Cast = casts[c.Kind]; c.Kind == data.Decimal {
+	c.Cast = casts[c.Kind]
+	if c.Kind == data.Decimal {
 		c.Cast = dialect.Wrap("CAST(%s AS " + dialect.DecimalType("DECIMAL", c.Type) + ")")
 	}
 	return c

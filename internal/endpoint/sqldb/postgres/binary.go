@@ -130,7 +130,8 @@ func appendGroups(b []byte, digits string, from int) []byte {
 	for ; from < len(digits); from += groupDigits {
 		var group uint16
 		for i := from; i < from+groupDigits; i++ {
-			if group *= 10; i >= 0 && i < len(digits) {
+			group *= 10
+			if i >= 0 && i < len(digits) {
 				group += uint16(digits[i] - '0')
 			}
 		}

@@ -54,7 +54,8 @@ func (c *conn) Maintain(ctx context.Context, t *dialect.Table, repair bool) ([]s
 		note := fmt.Sprintf("index %s takes %s and is about %d%% full", name, size, percent)
 		note, err := dialect.Mend(note, "rebuilt it online", percent < sparsePercent && pages >= smallPages, repair,
 			func() error { return c.run(ctx, "REINDEX INDEX CONCURRENTLY "+name) })
-		if notes = append(notes, note); err != nil {
+		notes = append(notes, note)
+		if err != nil {
 			return notes, err
 		}
 	}

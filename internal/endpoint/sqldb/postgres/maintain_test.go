@@ -12,7 +12,8 @@ import (
 func TestAWideTableHasItsFirstAndItsIndexedColumnsAnalysed(t *testing.T) {
 	table := &dialect.Table{SQL: "t", Indexes: []dialect.Index{{Columns: []string{"c150"}}}}
 	for i := range 200 {
-		if table.Columns = append(table.Columns, dialect.Column{Field: data.Field{Name: fmt.Sprint("c", i)}}); i < analyzedColumns && analyze(table) != "ANALYZE t" {
+		table.Columns = append(table.Columns, dialect.Column{Field: data.Field{Name: fmt.Sprint("c", i)}})
+		if i < analyzedColumns && analyze(table) != "ANALYZE t" {
 			t.Fatalf("with %d columns: %s", i+1, analyze(table))
 		}
 	}

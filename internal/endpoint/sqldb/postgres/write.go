@@ -156,7 +156,8 @@ func (c *conn) Each(ctx context.Context, statement func(from string) string) (do
 	var notices []*pgconn.Notice
 	c.notices = &notices
 	err = c.run(ctx, checkAtOnce+"DO "+dialect.Literal(fmt.Sprintf(eachLoop, c.staged, statement("(SELECT "+row+")"))))
-	if c.notices = nil; err != nil {
+	c.notices = nil
+	if err != nil {
 		return dialect.Outcome{}, err
 	}
 	for _, n := range notices {

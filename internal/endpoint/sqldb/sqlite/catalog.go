@@ -109,7 +109,8 @@ func (c *conn) describeIndexes(ctx context.Context, t *dialect.Table, collations
 	for _, index := range indexes {
 		for i, entry := range index.Columns {
 			collation, name, _ := strings.Cut(entry, " ")
-			if index.Columns[i] = name; !strings.EqualFold(collation, collations[name]) && t.Address.Name != "" {
+			index.Columns[i] = name
+			if !strings.EqualFold(collation, collations[name]) && t.Address.Name != "" {
 				index.Columns[i] = "" // it cannot serve a comparison under the column's own collation
 			}
 		}

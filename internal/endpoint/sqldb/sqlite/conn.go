@@ -81,7 +81,8 @@ func (f *file) connect(ctx context.Context, create bool) (dialect.Conn, error) {
 	if create && (info == nil || info.Size() == 0) {
 		f.isNew.Store(true)
 	}
-	if err = c.execWaiting(ctx, f.lockWait(), settings); err == nil {
+	err = c.execWaiting(ctx, f.lockWait(), settings)
+	if err == nil {
 		err = c.run(ctx, c.addFunctions)
 	}
 	if err != nil {

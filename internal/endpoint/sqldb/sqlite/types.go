@@ -88,7 +88,8 @@ func describe(name, declared string) dialect.Column {
 		c.Kind, c.Check = data.Any, checkNotNaN
 	}
 	if c.Kind == data.Decimal {
-		if c.Precision, c.Scale = size, scale; c.Native == numeric {
+		c.Precision, c.Scale = size, scale
+		if c.Native == numeric {
 			c.Check = checkNumeric
 			return c
 		}

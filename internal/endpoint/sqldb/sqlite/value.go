@@ -14,7 +14,8 @@ import (
 func (c *conn) bind(stmt *sqlite3.Stmt, param int, v data.Value, affinity string) error {
 	if v.Kind() == data.Decimal && affinity != "BLOB" {
 		// One number has one spelling, so that it can be a key.
-		if v = data.DecimalValue(data.TrimZeros(v.Raw())); affinity != "TEXT" {
+		v = data.DecimalValue(data.TrimZeros(v.Raw()))
+		if affinity != "TEXT" {
 			v = number(v.Raw())
 		}
 	}
@@ -65,7 +66,8 @@ func (c *cell) read(stmt *sqlite3.Stmt, i int) data.Value {
 	case sqlite3.TEXT:
 		// SQLite's memory can move when the next cell is read.
 		c.buf = append(c.buf[:0], stmt.ColumnRawText(i)...)
-		if v = dialect.Text(c.buf); v.Kind() == data.Bad {
+		v = dialect.Text(c.buf)
+		if v.Kind() == data.Bad {
 			return v
 		}
 	default:

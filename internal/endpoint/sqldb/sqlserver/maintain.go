@@ -72,7 +72,8 @@ func (c *conn) Maintain(ctx context.Context, t *dialect.Table, repair bool) ([]s
 		manual := slices.ContainsFunc(statistics, func(row []string) bool { return row[0] == name && row[1] == "1" })
 		statement, done := remedy(t, name, pages, percent, index[3] == "1", manual)
 		note, err := dialect.Mend(note, done, statement != "", repair, func() error { return c.batch(ctx, statement) })
-		if notes = append(notes, note); err != nil {
+		notes = append(notes, note)
+		if err != nil {
 			return notes, err
 		}
 	}

@@ -103,7 +103,8 @@ func describe(name string, t typeInfo) dialect.Column {
 		c.Kind, c.SQL, c.Select, c.ReadOnly = data.Text, "nvarchar(max)", "CONVERT(nvarchar(4000), %s, 126)", "a sql_variant cannot be loaded"
 	default:
 		var ok bool
-		if c.Type, ok = fixed[t.name]; !ok { // json and whatever comes next
+		c.Type, ok = fixed[t.name]
+		if !ok { // json and whatever comes next
 			describeOther(&c, t)
 		}
 	}
