@@ -3,16 +3,17 @@ package endpoint
 // Features are what a destination can do beyond taking rows. Each is nil if it
 // cannot. A wrapper copies them, and replaces those that it must.
 type Features struct {
-	Finder     Finder
-	Reader     Reader
-	Ledger     Ledger
-	Register   Register
-	Normalizer Normalizer
-	Cascader   Cascader
-	Parent     Parent
-	RowChecker RowChecker
-	Screener   Screener
-	Widener    Widener
+	Finder       Finder
+	Reader       Reader
+	Ledger       Ledger
+	Register     Register
+	Normalizer   Normalizer
+	Cascader     Cascader
+	Parent       Parent
+	RowChecker   RowChecker
+	RangeChecker RangeChecker
+	Screener     Screener
+	Widener      Widener
 }
 
 // SourceFeatures are what a source can do beyond giving all its rows. Each is nil if it cannot.

@@ -39,6 +39,12 @@ const (
 	ChangedByUs = "@changed by us"
 )
 
+// A RangeChecker is a Destination whose ids are ordered as SQL Server orders them.
+type RangeChecker interface {
+	// HasRowsOutside reports whether a row may have an id that is not strictly between the two.
+	HasRowsOutside(ctx context.Context, below, above uuid.UUID) (bool, error)
+}
+
 // A Parent is a Destination that knows which rows refer to its own.
 type Parent interface {
 	// Referrers returns what would be deleted, changed or in the way if those rows were deleted.

@@ -127,9 +127,15 @@ func (m *memory) withdraw(ctx context.Context, before history) (changed bool, er
 	}
 	m.watermark.generation = h.Generation
 	m.generations = m.newGenerations()
+	remembers := m.known.Len() > 0 || m.watermark.holds(h.Generation)
+	if m.empty && !remembers && m.load.Shard.Whole() {
+		if err := m.generations.each(ctx, (*generation).clear); err != nil {
+			return false, err
+		}
+	}
 	agrees, err := m.generations.agree(ctx)
 	m.rewound = !agrees && m.ledger == nil
-	switch remembers := m.known.Len() > 0 || m.watermark.holds(h.Generation); {
+	switch {
 	case err != nil:
 		return false, err
 	case m.Full:

@@ -21,12 +21,12 @@ type rowState struct {
 	waiting data.Value
 	// base is what the mirror knew of it, if that matters.
 	base *mirror.Entry
-	// loaded is set if the mirror knows of it at all.
-	loaded bool
-	// overwrites counts the edits that its update replaces.
-	overwrites int32
 	// before holds what its update replaces, where that is journalled.
 	before []byte
+	// overwrites counts the edits that its update replaces.
+	overwrites int32
+	// loaded is set if the mirror knows of it at all.
+	loaded bool
 	// uncertain is set if a write that may have been applied went unanswered.
 	uncertain bool
 	// derived is set if its id comes from its content, so that a run whose state is gone may have created it.

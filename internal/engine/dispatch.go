@@ -83,7 +83,7 @@ func (w *writer) create(c *comparer, i int) error {
 	case w.Plan.IDIsKey:
 		t.id = row[w.load.Key[0]].UUID()
 	case t.id == uuid.Nil:
-		t.id = w.ids.next()
+		t.id = w.written.ids.next()
 	}
 	withheld := w.withheld(row, t)
 	for column, f := range w.load.Schema {

@@ -28,7 +28,7 @@ var errDoubled = &fault.Error{
 
 // findDoubles looks again for the keys that the run has created, where nothing
 // in the destination stops another machine from creating them too.
-func (p *plannedRows) findDoubles(ctx context.Context, created createdRows, mark *watermark) error {
+func (p *plannedRows) findDoubles(ctx context.Context, written *written, mark *watermark) error {
 	key := p.keyNames()
 	enforced := slices.ContainsFunc(p.Plan.Destination.Describe().Unique, func(columns []string) bool {
 		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
@@ -36,8 +36,11 @@ func (p *plannedRows) findDoubles(ctx context.Context, created createdRows, mark
 	if p.Plan.ID == "" || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.created.Load() == 0 {
 		return nil
 	}
+	if alone, err := p.createdAlone(ctx, &written.ids); alone || err != nil {
+		return err
+	}
 	batches := func(context.Context) iter.Seq2[*writeBatch, error] {
-		return inBatches(p.rows.rows(created.has), matchRows, func(*storedRow) bool { return true })
+		return inBatches(p.rows.rows(written.created.has), matchRows, func(*storedRow) bool { return true })
 	}
 	search := func(ctx context.Context, b *writeBatch) (f found, err error) {
 		f.writeBatch = b
@@ -63,4 +66,15 @@ func (p *plannedRows) findDoubles(ctx context.Context, created createdRows, mark
 		_, err := p.log.Record(ctx, page)
 		return err
 	})
+}
+
+// createdAlone reports whether a large load's rows are all that the table holds. One query then spares thousands.
+func (p *plannedRows) createdAlone(ctx context.Context, made *ids) (bool, error) {
+	checker := p.Plan.Destination.Features().RangeChecker
+	if checker == nil || p.Progress.created.Load() <= matchRows*matchAhead {
+		return false, nil
+	}
+	below, above := made.bounds()
+	others, err := checker.HasRowsOutside(ctx, below, above)
+	return !others, err
 }

@@ -191,6 +191,25 @@ func (g *generation) advance(ctx context.Context) error {
 	return g.accept(ctx)
 }
 
+// clear drops the tokens of an empty table. They speak of rows that are gone, and would pass for a restore if their names came back.
+func (g *generation) clear(ctx context.Context) error {
+	if g.local {
+		return nil
+	}
+	some := false
+	err := g.ledger.Records(ctx, g.book(), func(endpoint.Record) error {
+		some = true
+		return nil
+	})
+	if err == nil && some {
+		err = g.ledger.Amend(ctx, endpoint.Amendment{Drop: []uuid.UUID{g.book()}})
+	}
+	if fault.Is(err, fault.Invalid) {
+		return nil
+	}
+	return err
+}
+
 func (g *generation) forget(ctx context.Context) error {
 	var all stamps
 	return g.stream.Change(ctx, stampsFact, &all, func() (state.Forget, error) {

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"encoding/binary"
+	"math"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -10,22 +12,37 @@ import (
 
 // ids makes the ids of new rows. They rise in SQL Server's order, so that new
 // rows go to the end of the table's index, as the service's own ids do.
+// They also leave no gaps, so that one query can ask for any row that is not ours.
 type ids struct {
-	mu   sync.Mutex
-	last uint64 // milliseconds since 1970, then a counter
+	mu sync.Mutex
+	// Each is milliseconds since 1970, then a counter.
+	first, last uint64
 }
 
 const counterBits = 14
 
 func (g *ids) next() uuid.UUID {
 	g.mu.Lock()
-	g.last = max(g.last+1, uint64(time.Now().UnixMilli())<<counterBits)
-	n := g.last
-	g.mu.Unlock()
+	defer g.mu.Unlock()
+	if g.first == 0 {
+		g.first = uint64(time.Now().UnixMilli())<<counterBits + rand.Uint64N(1<<counterBits)
+		g.last = g.first - 1
+	}
+	g.last++
+	return numbered(uuid.New(), g.last)
+}
 
-	// SQL Server compares the last six bytes first, then the two before them.
-	// The first eight stay random, and the variant keeps its two bits.
-	id := uuid.New()
+// bounds returns the nearest ids below and above all that have been made.
+// In any order but SQL Server's, nearly every id is outside them, which is the safe mistake.
+func (g *ids) bounds() (below, above uuid.UUID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	binary.BigEndian.PutUint64(below[:], math.MaxUint64)
+	return numbered(below, g.first-1), numbered(above, g.last+1)
+}
+
+// numbered puts n where SQL Server compares first: the last six bytes, then the two before them. The variant keeps its two bits.
+func numbered(id uuid.UUID, n uint64) uuid.UUID {
 	binary.BigEndian.PutUint64(id[8:], n>>counterBits)
 	binary.BigEndian.PutUint16(id[8:], 0x8000|uint16(n&(1<<counterBits-1)))
 	return id

@@ -86,7 +86,7 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 	if err := r.secondPass(ctx, planned); err != nil {
 		return nil, err
 	}
-	if err := planned.findDoubles(ctx, r.written.created, r.memory.watermark); err != nil {
+	if err := planned.findDoubles(ctx, &r.written, r.memory.watermark); err != nil {
 		return nil, err
 	}
 	if err := r.memory.witnesses.remember(ctx); err != nil {

@@ -28,6 +28,7 @@ type writerParts struct {
 
 // written is what writers leave for the steps after them.
 type written struct {
+	ids     ids
 	created createdRows
 	owed    secondPassRows
 }
@@ -47,7 +48,6 @@ type writer struct {
 	// left counts the rows that are not yet queued. It is negative if that is not known.
 	left    int
 	badRows badRows
-	ids     ids
 	// last are the columns that may have to be set last, and together those that name a parent created with the row.
 	last, together []int
 	// sharedRows returns the rows that the state's other transfers have loaded.

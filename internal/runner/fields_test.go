@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sluice/sluice/internal/engine"
@@ -78,6 +79,23 @@ func TestANameThatComesBackIsNoRestore(t *testing.T) {
 			}
 		}
 		w.selects("SELECT * FROM people", "1|Edited|3")
+	})
+}
+
+func TestATableThatWasDroppedLeavesNoGenerationBehind(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		load := func(file, phone string, want counts) {
+			w.transfers = " {people: {from: " + file + ", to: {connection: db, table: people}, key: id, mirror: true}}"
+			w.file(file, "id,name,phone", "1,Aho,"+phone)
+			w.run(want)
+		}
+		load("b.csv", "1", counts{Created: 1})
+		w.sql("DROP TABLE people")
+		w.loseState()
+		load("a.csv", "1", counts{Created: 1})
+		w.sql("UPDATE people SET name = 'Edited'")
+		load("b.csv", "2", counts{Updated: 1})
+		w.selects("SELECT * FROM people", "1|Edited|2")
 	})
 }
 
@@ -224,6 +242,31 @@ func TestRowsThatAnotherMachineCreatedMeanwhileAreReported(t *testing.T) {
 		w.expectReject("people", 0, "created twice")
 		w.run(counts{Unchanged: 2, Rejected: 1})
 	})
+}
+
+func TestALargeLoadLooksForDoublesOnlyIfItWasNotAlone(t *testing.T) {
+	const rows = 3000
+	for _, doubled := range []int64{0, 1} {
+		inWorld(t, simulator.Config{}, func(w *world) {
+			w.transfer = byEmail
+			w.write(people(rows)...)
+			rival := sync.OnceFunc(func() { w.put("contact", map[string]any{"emailaddress1": "p2000@example.com"}) })
+			var searches atomic.Int64
+			w.answering(func(r *http.Request) int {
+				if r.Method == http.MethodPost && doubled > 0 && strings.Contains(r.URL.Path, "CreateMultiple") {
+					rival()
+				}
+				if strings.Contains(r.URL.RawQuery, "%27emailaddress1%27") {
+					searches.Add(1)
+				}
+				return 0
+			})
+			w.run(counts{Created: rows, Doubled: doubled})
+			if searched := searches.Load() > 0; searched != (doubled > 0) {
+				w.Errorf("with %d doubled, it made %d searches by key", doubled, searches.Load())
+			}
+		})
+	}
 }
 
 func TestTwoStatesOnOneMachineTakeTurns(t *testing.T) {

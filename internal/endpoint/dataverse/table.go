@@ -2,6 +2,7 @@ package dataverse
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
@@ -160,7 +161,7 @@ func (t *table) Describe() endpoint.Description {
 }
 
 func (t *table) Features() endpoint.Features {
-	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, Screener: t}
+	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, RangeChecker: t, Screener: t}
 }
 
 func (t *table) Propose(data.Schema, []int) (data.Schema, error) {
@@ -302,4 +303,12 @@ func (t *table) Empty(ctx context.Context) (bool, error) {
 	var p page
 	err := t.read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1", nil, &p)
 	return len(p.Rows) == 0, err
+}
+
+// HasRowsOutside implements [endpoint.RangeChecker]. A table that will not compare its ids may have any.
+func (t *table) HasRowsOutside(ctx context.Context, below, above uuid.UUID) (bool, error) {
+	var p page
+	filter := fmt.Sprintf("%[1]s le %[2]s or %[1]s ge %[3]s", t.PrimaryIdAttribute, below, above)
+	err := t.read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1&$filter="+escape(filter), nil, &p)
+	return len(p.Rows) > 0 || err != nil, context.Cause(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -87,11 +88,12 @@ const styles = `<styleSheet ` + mainSpace + `>` +
 	`<xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" applyFont="1"/></cellXfs>` +
 	`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`
 
-var sheetName = regexp.MustCompile(`^[^:\\/?*[\]\pC]{0,31}$`)
+// sheetName takes half a millisecond to compile, which most runs need not pay.
+var sheetName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^:\\/?*[\]\pC]{0,31}$`) })
 
 // CheckSheetName refuses a name that Excel does not take.
 func CheckSheetName(sheet string) error {
-	if !sheetName.MatchString(sheet) {
+	if !sheetName().MatchString(sheet) {
 		return fault.Invalidf(fault.Pos{}, "Excel takes no sheet named %q", sheet).WithFix(`use at most 31 characters, and none of : \ / ? * [ ]`)
 	}
 	return nil
