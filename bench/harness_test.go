@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/sluice/sluice/internal/endpoint/all" // for the jobs that run in this process
 	"github.com/sluice/sluice/internal/runner"
 )
 
