@@ -140,11 +140,11 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 	return authors, nil
 }
 
-// covers reports whether a base speaks of every column in which the current rows differ.
+// covers reports whether a base speaks of every column in which the current rows differ, but for those that the destination has empty.
 func (c *comparer) covers(base mirror.Fields) bool {
 	c.findDifferences(c.row, c.old)
 	for column, differs := range c.differs {
-		if differs && !c.fields.Covers(base, column) {
+		if differs && !c.old[column].Absent() && !c.fields.Covers(base, column) {
 			return false
 		}
 	}

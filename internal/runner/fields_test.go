@@ -167,6 +167,19 @@ func TestAnOlderStateHoldsBackARowThatWasMadeAgainSince(t *testing.T) {
 	})
 }
 
+func TestARowThatMovesAfterALostStateGetsANewlyMappedField(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.write("emailaddress1,lastname", "a@x,Aho")
+		w.transfer = byEmail
+		w.run(counts{Created: 1})
+		w.loseState()
+		w.run(counts{Unchanged: 1})
+		w.file("other.csv", "emailaddress1,lastname,jobtitle", "a@x,Aho,Pilot")
+		w.transfers = " {others: {from: other.csv, " + byEmail + "}, people: {from: in.csv, " + byEmail + "}}"
+		w.run(counts{Updated: 1})
+	})
+}
+
 func TestAFirstLoadUpdatesTheRowsOfOthersAndOfAnEarlierTransfer(t *testing.T) {
 	inWorld(t, simulator.Config{}, func(w *world) {
 		w.put("contact", map[string]any{"emailaddress1": "a@x", "lastname": "Theirs"})
