@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edifact/edifacttest"
-	"github.com/sluice/sluice/internal/xslt/monotest"
+	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/xslt/monotest"
 )
 
 // An interchange of this many orders, of this many lines each, takes 12 MB.

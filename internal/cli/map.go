@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/words"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 func (a *app) mapCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
 )
 
 // ediWorkspace holds orders.edi, whose second order of three has a quantity that is not a number.

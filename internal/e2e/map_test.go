@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
 	"github.com/sluice/sluice/internal/testserver"
 )
 

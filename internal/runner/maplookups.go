@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/edi/script/dotnet"
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/memo"
-	"github.com/sluice/sluice/internal/script/dotnet"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 // mapLookups serves a map's database functoids from the job's connections. The

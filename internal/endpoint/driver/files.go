@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 // Files are a job's files, in any format and any file store.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
 )
 
 // Acknowledge writes a CONTRL interchange for each interchange of the files,

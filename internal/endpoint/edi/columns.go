@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/xmltree"
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/xmltree"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 // A Column is a name, and the path from a row's element to its value.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/xmltree"
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/xmltree"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 // A writer turns messages into documents, on one goroutine.

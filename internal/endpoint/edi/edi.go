@@ -16,12 +16,12 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/xmltree"
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/words"
-	"github.com/sluice/sluice/internal/xmltree"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 // Options say which files to read, and how.

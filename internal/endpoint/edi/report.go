@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
 )
 
 // A Problem is a fault in an envelope or a message, as users see it.

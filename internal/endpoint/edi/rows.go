@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/edifact"
-	"github.com/sluice/sluice/internal/xmltree"
-	"github.com/sluice/sluice/internal/xslt"
+	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/xmltree"
+	"github.com/sluice/sluice/internal/edi/xslt"
 )
 
 // rows are those of one message.

@@ -7,7 +7,7 @@ import (
 	"iter"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )

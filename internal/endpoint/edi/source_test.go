@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"

@@ -6,7 +6,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/sluice/sluice/internal/edifact"
+	"github.com/sluice/sluice/internal/edi/edifact"
 )
 
 // A document is a message as XML, or as its map's text.

@@ -4,14 +4,14 @@ import (
 	"context"
 	"io"
 
+	"github.com/sluice/sluice/internal/edi/xmltree"
+	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/endpoint/edi"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/xmltree"
-	"github.com/sluice/sluice/internal/xslt"
 )
 
 func (op *opener) List(ctx context.Context, from job.From, finished bool) (listed []driver.File, err error) {
