@@ -10,7 +10,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
 )
@@ -75,7 +75,7 @@ func (l *lockedWriter) Write(b []byte) (int, error) {
 }
 
 // follow calls show with the transfer's status until it has ended.
-func follow(t *runner.Transfer, show func(s engine.Status, text string)) {
+func follow(t *runner.Transfer, show func(s progress.Status, text string)) {
 	tick := time.NewTicker(glance)
 	defer tick.Stop()
 	var g gauge
@@ -84,7 +84,7 @@ func follow(t *runner.Transfer, show func(s engine.Status, text string)) {
 		case <-t.Done():
 			return
 		case now := <-tick.C:
-			if s := t.Progress.Status(); s.Phase != engine.Waiting {
+			if s := t.Progress.Status(); s.Phase != progress.Waiting {
 				show(s, words.Printable(g.describe(s, now)))
 			}
 		}
@@ -96,7 +96,7 @@ func followWithBar(bars *mpb.Progress, t *runner.Transfer) {
 	var mu sync.Mutex
 	var shown string
 	const steps = 1000
-	follow(t, func(s engine.Status, text string) {
+	follow(t, func(s progress.Status, text string) {
 		mu.Lock()
 		shown = text
 		mu.Unlock()
@@ -122,7 +122,7 @@ func followWithBar(bars *mpb.Progress, t *runner.Transfer) {
 func followWithLines(w io.Writer, t *runner.Transfer) {
 	last := time.Now()
 	told := map[string]bool{"": true}
-	follow(t, func(s engine.Status, text string) {
+	follow(t, func(s progress.Status, text string) {
 		if time.Since(last) >= lineEvery || !told[s.Next.Reason] {
 			fmt.Fprintf(w, "%s: %s\n", words.Printable(t.Job.Name), text)
 			last, told[s.Next.Reason] = time.Now(), true
@@ -130,11 +130,11 @@ func followWithLines(w io.Writer, t *runner.Transfer) {
 	})
 }
 
-func written(s engine.Status) int64 { return max(s.ToWrite-s.Pending, 0) }
+func written(s progress.Status) int64 { return max(s.ToWrite-s.Pending, 0) }
 
 // A gauge measures the rate of the current phase.
 type gauge struct {
-	phase    engine.Phase
+	phase    progress.Phase
 	readings []reading // a second apart
 }
 
@@ -143,7 +143,7 @@ type reading struct {
 	rows int64
 }
 
-func (g *gauge) rate(phase engine.Phase, rows int64, now time.Time) float64 {
+func (g *gauge) rate(phase progress.Phase, rows int64, now time.Time) float64 {
 	if phase != g.phase {
 		*g = gauge{phase: phase}
 	}
@@ -157,16 +157,16 @@ func (g *gauge) rate(phase engine.Phase, rows int64, now time.Time) float64 {
 	return float64(rows-first.rows) / max(now.Sub(first.at).Seconds(), glance.Seconds())
 }
 
-func (g *gauge) describe(s engine.Status, now time.Time) string {
+func (g *gauge) describe(s progress.Status, now time.Time) string {
 	var text string
 	switch s.Phase {
-	case engine.Reading:
+	case progress.Reading:
 		rows := s.Read + s.Pending
 		text = fmt.Sprintf("read %s, %s/s", words.Plural(rows, "row"), words.Grouped(int64(g.rate(s.Phase, rows, now))))
-	case engine.Writing, engine.Linking:
+	case progress.Writing, progress.Linking:
 		rate := g.rate(s.Phase, written(s), now)
 		text = fmt.Sprintf("%s of %s", words.Grouped(written(s)), words.Plural(s.ToWrite, "row"))
-		if s.Phase == engine.Linking {
+		if s.Phase == progress.Linking {
 			text = "links and states: " + text
 		}
 		if rate > 0 {

@@ -246,7 +246,7 @@ func (in appendIntake) resume(a *arrival, last mirror.Tally) error {
 			WithFix("correct only the rejected rows of the original, or run with --full if this is new data")
 	}
 	if last.Missing > 0 {
-		in.Progress.note(fmt.Sprintf("%d rows that had landed are no longer in the source as they were; they stay in the destination", last.Missing))
+		in.Progress.Note(fmt.Sprintf("%d rows that had landed are no longer in the source as they were; they stay in the destination", last.Missing))
 	}
 	in.correct(a)
 	return nil

@@ -139,7 +139,7 @@ func (in idSeeder) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, 
 func (in idSeeder) probe(ctx context.Context, p *probe, hadOwn bool) error {
 	l := p.load
 	columns := in.load.Schema.Project(in.Plan.Plain())
-	unfound := span(0, len(p.keys))
+	unfound := data.Span(0, len(p.keys))
 	for _, seed := range in.seeds(p.arrival) {
 		held, at, err := in.lookByID(ctx, p.ids(seed), columns.Names())
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A basis says which of a row's differences from the destination come from its source.
@@ -69,8 +70,6 @@ func (c *comparer) basis(i int) basis {
 	return allOfThem
 }
 
-const causeHeld = "the destination's row differs, and the state no longer shows whether the source or a person changed it"
-
 func (c *comparer) errHeld() error {
 	var names []string
 	for column, differs := range c.differs {
@@ -79,7 +78,7 @@ func (c *comparer) errHeld() error {
 		}
 	}
 	return &fault.Error{
-		Class: fault.BadRow, Msg: causeHeld, Column: names[0], Detail: "held back: " + strings.Join(names, ", "),
+		Class: fault.BadRow, Msg: progress.CauseHeld, Column: names[0], Detail: "held back: " + strings.Join(names, ", "),
 		Fix: "run with --full to write the source's values, or with --resume to keep the destination's",
 	}
 }

@@ -84,15 +84,7 @@ func (p *writeBatch) take(rows []int) *writeBatch {
 }
 
 // slice returns the rows from one index up to another.
-func (p *writeBatch) slice(from, to int) *writeBatch { return p.take(span(from, to)) }
-
-func span(from, to int) []int {
-	indexes := make([]int, to-from)
-	for i := range indexes {
-		indexes[i] = from + i
-	}
-	return indexes
-}
+func (p *writeBatch) slice(from, to int) *writeBatch { return p.take(data.Span(from, to)) }
 
 // add appends a row. changes is nil if all of it is to be sent, and t if the batch has no row states.
 func (p *writeBatch) add(origin data.Origin, row, changes []data.Value, t *rowState) {
@@ -100,7 +92,7 @@ func (p *writeBatch) add(origin data.Origin, row, changes []data.Value, t *rowSt
 		p.rows = data.NewBatch(len(row))
 	}
 	if changes != nil && p.changes == nil {
-		p.changes = p.rows.Take(span(0, p.len()))
+		p.changes = p.rows.Take(data.Span(0, p.len()))
 	}
 	p.rows.Append(origin, row)
 	if p.changes != nil && changes == nil {

@@ -97,7 +97,7 @@ func (all *dependentRows) keysIn(r roster) (keys []data.Key, set map[data.Key]bo
 	for _, f := range r.columns {
 		at = append(at, slices.Index(all.columns, f.Name))
 	}
-	keyer, key := data.NewKeyer(r.columns, span(0, len(at))), make([]data.Value, len(at))
+	keyer, key := data.NewKeyer(r.columns, data.Span(0, len(at))), make([]data.Value, len(at))
 	keys, set = make([]data.Key, len(all.rows)), map[data.Key]bool{}
 	for i, row := range all.rows {
 		if r.byID {

@@ -72,7 +72,7 @@ func (d *deletion) decide(ctx context.Context, s *scanned, decided *mirror.Resul
 	err := d.findCandidates(ctx, s, decided)
 	if d.KeepRows || d.Limit > 0 {
 		if len(d.candidates) > 0 && !d.KeepRows {
-			d.Progress.note("nothing was deleted, because of --limit")
+			d.Progress.Note("nothing was deleted, because of --limit")
 		}
 		d.watermark.stuck = d.watermark.stuck || len(d.candidates) > 0 // or the source would not report them again
 		return err
@@ -130,11 +130,11 @@ func (d *deletion) dropStrangers(ctx context.Context, decided *mirror.Result, s 
 	for _, c := range d.candidates {
 		until = later(until, decided.Doubt(c.key).Until)
 	}
-	if err := d.Progress.outwait(ctx, until); err != nil {
+	if err := d.Progress.Outwait(ctx, until); err != nil {
 		return err
 	}
 	// A row that is addressed by id must still have the key that it was loaded with.
-	keyer := data.NewKeyer(d.keyColumns(), span(0, len(d.load.Key)))
+	keyer := data.NewKeyer(d.keyColumns(), data.Span(0, len(d.load.Key)))
 	absent, rekeyed := map[*candidate]bool{}, map[*candidate]bool{}
 	err := d.lookEach(ctx, d.keyNames(), func(c *candidate, held []data.Value) {
 		if held == nil {
@@ -263,7 +263,7 @@ func (d *deletion) divide(released func(*candidate) bool) (held []*candidate) {
 
 func (d *deletion) keyText(c *candidate) string {
 	columns := len(d.load.Key)
-	return keyText(c.row(columns), span(0, columns))
+	return data.KeyText(c.row(columns), data.Span(0, columns))
 }
 
 func (d *deletion) errHeld(held []*candidate, limit *fault.Error) error {
@@ -302,9 +302,9 @@ const CauseDeleteHeld = "delete held back: "
 const maxListed = 100_000
 
 func (d *deletion) list(ctx context.Context, held []*candidate) error {
-	d.Progress.deletesHeld.Add(int64(len(held)))
+	d.Progress.DeletesHeld.Add(int64(len(held)))
 	for _, c := range held[:min(len(held), maxListed)] {
-		if err := d.rejects.list(ctx, data.Reject{Key: d.keyText(c), Cause: CauseDeleteHeld + c.suspect}); err != nil {
+		if err := d.rejects.List(ctx, data.Reject{Key: d.keyText(c), Cause: CauseDeleteHeld + c.suspect}); err != nil {
 			return err
 		}
 	}

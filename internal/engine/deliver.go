@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // deliver carries out what the change planner decided.
@@ -31,7 +33,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	if err := r.output.open(ctx); err != nil {
 		return err
 	}
-	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Writing, int64(decided.Sending) })
+	r.Progress.BeginPhase(progress.Writing, int64(decided.Sending))
 
 	// Deletes go first. Afterwards, one could take a new row whose key the
 	// destination holds equal to an old one's.

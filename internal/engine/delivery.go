@@ -80,7 +80,7 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 		return err
 	}
 
-	d.Progress.sent.Store(true)
+	d.Progress.Sent.Store(true)
 	result, err := d.sink.Write(sending, write)
 	switch {
 	case err == nil:
@@ -94,7 +94,7 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	case !mayHaveLanded(err):
 		return cmp.Or(pending.Settle(ctx, mirror.Page{}), pages.withdraw(ctx), err)
 	}
-	d.Progress.wrote.Store(true)
+	d.Progress.Wrote.Store(true)
 	for i := range p.states {
 		p.states[i].uncertain = true
 	}
@@ -144,7 +144,7 @@ func (d *delivery) logRow(page *mirror.Page, i int, s mirror.Standing, until int
 	}
 	key := d.load.Key
 	if d.op == endpoint.Delete {
-		key = span(0, len(key))
+		key = data.Span(0, len(key))
 	} else if d.Plan.ByField {
 		e.Fields = d.givenFields(i, landed)
 	}
@@ -218,7 +218,7 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 			d.logRow(&page, i, d.confirmed(i), 0, true)
 		}
 	}
-	d.Progress.wrote.Store(true)
+	d.Progress.Wrote.Store(true)
 	if err := pending.Settle(ctx, page); err != nil {
 		return err
 	}
@@ -250,23 +250,23 @@ func worse(a, b error) error {
 
 // count accounts for the rows of a write that settled.
 func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result) error {
-	p, progress := d.batch, d.Progress
+	p, counts := d.batch, d.Progress
 	if good := p.len() - len(result.Failed); good > 0 {
 		d.badRows.count(good, 0)
-		d.rejects.passed()
+		d.rejects.Passed()
 	}
-	progress.filtered.Add(int64(len(result.Filtered)))
+	counts.Filtered.Add(int64(len(result.Filtered)))
 	switch {
 	case d.op == endpoint.Delete:
-		progress.deleted.Add(int64(len(done)))
+		counts.Deleted.Add(int64(len(done)))
 	case p.matched:
 		for _, i := range done {
 			d.settled(&p.states[i])
 		}
 	default:
-		progress.created.Add(int64(result.Created))
-		progress.updated.Add(int64(result.Updated))
-		progress.unchanged.Add(int64(result.Unchanged))
+		counts.Created.Add(int64(result.Created))
+		counts.Updated.Add(int64(result.Updated))
+		counts.Unchanged.Add(int64(result.Unchanged))
 	}
 	var row []data.Value
 	for _, i := range result.Superseded {
@@ -279,6 +279,6 @@ func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result
 }
 
 func (w *writer) lostToDestination(ctx context.Context, origin data.Origin, row []data.Value) error {
-	w.Progress.superseded.Add(1)
-	return w.rejects.lost(ctx, origin, keyText(row, w.load.Key), "the row in the destination is newer")
+	w.Progress.Superseded.Add(1)
+	return w.rejects.Lost(ctx, origin, data.KeyText(row, w.load.Key), "the row in the destination is newer")
 }

@@ -113,7 +113,7 @@ func (p *mapping) refer(ctx context.Context, field int, rows [][]data.Value) err
 // keyReader returns what gives the key under which the option's row is loaded.
 func (p *mapping) keyReader(o plan.Option) func(inputs []data.Value) (data.Key, bool) {
 	columns := p.plan.Lookups[o.Group].Keys
-	keyer := data.NewKeyer(columns, span(0, len(columns)))
+	keyer := data.NewKeyer(columns, data.Span(0, len(columns)))
 	converters := make([]*convert.Converter, len(columns))
 	for i, c := range columns {
 		converters[i] = convert.New(c, p.plan.Options)

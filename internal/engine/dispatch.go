@@ -43,7 +43,7 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 		return w.reject(ctx, endpoint.Update, c.writeBatch, i, errVanished)
 	case at == none && w.load.Mode == endpoint.UpdateOnly,
 		at != none && w.load.Mode == endpoint.InsertOnly && (t.id == uuid.Nil || c.id(i) != t.id):
-		w.Progress.filtered.Add(1)
+		w.Progress.Filtered.Add(1)
 		return nil
 	case at == none:
 		return w.create(c, i)
@@ -52,12 +52,12 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 	}
 
 	if t.uncertain && !w.load.Finishing && c.id(i) == t.id {
-		w.Progress.landed.Add(1)
+		w.Progress.Landed.Add(1)
 	}
 	changes, held := c.compare(i)
 	if held != nil {
 		c.hold(i)
-		return w.rejects.add(ctx, w.rejection(c.writeBatch, i, held))
+		return w.rejects.Add(ctx, w.rejection(c.writeBatch, i, held))
 	}
 	if changes == nil {
 		c.keep(i)
@@ -72,7 +72,7 @@ func (w *writer) create(c *comparer, i int) error {
 	t, row := &c.states[i], c.row
 	for _, n := range w.nests {
 		if err := n.broken[keyAsID(t.key)]; err != nil {
-			return w.rejects.add(w.workers.ctx, w.rejection(c.writeBatch, i, err))
+			return w.rejects.Add(w.workers.ctx, w.rejection(c.writeBatch, i, err))
 		}
 	}
 	key := queueKey{op: endpoint.Create, matched: true}
@@ -113,20 +113,20 @@ func without(row []data.Value, columns []int) []data.Value {
 func (w *writer) settled(t *rowState) {
 	if t.created && !w.load.Finishing {
 		for _, n := range w.nests {
-			n.Progress.nested.Add(int64(len(n.children[keyAsID(t.key)])))
+			n.Progress.Nested.Add(int64(len(n.children[keyAsID(t.key)])))
 		}
 	}
-	w.Progress.overwritten.Add(int64(t.overwrites))
+	w.Progress.Overwritten.Add(int64(t.overwrites))
 	switch {
 	case t.owed:
 		w.written.owed.add(t)
 	case t.created:
-		w.Progress.created.Add(1)
+		w.Progress.Created.Add(1)
 		w.written.created.add(t.number)
 	case t.updated:
-		w.Progress.updated.Add(1)
+		w.Progress.Updated.Add(1)
 		w.witnesses.update(witness{ID: t.id, Key: t.key})
 	default:
-		w.Progress.unchanged.Add(1)
+		w.Progress.Unchanged.Add(1)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // createdRows is the set of rows that the run has created, by their numbers.
@@ -33,7 +34,7 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *written, mark *w
 	enforced := slices.ContainsFunc(p.Plan.Destination.Describe().Unique, func(columns []string) bool {
 		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
 	})
-	if p.Plan.ID == "" || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.created.Load() == 0 {
+	if p.Plan.ID == "" || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.Created.Load() == 0 {
 		return nil
 	}
 	if alone, err := p.createdAlone(ctx, &written.ids); alone || err != nil {
@@ -54,12 +55,12 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *written, mark *w
 			if f.at[i] != several {
 				continue
 			}
-			p.Progress.doubled.Add(1)
+			p.Progress.Doubled.Add(1)
 			mark.retry(t.mark)
 			// Each run now matches the key, and rejects it until it is one row again.
 			row := f.rows.Row(i, nil)
 			page.AddRow(&mirror.Entry{Key: t.key, Standing: mirror.Unfinished, Hash: t.hash, Fields: m.allFields(row)}, f.rows, i, p.load.Key)
-			if err := p.rejects.list(ctx, newReject(f.rows.Origins[i], keyText(row, p.load.Key), "", data.Value{}, errDoubled)); err != nil {
+			if err := p.rejects.List(ctx, progress.NewReject(f.rows.Origins[i], data.KeyText(row, p.load.Key), "", data.Value{}, errDoubled)); err != nil {
 				return err
 			}
 		}
@@ -71,7 +72,7 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *written, mark *w
 // createdAlone reports whether a large load's rows are all that the table holds. One query then spares thousands.
 func (p *plannedRows) createdAlone(ctx context.Context, made *ids) (bool, error) {
 	checker := p.Plan.Destination.Features().RangeChecker
-	if checker == nil || p.Progress.created.Load() <= matchRows*matchAhead {
+	if checker == nil || p.Progress.Created.Load() <= matchRows*matchAhead {
 		return false, nil
 	}
 	below, above := made.bounds()

@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -60,7 +61,7 @@ type Transfer struct {
 	Files []File
 	Surroundings
 	Options
-	Progress *Progress
+	Progress *progress.Tracker
 
 	// Deferred are the fields whose references may have to wait for the second pass.
 	Deferred []string
@@ -109,15 +110,15 @@ func Run(ctx context.Context, t Transfer) error {
 	return pace.New(pace.Config{}).Lane(pace.Sizes{}).Do(ctx, 0, func(int) error {
 		attempts++
 		if attempts > 1 {
-			t.Progress.reset()
+			t.Progress.Reset()
 			if err := t.State.Restart(ctx); err != nil {
 				return err
 			}
 		}
 		r := newRun(newTask(t))
 		r.sending = sending
-		err := r.run(pace.WithMeter(ctx, &t.Progress.meter))
-		if e := fault.As(err); t.Progress.sent.Load() && (e.Class == fault.Transient || e.Class == fault.Unknown) {
+		err := r.run(t.Progress.Metered(ctx))
+		if e := fault.As(err); t.Progress.Sent.Load() && (e.Class == fault.Transient || e.Class == fault.Unknown) {
 			return &fault.Error{Err: err, Fix: "run again to resume"}
 		}
 		return err

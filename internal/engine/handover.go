@@ -23,7 +23,7 @@ func (d *deletion) handOver(ctx context.Context, n Neighbour) error {
 	}
 	given := d.giveUp(mirror.GivenUp, holds)
 	if given > 0 {
-		d.Progress.note(fmt.Sprintf("%s now holds %s that this source no longer has; such rows are not deleted", n.Name, words.Plural(given, "row")))
+		d.Progress.Note(fmt.Sprintf("%s now holds %s that this source no longer has; such rows are not deleted", n.Name, words.Plural(given, "row")))
 	}
 	return nil
 }
@@ -95,7 +95,7 @@ func (d *deletion) bequeath(ctx context.Context, heir *state.Stream, keys map[da
 // keysUnder returns the keys that the candidates' rows have under other columns.
 func (d *deletion) keysUnder(ctx context.Context, columns data.Schema) (keys map[*candidate]data.Key, set map[data.Key]bool, err error) {
 	keys, set = map[*candidate]data.Key{}, map[data.Key]bool{}
-	keyer := data.NewKeyer(columns, span(0, len(columns)))
+	keyer := data.NewKeyer(columns, data.Span(0, len(columns)))
 	err = d.lookEach(ctx, columns.Names(), func(c *candidate, held []data.Value) {
 		if held != nil {
 			keys[c] = keyer.Key(held)

@@ -100,7 +100,7 @@ func (m *memory) adoptKey(ctx context.Context) (h history, err error) {
 
 // rekeyer returns what gives an entry the key that its row has now. It refuses a key that the columns can no longer hold.
 func rekeyer(key data.Schema, o convert.Options) func(*mirror.Entry) bool {
-	all := span(0, len(key))
+	all := data.Span(0, len(key))
 	keyer, row := data.NewKeyer(key, all), make([]data.Value, len(key))
 	var converters []*convert.Converter
 	for _, f := range key {
@@ -115,7 +115,7 @@ func rekeyer(key data.Schema, o convert.Options) func(*mirror.Entry) bool {
 			row[i], err = converters[i].Convert(row[i])
 		}
 		if err == nil {
-			e.Key, e.Values = keyer.Key(row), []byte(encodeKey(row, all))
+			e.Key, e.Values = keyer.Key(row), []byte(data.EncodeKey(row, all))
 		}
 		return err == nil
 	}

@@ -234,7 +234,7 @@ func (in *intake) finish(ctx context.Context, s *scanned) error {
 		l.Added = added || counts.Created+counts.Updated+counts.Unchanged > 0
 		switch {
 		case s.limited:
-		case in.rejects.inFile[origin], in.Once == nil && counts.Rejected > 0:
+		case in.rejects.InFile[origin], in.Once == nil && counts.Rejected > 0:
 			l.Stage = loads.HasRejects
 		default:
 			l.Stage, l.Clean = loads.Done, l.Clean || l.Shard.Whole()
@@ -249,8 +249,8 @@ func (in *intake) finish(ctx context.Context, s *scanned) error {
 	if in.listsRows() {
 		changed = append(changed, in.forgetChunks(nil)...)
 	}
-	if in.Once != nil && len(in.rejects.inFile) > 0 {
-		in.Progress.note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
+	if in.Once != nil && len(in.rejects.InFile) > 0 {
+		in.Progress.Note("a file counts as taken although it has rejects; they stay open until it changes, or until a run with --resume")
 	}
 	if err := in.save(ctx, changed); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/merge"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/spill"
 )
 
@@ -220,7 +221,7 @@ func (j *join) judge(ctx context.Context, r, held record) error {
 	}
 
 	if *r.tag() == orphaned {
-		if known, err := j.resolver.wasRejected(ctx, j.Plan.Job.Name, keyText(j.ours, j.load.Key)); known || err != nil {
+		if known, err := j.resolver.wasRejected(ctx, j.Plan.Job.Name, data.KeyText(j.ours, j.load.Key)); known || err != nil {
 			j.Rejected++
 			return err
 		}
@@ -272,7 +273,7 @@ func spell(v data.Value) *string {
 	if v.Absent() {
 		return nil
 	}
-	return new(excerpt(v.String()))
+	return new(progress.Excerpt(v.String()))
 }
 
 func (j *join) decodeHeld(r record) error {
@@ -287,7 +288,7 @@ func (j *join) extra(r record) error {
 	if _, err := data.DecodeRow(j.theirs, r.cells()); err != nil {
 		return err
 	}
-	identity := data.HashKey([]byte(encodeKey(j.theirs, span(len(j.ours), len(j.theirs)))), 0)
+	identity := data.HashKey([]byte(data.EncodeKey(j.theirs, data.Span(len(j.ours), len(j.theirs)))), 0)
 	if !j.IsExtra(identity) {
 		return nil
 	}
@@ -296,7 +297,7 @@ func (j *join) extra(r record) error {
 }
 
 func (j *join) difference(kind string, row []data.Value, origin data.Origin) Difference {
-	d := Difference{Kind: kind, Key: excerpt(keyText(row, j.source.key)), Position: origin.String()}
+	d := Difference{Kind: kind, Key: progress.Excerpt(data.KeyText(row, j.source.key)), Position: origin.String()}
 	for _, c := range j.source.key {
 		d.KeyCells = append(d.KeyCells, cellOf(row, c))
 	}

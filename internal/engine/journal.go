@@ -26,12 +26,12 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 	}
 	page, key := newPage(d.load, until), d.load.Key
 	if d.op == endpoint.Delete {
-		key = span(0, len(key))
+		key = data.Span(0, len(key))
 	}
 	var row, sent, old []data.Value
 	for i, t := range d.batch.states {
 		row = d.batch.rows.Row(i, row)
-		e := journal.Entry{Kind: journalKinds[d.op], ID: t.id, Key: t.key, KeyValues: encodeKey(row, key)}
+		e := journal.Entry{Kind: journalKinds[d.op], ID: t.id, Key: t.key, KeyValues: data.EncodeKey(row, key)}
 		if d.op == endpoint.Update {
 			old = slices.Grow(old[:0], len(row)+2)[:len(row)+2]
 			if _, err := data.DecodeRow(old, t.before); err != nil {
@@ -56,7 +56,7 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 			for k, id := range children.IDs[i] {
 				row = rows.Row(k, row)
 				row[children.Column] = data.UUIDValue(w.IDs[i])
-				page.Add(journal.Entry{Kind: journal.Create, ID: id, KeyValues: encodeKey(row, page.Key)}, row, nil)
+				page.Add(journal.Entry{Kind: journal.Create, ID: id, KeyValues: data.EncodeKey(row, page.Key)}, row, nil)
 			}
 		}
 		if pages[child.Journal], err = child.Journal.Record(ctx, page); err != nil {
@@ -68,14 +68,6 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 
 func newPage(l endpoint.Load, until time.Time) *journal.Page {
 	return &journal.Page{Header: journal.Header{Columns: l.Schema.Names(), Key: l.Key, Until: until}}
-}
-
-func encodeKey(row []data.Value, key []int) string {
-	var b []byte
-	for _, c := range key {
-		b = data.AppendValue(b, row[c])
-	}
-	return string(b)
 }
 
 // withdraw takes back the announcement of a write that was not applied.

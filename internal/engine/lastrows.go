@@ -50,7 +50,7 @@ func (m *memory) rememberLastRows(ctx context.Context, rows *rowFile, decided *m
 	h := newHasher(m.Plan)
 	for i := range slices.Backward(at) {
 		if at[i] >= 0 {
-			last.Rows = append(last.Rows, mirror.Entry{Hash: h.sum(held.Row(at[i], nil), nil), Values: []byte(encodeKey(keys.Row(i, nil), m.load.Key))})
+			last.Rows = append(last.Rows, mirror.Entry{Hash: h.sum(held.Row(at[i], nil), nil), Values: []byte(data.EncodeKey(keys.Row(i, nil), m.load.Key))})
 		}
 	}
 	return m.State.SetFact(ctx, m.lastRowsFact(), last)

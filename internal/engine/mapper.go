@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A mapper turns source rows into the destination's. Batches may be mapped concurrently.
@@ -237,7 +238,7 @@ func (p *mapping) drop(ctx context.Context, index int, at cursor, why data.Value
 	}
 	o.reject, o.filtered = nil, why.Kind() != data.Bad
 	if !o.filtered {
-		o.reject = new(newReject(p.batch.Origins[index], p.keyText(at), "", why, fault.Rowf("where: %s", why.Reason())))
+		o.reject = new(progress.NewReject(p.batch.Origins[index], p.keyText(at), "", why, fault.Rowf("where: %s", why.Reason())))
 	}
 	return nil
 }
@@ -340,7 +341,7 @@ func (p *mapping) stop(field int, err error) error {
 
 func (p *mapping) refuse(field int, at cursor, err error) {
 	cells, row := p.cell(field, at)
-	p.outcome.reject = new(newReject(p.batch.Origins[p.outcome.index], p.keyText(at), p.plan.Load.Schema[field].Name, cells.At(row), err))
+	p.outcome.reject = new(progress.NewReject(p.batch.Origins[p.outcome.index], p.keyText(at), p.plan.Load.Schema[field].Name, cells.At(row), err))
 }
 
 // keyText spells the key as the source gave it, since it may not convert.
@@ -351,5 +352,5 @@ func (p *mapping) keyText(at cursor) string {
 		cells, i := p.cell(k, at)
 		row[k] = cells.At(i)
 	}
-	return keyText(row, key)
+	return data.KeyText(row, key)
 }

@@ -94,7 +94,7 @@ func (w *writer) matchAndQueue(planned *plannedRows, want func(n int) bool) erro
 	if err := w.flush(); err != nil {
 		return err
 	}
-	if err := w.Progress.outwait(w.workers.ctx, until); err != nil {
+	if err := w.Progress.Outwait(w.workers.ctx, until); err != nil {
 		return err
 	}
 	return sweep(planned.winners(func(n int) bool { return held[n] }))
@@ -127,7 +127,7 @@ func (w *writer) match(ctx context.Context, p *writeBatch) (f found, err error) 
 // the indexes of the others, and the update of any that were created from an earlier state of the source.
 func (w *writer) settleLanded(ctx context.Context, op endpoint.Op, p *writeBatch) (left []int, next []request, err error) {
 	if op != endpoint.Create && op != endpoint.Update || !slices.ContainsFunc(p.states, func(t rowState) bool { return t.uncertain || t.derived }) {
-		return span(0, p.len()), nil, nil
+		return data.Span(0, p.len()), nil, nil
 	}
 	f := found{writeBatch: p}
 	if f.held, f.at, err = w.lookByID(ctx, p.ids(), w.load.Schema.Names()); err != nil {

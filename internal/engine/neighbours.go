@@ -78,7 +78,7 @@ type sharedRow struct {
 func (w *writer) neighboursRows(ctx context.Context) (map[uuid.UUID]sharedRow, error) {
 	all, err := w.neighbours(ctx)
 	rows, hasher := map[uuid.UUID]sharedRow{}, mirror.NewFieldHasher(w.load.Schema)
-	values := slices.DeleteFunc(span(0, len(w.load.Schema)), func(c int) bool { return slices.Contains(w.load.Key, c) })
+	values := slices.DeleteFunc(data.Span(0, len(w.load.Schema)), func(c int) bool { return slices.Contains(w.load.Key, c) })
 	for _, n := range all {
 		if err != nil || n.State == nil || n.Table != w.place().Table && w.together == nil {
 			continue

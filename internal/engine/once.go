@@ -246,7 +246,7 @@ func (taken takenRows) skip(b *data.Batch) *data.Batch {
 		return left > 0
 	}
 	// A version that is passed over had no rejects, so its rows are the first.
-	out := b.Take(slices.DeleteFunc(span(0, b.Len()), func(i int) bool { return passOver(b.Origins[i]) }))
+	out := b.Take(slices.DeleteFunc(data.Span(0, b.Len()), func(i int) bool { return passOver(b.Origins[i]) }))
 	out.Rejects = b.Rejects
 	return out
 }

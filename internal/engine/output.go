@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // An output is a load's sink. It is opened only once it is needed, since that may create the destination.
@@ -54,12 +55,12 @@ func (o *output) commit(ctx context.Context) error {
 			}))
 		}
 	}
-	o.Progress.setPhase(Finishing)
+	o.Progress.SetPhase(progress.Finishing)
 	if err := fence.Confirm(ctx); err != nil {
 		return err
 	}
 	notes, err := o.sink.Commit(ctx)
-	o.Progress.note(notes...)
+	o.Progress.Note(notes...)
 	o.committed = o.committed || err == nil
 	if err == nil && o.log != nil && o.sink.Deferred() {
 		err = changeHistory(ctx, o.State, func(h *history) { h.Unpublished = false })

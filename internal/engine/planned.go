@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // plannedRows are the source's rows, with what the change planner has decided for each.
@@ -113,11 +114,11 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 			fates[fate]++
 		}
 	}
-	p.Progress.superseded.Add(fates[mirror.Repeated] + fates[mirror.Overruled] - int64(len(p.decided.Twins)))
+	p.Progress.Superseded.Add(fates[mirror.Repeated] + fates[mirror.Overruled] - int64(len(p.decided.Twins)))
 	if p.load.Mode == endpoint.InsertOnly {
-		p.Progress.filtered.Add(fates[mirror.Unchanged])
+		p.Progress.Filtered.Add(fates[mirror.Unchanged])
 	} else {
-		p.Progress.unchanged.Add(fates[mirror.Unchanged])
+		p.Progress.Unchanged.Add(fates[mirror.Unchanged])
 	}
 	if fates[mirror.Overruled] == 0 && len(p.refused) == 0 {
 		return nil
@@ -133,12 +134,12 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 		if err != nil {
 			return err
 		}
-		key := keyText(row.values, p.load.Key)
+		key := data.KeyText(row.values, p.load.Key)
 		if why := p.refused[row.number]; why != nil {
 			mark.retry(row.mark)
-			err = p.rejects.add(ctx, newReject(row.origin, key, fault.As(why).Column, data.Value{}, why))
+			err = p.rejects.Add(ctx, progress.NewReject(row.origin, key, fault.As(why).Column, data.Value{}, why))
 		} else {
-			err = p.rejects.lost(ctx, row.origin, key, cause)
+			err = p.rejects.Lost(ctx, row.origin, key, cause)
 		}
 		if err != nil {
 			return err

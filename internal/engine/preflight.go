@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/spill"
 )
 
@@ -18,7 +19,7 @@ const quickRows = 200_000
 // It writes and stores nothing. Unless it is thorough, it reads only the start of a source that has a key.
 func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 	whole := t.Plan
-	t.Progress, t.Deferred, t.Children, t.Journal = new(Progress), nil, nil, nil
+	t.Progress, t.Deferred, t.Children, t.Journal = new(progress.Tracker), nil, nil, nil
 	if err := newTask(t).checkOptions(); err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 		enough = quickRows
 	}
 	_, err := r.scanner.scan(ctx, func(*chunk) error {
-		if r.Progress.seen.Load() >= enough && (!thorough || whole.Job.From.File == "") {
+		if r.Progress.Seen.Load() >= enough && (!thorough || whole.Job.From.File == "") {
 			return errEnough
 		}
 		return nil
@@ -52,9 +53,9 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 
 func probingRun(t Transfer) *run {
 	r := newRun(newTask(t))
-	r.probing, r.rejects.store = true, func(context.Context, []data.Reject, bool) error { return nil }
+	r.probing, r.rejects.Store = true, func(context.Context, []data.Reject, bool) error { return nil }
 	// A lookup may find nothing only because its table is yet to be loaded.
-	r.rejects.lenient = t.Plan.Formulas != nil && len(t.Plan.Formulas.Groups()) > 0
+	r.rejects.Lenient = t.Plan.Formulas != nil && len(t.Plan.Formulas.Groups()) > 0
 	return r
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A resolver finds the rows that references point to, a batch at a time.
@@ -41,9 +42,6 @@ type answer struct {
 	// awaited is the key that it waits for.
 	awaited string
 }
-
-// causeWaiting starts the cause of a row that is rejected only because its parent was.
-const causeWaiting = "waiting for its row in "
 
 // resolve answers one field for some rows, each given as the reference's inputs.
 func (r *resolver) resolve(ctx context.Context, field int, rows [][]data.Value) ([]answer, error) {
@@ -145,7 +143,7 @@ func (r *resolver) search(ctx context.Context, ref *plan.Reference, rows [][]dat
 
 // take applies what one option found for a key.
 func (r *resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o plan.Option, key []data.Value, m formula.Match, mayWait bool) error {
-	asked := keyText(key, span(0, len(key)))
+	asked := data.KeyText(key, data.Span(0, len(key)))
 	// One id is in one table. An earlier option with another key comes first, whenever its row turns up.
 	a.waits = a.waits && (o.Default || a.awaited != asked)
 	if !o.Default || a.asked == "" {
@@ -154,7 +152,7 @@ func (r *resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o p
 	twin := o.Exact && m.Row != nil && !slices.EqualFunc(key, m.Row[1:], data.SameSpelling)
 	if (twin || m.Row == nil && !m.Several) && !o.Default && (!mayWait || r.settled) {
 		if rejected, err := r.wasRejected(ctx, o.Transfer, asked); rejected || err != nil {
-			*a = answer{value: data.BadValue(causeWaiting+o.Transfer+", which was rejected", asked), done: true}
+			*a = answer{value: data.BadValue(progress.CauseWaiting+o.Transfer+", which was rejected", asked), done: true}
 			return err
 		}
 	}

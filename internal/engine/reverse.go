@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/loads"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -23,7 +24,7 @@ type Reversal struct {
 	Destination endpoint.Destination
 	Load        endpoint.Load
 	State       *state.Stream
-	Progress    *Progress
+	Progress    *progress.Tracker
 }
 
 // A Change is one row of a Reversal.
@@ -43,7 +44,7 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 	t := &task{Transfer: Transfer{Plan: p, State: v.State, Progress: v.Progress}, load: v.Load, log: mirror.Open(v.State)}
 	t.rowFinder = newRowFinder(&t.Transfer)
 	refused := map[int]data.Reject{}
-	t.rejects = newRejects(func(_ context.Context, rejects []data.Reject, _ bool) error {
+	t.rejects = progress.NewRejects(func(_ context.Context, rejects []data.Reject, _ bool) error {
 		for _, reject := range rejects {
 			refused[int(reject.Origin.Line-1)] = reject
 		}
@@ -68,7 +69,7 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 			return nil, w.finish(err)
 		}
 	}
-	return refused, cmp.Or(w.finish(nil), t.rejects.flush(ctx))
+	return refused, cmp.Or(w.finish(nil), t.rejects.Flush(ctx))
 }
 
 // Rewind makes a transfer read again what a run has read: it voids the

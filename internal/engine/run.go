@@ -38,7 +38,7 @@ func (r *run) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() {
-		err = cmp.Or(err, r.rejects.flush(ctx))
+		err = cmp.Or(err, r.rejects.Flush(ctx))
 		err = cmp.Or(err, r.output.close())
 		for _, n := range r.nests {
 			err = cmp.Or(err, n.sink.Close())
@@ -53,7 +53,7 @@ func (r *run) run(ctx context.Context) (err error) {
 	}
 	if err != nil {
 		if r.output.sink != nil && r.output.sink.Deferred() && !r.output.committed {
-			r.Progress.unwrite()
+			r.Progress.Unwrite()
 		}
 		return err
 	}
@@ -73,7 +73,7 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 		return nil, err
 	}
 	if result == nil { // the whole source has been appended before
-		r.Progress.unchanged.Add(int64(rows.count))
+		r.Progress.Unchanged.Add(int64(rows.count))
 		return s, nil
 	}
 	planned := &plannedRows{task: r.task, rows: rows, decided: result, intake: r.memory.intake}
@@ -142,11 +142,11 @@ func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, planner *mi
 
 // finish moves the marks, now that every row has settled.
 func (r *run) finish(ctx context.Context, s *scanned) error {
-	r.Progress.claimNested()
+	r.Progress.ClaimNested()
 	if c := r.Progress.Counts(); c.Pending != 0 {
 		return fmt.Errorf("%d of the rows read are unaccounted for, which is a fault in Sluice; running again is safe", c.Pending)
 	}
-	if err := r.rejects.flush(ctx); err != nil {
+	if err := r.rejects.Flush(ctx); err != nil {
 		return err
 	}
 	err := r.memory.endWriting(ctx)
@@ -163,7 +163,7 @@ func (r *run) finish(ctx context.Context, s *scanned) error {
 	for _, f := range r.Once {
 		read[f.Origin] = true
 	}
-	r.Progress.noteOverwritten()
+	r.Progress.NoteOverwritten()
 	err = r.State.Finish(ctx, func(old data.Reject) bool { return !s.limited && (r.Once == nil || read[old.Origin.File]) })
 	return cmp.Or(err, s.heldDeletes)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // lookupsAhead is how many batches are mapped at once when each waits for lookups.
@@ -81,7 +82,7 @@ type scanner struct {
 
 // scan reads and maps the source, and hands its chunks to use in order.
 func (sc *scanner) scan(ctx context.Context, use func(*chunk) error) (*scanned, error) {
-	sc.Progress.setPhase(Reading)
+	sc.Progress.SetPhase(progress.Reading)
 	request := endpoint.Scan{Columns: sc.Plan.Columns, Computed: sc.Plan.Share != nil}
 	if column := sc.Plan.ShardColumn(); column >= 0 && sc.Limit == 0 {
 		request.Shard, request.ShardBy = sc.load.Shard, column
@@ -147,7 +148,7 @@ func (sc *scanner) batches(ctx context.Context, request endpoint.Scan) iter.Seq2
 				return
 			}
 			for from := 0; from == 0 || from < b.Len(); from += attachmentRows {
-				few := b.Take(span(from, min(from+attachmentRows, b.Len())))
+				few := b.Take(data.Span(from, min(from+attachmentRows, b.Len())))
 				if from == 0 {
 					few.Rejects = b.Rejects
 				}
@@ -273,25 +274,25 @@ func (sc *scanner) account(ctx context.Context, c *chunk, s *scanned) error {
 	s.unread = append(s.unread, c.unread...)
 	s.files.add(c.files, s.passed)
 	s.passed += passed
-	sc.Progress.adjust(sc.load.Schema, c.adjusted)
+	sc.Progress.Adjust(sc.load.Schema, c.adjusted)
 	s.greatest = greater(s.greatest, c.greatest)
-	sc.Progress.seen.Add(int64(passed + c.filtered + len(c.rejects)))
-	sc.Progress.filtered.Add(int64(c.filtered))
+	sc.Progress.Seen.Add(int64(passed + c.filtered + len(c.rejects)))
+	sc.Progress.Filtered.Add(int64(c.filtered))
 
 	last := 0
 	for _, reject := range c.rejects {
 		if reject.after > last {
-			sc.rejects.passed()
+			sc.rejects.Passed()
 		}
 		last = reject.after
 		sc.watermark.retry(reject.mark)
-		if err := sc.rejects.add(ctx, reject.Reject); err != nil {
+		if err := sc.rejects.Add(ctx, reject.Reject); err != nil {
 			return err
 		}
 	}
 	// Rows of other shards count too: the streak is about the source.
 	if passed > last || c.total > passed+len(c.rejects) {
-		sc.rejects.passed()
+		sc.rejects.Passed()
 	}
 	return nil
 }

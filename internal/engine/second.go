@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A row may have to go without some of its cells at first: a reference to a row
@@ -74,9 +75,9 @@ func (r *run) secondPass(ctx context.Context, planned *plannedRows) (err error) 
 	if len(owed) == 0 {
 		return nil
 	}
-	r.Progress.update(func() { r.Progress.phase, r.Progress.toWrite = Linking, int64(len(owed)) })
+	r.Progress.BeginPhase(progress.Linking, int64(len(owed)))
 	// The others tell a parent that was rejected from one that does not exist by the rejects.
-	if err := r.rejects.flush(ctx); err != nil {
+	if err := r.rejects.Flush(ctx); err != nil {
 		return err
 	}
 	if err := r.AwaitOthers(ctx); err != nil {
@@ -149,7 +150,7 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, de
 		converter := convert.New(column, w.Plan.Options)
 		for k, i := range asking[field] {
 			if rows[i][field], err = converter.Convert(answers[k].value); err != nil {
-				failures[i] = new(newReject(p.rows.Origins[i], keyText(rows[i], w.load.Key), column.Name, answers[k].value, err))
+				failures[i] = new(progress.NewReject(p.rows.Origins[i], data.KeyText(rows[i], w.load.Key), column.Name, answers[k].value, err))
 			}
 		}
 	}
@@ -158,7 +159,7 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, de
 	for i, t := range p.states {
 		if failures[i] != nil {
 			w.watermark.retry(t.mark)
-			if err := w.rejects.add(ctx, *failures[i]); err != nil {
+			if err := w.rejects.Add(ctx, *failures[i]); err != nil {
 				return nil, err
 			}
 			continue
@@ -168,7 +169,7 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, de
 			t.hash = h.sum(rows[i], nil)
 		}
 		if t.hash == before && decided.Fate(t.number) == mirror.Unchanged {
-			w.Progress.unchanged.Add(1)
+			w.Progress.Unchanged.Add(1)
 		} else {
 			linked.add(p.rows.Origins[i], rows[i], nil, &t)
 		}

@@ -5,6 +5,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A task is what every part of a run is given: the transfer, and where its writes and rejects are recorded.
@@ -15,7 +16,7 @@ type task struct {
 	// ledger is the destination's own, or nil.
 	ledger  endpoint.Ledger
 	log     *mirror.Log // nil unless writes are logged
-	rejects *rejects
+	rejects *progress.Rejects
 	// verifying is set if nothing is to be written, and the scan must say all that it saw.
 	verifying bool
 	// probing is set if nothing is to be written or stored. See [Preflight].
@@ -28,7 +29,7 @@ func newTask(transfer Transfer) *task {
 	t.load.Owner = t.State.Owner()
 	t.load.Nests = t.Children != nil
 	t.ledger = t.Plan.Destination.Features().Ledger
-	t.rejects = newRejects(t.State.AddRejects, t.Progress)
+	t.rejects = progress.NewRejects(t.State.AddRejects, t.Progress)
 	logged := t.Plan.Mirror || t.Plan.Matches || t.Watched && t.keyed()
 	if t.appending() {
 		logged = t.ledger == nil

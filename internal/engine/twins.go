@@ -76,7 +76,7 @@ func (p *plannedRows) refuseTwins() error {
 		if err != nil {
 			return err
 		}
-		twins[row.number] = twin{keyText(row.values, p.load.Key), row.origin}
+		twins[row.number] = twin{data.KeyText(row.values, p.load.Key), row.origin}
 	}
 	for n, m := range p.decided.Twins {
 		other := twins[m]
@@ -96,9 +96,9 @@ func (c *comparer) misspelledKey(t *rowState) error {
 	key := c.w.load.Key
 	same := !slices.ContainsFunc(key, func(k int) bool { return !data.SameSpelling(c.row[k], c.old[k]) })
 	// A person may have respelled the key of a row that was loaded with this one.
-	loadedSo := t.base != nil && t.base.ID != uuid.Nil && string(t.base.Values) == encodeKey(c.row, key)
+	loadedSo := t.base != nil && t.base.ID != uuid.Nil && string(t.base.Values) == data.EncodeKey(c.row, key)
 	if same || loadedSo || !c.w.load.ExactKey {
 		return nil
 	}
-	return endpoint.ErrKeyTaken(fmt.Sprintf("%q in the destination", keyText(c.old, key)))
+	return endpoint.ErrKeyTaken(fmt.Sprintf("%q in the destination", data.KeyText(c.old, key)))
 }

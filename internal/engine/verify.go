@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/spill"
 )
 
@@ -91,7 +92,7 @@ func Verify(ctx context.Context, t Transfer, c Check) (Verdict, error) {
 	whole.Watermark = -1
 	t.Plan, t.Once, t.Deferred, t.settled = &whole, nil, loadedReferences(&whole), true
 	reading := &task{Transfer: t, load: whole.Load, verifying: true}
-	reading.rejects = newRejects(func(context.Context, []data.Reject, bool) error { return nil }, t.Progress)
+	reading.rejects = progress.NewRejects(func(context.Context, []data.Reject, bool) error { return nil }, t.Progress)
 	reading.load.Mode = endpoint.Upsert // an append needs no account of its content here
 
 	j := newJoin(reading, c)
@@ -102,7 +103,7 @@ func Verify(ctx context.Context, t Transfer, c Check) (Verdict, error) {
 	if err := g.Wait(); err != nil {
 		return Verdict{}, err
 	}
-	t.Progress.setPhase(Finishing)
+	t.Progress.SetPhase(progress.Finishing)
 	if err := j.compare(ctx); err != nil {
 		return Verdict{}, err
 	}

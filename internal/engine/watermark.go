@@ -154,7 +154,7 @@ func (w *watermark) noteDeletes(ctx context.Context, s *scanned) error {
 		places = append(places, slices.Index(c.Key, w.Plan.Columns[f.Column]))
 	}
 	columns := newMapper(&w.Transfer, data.Shard{}).columns
-	keyer, key := data.NewKeyer(w.keyColumns(), span(0, len(places))), make([]data.Value, len(places))
+	keyer, key := data.NewKeyer(w.keyColumns(), data.Span(0, len(places))), make([]data.Value, len(places))
 	for _, deleted := range c.Deleted {
 		var err error
 		for i := 0; i < len(key) && err == nil; i++ {
@@ -182,7 +182,7 @@ func (w *watermark) newer(b *data.Batch) *data.Batch {
 	if w.behind == nil {
 		return b
 	}
-	out := b.Take(slices.DeleteFunc(span(0, b.Len()), func(i int) bool { return w.behind(w.of(b, i)) }))
+	out := b.Take(slices.DeleteFunc(data.Span(0, b.Len()), func(i int) bool { return w.behind(w.of(b, i)) }))
 	out.Rejects = b.Rejects
 	return out
 }
@@ -229,8 +229,8 @@ func (w *watermark) retry(mark data.Value) {
 
 // advance is called once every row that was read has settled.
 func (w *watermark) advance(ctx context.Context, s *scanned) error {
-	if w.stuck || w.Progress.deletesRejected.Load() > 0 {
-		w.Progress.note("the watermark stays where it was, so that the next run meets the same rows")
+	if w.stuck || w.Progress.DeletesRejected.Load() > 0 {
+		w.Progress.Note("the watermark stays where it was, so that the next run meets the same rows")
 		return nil
 	}
 	m := storedMark{Mapping: w.mapping, Generation: w.generation, Lookups: w.lookups, Attempt: w.State.Attempt()}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // writerParts are what a writer is given.
@@ -68,7 +69,7 @@ func newWriter(ctx context.Context, rows int, parts writerParts) *writer {
 	}
 	w.sharedRows = sync.OnceValues(func() (map[uuid.UUID]sharedRow, error) { return w.neighboursRows(ctx) })
 	route := w.sink.Route(endpoint.Delete)
-	w.Progress.update(func() { w.Progress.pacer = cmp.Or(route.Bulk, route.Each).Pacer })
+	w.Progress.Watch(cmp.Or(route.Bulk, route.Each).Pacer)
 	return w
 }
 
@@ -183,13 +184,13 @@ func (w *writer) afterFailure(ctx context.Context, r request, unsettled *writeBa
 func (w *writer) reject(ctx context.Context, op endpoint.Op, p *writeBatch, i int, err error) error {
 	w.badRows.count(0, 1)
 	if op != endpoint.Delete {
-		return w.rejects.add(ctx, w.rejection(p, i, err))
+		return w.rejects.Add(ctx, w.rejection(p, i, err))
 	}
-	w.Progress.deletesRejected.Add(1)
+	w.Progress.DeletesRejected.Add(1)
 	key := p.rows.Row(i, nil)
-	reject := newReject(p.rows.Origins[i], keyText(key, span(0, len(key))), "", data.Value{}, err)
+	reject := progress.NewReject(p.rows.Origins[i], data.KeyText(key, data.Span(0, len(key))), "", data.Value{}, err)
 	reject.Cause = "not deleted: " + reject.Cause
-	return w.rejects.list(ctx, reject)
+	return w.rejects.List(ctx, reject)
 }
 
 // rejection describes a row that will not be written, and has it read again by the next run.
@@ -202,5 +203,5 @@ func (w *writer) rejection(p *writeBatch, i int, err error) data.Reject {
 	if p.states != nil {
 		w.watermark.retry(p.states[i].mark)
 	}
-	return newReject(p.rows.Origins[i], keyText(row, w.load.Key), column, value, err)
+	return progress.NewReject(p.rows.Origins[i], data.KeyText(row, w.load.Key), column, value, err)
 }

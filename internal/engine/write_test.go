@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 var (
@@ -72,7 +73,7 @@ func TestEachClassOfErrorEndsInTheRightRows(t *testing.T) {
 				loader := endpointtest.NewLoader(t, store, "things")
 				counts, err := loader.Run(t.Context(), things, byCode, engine.Options{})
 				created := int64(strings.Count(tc.content, "="))
-				if want := (engine.Counts{Read: 4, Created: created, Rejected: 4 - created}); err != nil || counts != want {
+				if want := (progress.Counts{Read: 4, Created: created, Rejected: 4 - created}); err != nil || counts != want {
 					t.Errorf("got %+v and %v, want %+v", counts, err, want)
 				}
 				if writes := strings.Join(store.writes, ", "); writes != tc.writes || store.content() != tc.content {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
 )
@@ -15,7 +15,7 @@ type Page struct {
 	// IsPast is set if the job has run since.
 	IsPast    bool
 	Transfers []Transfer
-	Total     engine.Counts
+	Total     progress.Counts
 	Views     []runner.ViewSummary
 	// Findings make up the headline, the gravest first, and Tone is the colour of that one.
 	Findings []Finding

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/pace"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -82,7 +82,7 @@ func (rc *recorder) withEarlier(record Record) Record {
 		if k >= 0 {
 			record.Summary.Transfers[i].carry(before.Transfers[k], t.Job)
 		}
-		record.Summary.Transfers[i].countAsCreated(t.Progress.Landed())
+		record.Summary.Transfers[i].countAsCreated(t.Progress.Landed.Load())
 	}
 	record.Timeline = joinTimelines(rc.earlier.Timeline, before.Seconds, record.Timeline)
 	// The attempts are laid end to end, with no time between them.
@@ -104,7 +104,7 @@ func (s *TransferSummary) carry(before TransferSummary, t *job.Transfer) {
 	}
 	met := min(created+updated, s.Unchanged)
 	unmet := created + updated - met
-	s.Counts.Add(engine.Counts{
+	s.Counts.Add(progress.Counts{
 		Read: unmet, Created: created, Updated: updated, Unchanged: -met, Pending: -min(unmet, s.Pending),
 		Deleted: before.Deleted, Overwritten: before.Overwritten, Requests: before.Requests, Throttled: before.Throttled,
 	})
@@ -115,7 +115,7 @@ func (s *TransferSummary) carry(before TransferSummary, t *job.Transfer) {
 func (s *TransferSummary) countAsCreated(rows int64) {
 	unchanged := min(rows, s.Unchanged)
 	updated := min(rows-unchanged, s.Updated)
-	s.Counts.Add(engine.Counts{Created: unchanged + updated, Unchanged: -unchanged, Updated: -updated})
+	s.Counts.Add(progress.Counts{Created: unchanged + updated, Unchanged: -unchanged, Updated: -updated})
 }
 
 // isWrittenAnew reports whether each attempt replaces the whole destination, as it ends.
@@ -133,7 +133,7 @@ func (r *Record) cutOff(j *job.Job) {
 		}
 		s.Status, s.Notes = Interrupted, nil
 		if t := j.Transfer(s.Name); t != nil && isWrittenAnew(t) {
-			s.Counts.Add(engine.Counts{Read: -s.Created, Created: -s.Created, Pending: s.Created})
+			s.Counts.Add(progress.Counts{Read: -s.Created, Created: -s.Created, Pending: s.Created})
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // An Outcome is a step and its record. One that did not get as far as its transfers has only a status.
@@ -74,7 +74,7 @@ func (m *merger) add(o Outcome) {
 		i := m.index(part.Name)
 		m.Transfers[i], m.Transfers[i].Causes = o.Record.Transfers[k], nil
 		if c := part.Counts; o.Deleting { // the shards have counted the rows, unless the source has changed since
-			part.Counts = engine.Counts{
+			part.Counts = progress.Counts{
 				Read: c.Created + c.Updated, Created: c.Created, Updated: c.Updated,
 				Deleted: c.Deleted, DeletesRejected: c.DeletesRejected, DeletesHeld: c.DeletesHeld, Requests: c.Requests, Throttled: c.Throttled,
 			}

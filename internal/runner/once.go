@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/loads"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/words"
 )
 
@@ -107,7 +108,7 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 	run := r.forEngine(t)
 	run.Once = r.planner.describeFiles(t.Job.From, listed)
 	if probing {
-		run.Progress = new(engine.Progress)
+		run.Progress = new(progress.Tracker)
 	}
 	chosen, spent, err := engine.Untaken(ctx, run, probing)
 	if err == nil && !r.opts.DryRun {

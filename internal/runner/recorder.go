@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -50,7 +50,7 @@ func (rc *recorder) soFar() Record {
 		case <-t.done:
 			s.Status = statusOf(context.Background(), t.err)
 		default:
-			if now.Phase == engine.Waiting {
+			if now.Phase == progress.Waiting {
 				s.Status = Waiting
 			} else if now.Waiting > 0 && now.InFlight == 0 {
 				s.Notes = []string{now.Next.Reason}

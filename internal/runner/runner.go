@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -86,7 +87,7 @@ type Transfer struct {
 	Plan *plan.Transfer
 	// Deferred are the references that may have to wait for its second pass.
 	Deferred []string
-	Progress engine.Progress
+	Progress progress.Tracker
 
 	// destination is as the run found it, and target as the transfer does when it starts.
 	destination, target endpoint.Destination

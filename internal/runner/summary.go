@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A Status is how a run or a transfer ended. One with rejects is still OK.
@@ -44,7 +44,7 @@ type Summary struct {
 type TransferSummary struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
-	engine.Counts
+	progress.Counts
 	LookupQueries int64 `json:"lookup_queries"`
 	// Adjusted counts, by column, the values that the destination could not hold whole.
 	Adjusted map[string]int64 `json:"adjusted,omitempty"`
@@ -83,7 +83,7 @@ func (s Summary) Rejected() bool {
 }
 
 // Total adds up the counts of the transfers.
-func (s Summary) Total() (total engine.Counts) {
+func (s Summary) Total() (total progress.Counts) {
 	for _, t := range s.Transfers {
 		total.Add(t.Counts)
 	}
@@ -126,7 +126,7 @@ func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Sum
 		if r.opts.DryRun {
 			r.charge(t, &s.Transfers[len(s.Transfers)-1])
 		}
-		s.Wrote = s.Wrote || t.Progress.Wrote()
+		s.Wrote = s.Wrote || t.Progress.Wrote.Load()
 	}
 	return s
 }

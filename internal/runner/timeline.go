@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // A Point is a run at one moment. Rows and Throttled count from its start.
@@ -123,7 +123,7 @@ func (rc *recorder) glanceAt(tallies []tally) Point {
 		case now.rows > before.rows:
 			rc.timeline.spread(float64(now.rows-before.rows), max(min(before.since, p.Seconds-s.LastWrite.Seconds()), 0), p.Seconds)
 			tallies[i] = now
-		case s.Phase < engine.Writing && s.Sending == 0:
+		case s.Phase < progress.Writing && s.Sending == 0:
 			tallies[i].since = p.Seconds
 		}
 		p.Rows, p.Throttled, p.InFlight = p.Rows+float64(tallies[i].rows), p.Throttled+s.Throttled, p.InFlight+float64(s.Sending)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/simulator"
 	"github.com/sluice/sluice/internal/testserver"
 )
@@ -97,7 +98,7 @@ func (w *world) try(ctx context.Context, o Options) (TransferSummary, error) {
 	return append(s.Transfers, TransferSummary{})[0], err
 }
 
-type counts = engine.Counts
+type counts = progress.Counts
 
 var allowDeletes = engine.Options{AllowDeletes: true}
 

@@ -15,9 +15,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -28,7 +28,7 @@ type Transfer struct {
 	Destination endpoint.Destination
 	Stream      *state.Stream
 	Keep        time.Duration
-	Progress    engine.Progress
+	Progress    progress.Tracker
 }
 
 // An Account is what an undo does, or would do, to one transfer's rows.

@@ -10,9 +10,10 @@ import (
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/progress"
 )
 
-type counts = engine.Counts
+type counts = progress.Counts
 
 var cases = []struct {
 	name string

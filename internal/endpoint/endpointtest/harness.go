@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -78,21 +79,21 @@ func NewLoader(t testing.TB, store endpoint.Store, table string) *Loader {
 }
 
 // Run runs the transfer from the source, and returns its counts, less those of requests.
-func (l *Loader) Run(ctx context.Context, source endpoint.Source, t job.Transfer, o engine.Options) (engine.Counts, error) {
+func (l *Loader) Run(ctx context.Context, source endpoint.Source, t job.Transfer, o engine.Options) (progress.Counts, error) {
 	destination, err := l.Store.Destination(ctx, l.Table)
 	if err != nil {
-		return engine.Counts{}, err
+		return progress.Counts{}, err
 	}
 	p, err := plan.New(&t, plan.Ends{Source: source, Destination: destination, Now: time.Now()})
 	if err != nil {
-		return engine.Counts{}, err
+		return progress.Counts{}, err
 	}
 	stream, err := l.state.Claim(ctx, state.Claim{Name: l.name(t.Name), Shard: l.Shard})
 	if err != nil {
-		return engine.Counts{}, err
+		return progress.Counts{}, err
 	}
 	defer stream.Release()
-	var progress engine.Progress
+	var progress progress.Tracker
 	err = engine.Run(ctx, engine.Transfer{Plan: p, State: stream, Options: o, Progress: &progress})
 	counts := progress.Counts()
 	counts.Requests, counts.Throttled = 0, 0

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/progress"
 )
 
 // Types are the columns that the suite loads, with the prefix that Dataverse
@@ -57,7 +58,7 @@ func (s *subject) destination() endpoint.Destination {
 }
 
 // try runs a transfer whose columns have the suite's types.
-func (s *subject) try(rows Rows, t job.Transfer, o engine.Options) (engine.Counts, error) {
+func (s *subject) try(rows Rows, t job.Transfer, o engine.Options) (progress.Counts, error) {
 	for _, name := range rows[0] {
 		t.Types = append(t.Types, job.Type{Name: name, Type: Types[name]})
 	}
@@ -68,7 +69,7 @@ func (s *subject) try(rows Rows, t job.Transfer, o engine.Options) (engine.Count
 }
 
 // load runs a transfer that must succeed with those counts. Read is implied.
-func (s *subject) load(rows Rows, t job.Transfer, want engine.Counts) {
+func (s *subject) load(rows Rows, t job.Transfer, want progress.Counts) {
 	s.Helper()
 	got, err := s.try(rows, t, engine.Options{})
 	if err != nil {

@@ -1,4 +1,4 @@
-package engine
+package progress
 
 import (
 	"context"
@@ -53,18 +53,20 @@ const (
 	Finishing
 )
 
-// Progress is a running transfer as others may watch it. The zero value is ready.
-type Progress struct {
-	seen, created, updated, unchanged, superseded, filtered, rejected atomic.Int64
-	deleted, deletesRejected, deletesHeld, overwritten, doubled       atomic.Int64
+// Tracker is a running transfer as others may watch it. The zero value is ready.
+type Tracker struct {
+	// Seen counts the rows that were read. The others are as in [Counts].
+	Seen, Created, Updated, Unchanged, Superseded, Filtered, rejected atomic.Int64
+	Deleted, DeletesRejected, DeletesHeld, Overwritten, Doubled       atomic.Int64
 
-	// nested counts the rows that a parent's run has created for this transfer.
-	nested atomic.Int64
-	landed atomic.Int64
+	// Nested counts the rows that a parent's run has created for this transfer.
+	Nested atomic.Int64
+	// Landed counts the rows that an earlier attempt created without hearing so. Here they count as unchanged or updated.
+	Landed atomic.Int64
 
 	meter pace.Meter
-	// sent is set once a write has gone out, and wrote once one may have been applied.
-	sent, wrote atomic.Bool
+	// Sent is set once a write has gone out, and Wrote once one may have been applied.
+	Sent, Wrote atomic.Bool
 
 	mu       sync.Mutex
 	phase    Phase
@@ -76,45 +78,40 @@ type Progress struct {
 }
 
 // Counts returns the account so far.
-func (p *Progress) Counts() Counts {
+func (p *Tracker) Counts() Counts {
 	c := Counts{
-		Created: p.created.Load(), Updated: p.updated.Load(), Unchanged: p.unchanged.Load(),
-		Superseded: p.superseded.Load(), Filtered: p.filtered.Load(), Rejected: p.rejected.Load(),
-		Deleted: p.deleted.Load(), DeletesRejected: p.deletesRejected.Load(), DeletesHeld: p.deletesHeld.Load(),
-		Overwritten: p.overwritten.Load(), Doubled: p.doubled.Load(),
+		Created: p.Created.Load(), Updated: p.Updated.Load(), Unchanged: p.Unchanged.Load(),
+		Superseded: p.Superseded.Load(), Filtered: p.Filtered.Load(), Rejected: p.rejected.Load(),
+		Deleted: p.Deleted.Load(), DeletesRejected: p.DeletesRejected.Load(), DeletesHeld: p.DeletesHeld.Load(),
+		Overwritten: p.Overwritten.Load(), Doubled: p.Doubled.Load(),
 		Requests: p.meter.Requests.Load(), Throttled: p.meter.Throttled.Load(),
 	}
 	c.Read = c.Created + c.Updated + c.Unchanged + c.Superseded + c.Filtered + c.Rejected
-	c.Pending = p.seen.Load() - c.Read
+	c.Pending = p.Seen.Load() - c.Read
 	return c
 }
 
 // Metered returns a context whose requests count as the transfer's.
-func (p *Progress) Metered(ctx context.Context) context.Context { return pace.WithMeter(ctx, &p.meter) }
+func (p *Tracker) Metered(ctx context.Context) context.Context { return pace.WithMeter(ctx, &p.meter) }
 
-func (p *Progress) anyPassed() bool { return p.created.Load()+p.updated.Load()+p.unchanged.Load() > 0 }
-
-// Landed counts the rows that an earlier attempt created without hearing so. Here they count as unchanged or updated.
-func (p *Progress) Landed() int64 { return p.landed.Load() }
-
-// Wrote reports whether the destination may have changed.
-func (p *Progress) Wrote() bool { return p.wrote.Load() }
+func (p *Tracker) anyPassed() bool { return p.Created.Load()+p.Updated.Load()+p.Unchanged.Load() > 0 }
 
 // Notes returns what the run has to tell beyond its counts.
-func (p *Progress) Notes() []string {
+func (p *Tracker) Notes() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.notes
 }
 
 // Adjusted counts, by column, the values that the destination could not hold whole.
-func (p *Progress) Adjusted() map[string]int64 {
+func (p *Tracker) Adjusted() map[string]int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return maps.Clone(p.adjusted)
 }
 
-func (p *Progress) adjust(columns data.Schema, counts []int64) {
+// Adjust adds, for each column, the values that lost something on the way.
+func (p *Tracker) Adjust(columns data.Schema, counts []int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, n := range counts {
@@ -127,9 +124,10 @@ func (p *Progress) adjust(columns data.Schema, counts []int64) {
 	}
 }
 
-func (p *Progress) noteOverwritten() {
-	if n := p.overwritten.Load(); n > 0 {
-		p.note(fmt.Sprintf("changes in the source overwrote %s made in the destination", words.Plural(n, "edit")))
+// NoteOverwritten tells the user of the edits that were overwritten, if any were.
+func (p *Tracker) NoteOverwritten() {
+	if n := p.Overwritten.Load(); n > 0 {
+		p.Note(fmt.Sprintf("changes in the source overwrote %s made in the destination", words.Plural(n, "edit")))
 	}
 }
 
@@ -147,7 +145,7 @@ type Status struct {
 }
 
 // Status returns what the transfer is doing.
-func (p *Progress) Status() Status {
+func (p *Tracker) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := Status{Counts: p.Counts(), Phase: p.phase, ToWrite: p.toWrite, Sending: p.meter.InFlight.Load()}
@@ -161,21 +159,31 @@ func (p *Progress) Status() Status {
 	return s
 }
 
-func (p *Progress) update(change func()) {
+func (p *Tracker) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
 }
 
-func (p *Progress) setPhase(phase Phase) { p.update(func() { p.phase = phase }) }
+// BeginPhase is setPhase for a phase that has that many rows to write.
+func (p *Tracker) BeginPhase(phase Phase, rows int64) {
+	p.update(func() { p.phase, p.toWrite = phase, rows })
+}
 
-func (p *Progress) note(notes ...string) { p.update(func() { p.notes = append(p.notes, notes...) }) }
+// Watch has the status show what a pacer is doing.
+func (p *Tracker) Watch(pacer *pace.Pacer) { p.update(func() { p.pacer = pacer }) }
+
+// SetPhase says what the transfer is doing.
+func (p *Tracker) SetPhase(phase Phase) { p.update(func() { p.phase = phase }) }
+
+// Note adds sentences for the user.
+func (p *Tracker) Note(notes ...string) { p.update(func() { p.notes = append(p.notes, notes...) }) }
 
 // maxWarnings bounds what a source may add to the notes.
 const maxWarnings = 50
 
 // Warn adds a note for a source, which may have one for every row and repeat them on every scan.
-func (p *Progress) Warn(note string) {
+func (p *Tracker) Warn(note string) {
 	p.update(func() {
 		if len(p.notes) >= maxWarnings {
 			note = "further warnings are not shown"
@@ -186,27 +194,27 @@ func (p *Progress) Warn(note string) {
 	})
 }
 
-// claimNested counts as created the rows that were found there because their parent's run had created them.
-func (p *Progress) claimNested() {
-	n := p.nested.Swap(0)
-	for _, from := range []*atomic.Int64{&p.unchanged, &p.filtered, &p.updated} {
+// ClaimNested counts as created the rows that were found there because their parent's run had created them.
+func (p *Tracker) ClaimNested() {
+	n := p.Nested.Swap(0)
+	for _, from := range []*atomic.Int64{&p.Unchanged, &p.Filtered, &p.Updated} {
 		moved := min(n, from.Load())
 		from.Add(-moved)
-		p.created.Add(moved)
+		p.Created.Add(moved)
 		n -= moved
 	}
 }
 
-// unwrite takes back the rows of a load that was never published.
-func (p *Progress) unwrite() {
-	p.created.Store(0)
-	p.updated.Store(0)
-	p.wrote.Store(false)
+// Unwrite takes back the rows of a load that was never published.
+func (p *Tracker) Unwrite() {
+	p.Created.Store(0)
+	p.Updated.Store(0)
+	p.Wrote.Store(false)
 }
 
-// reset forgets a scan that must start again.
-func (p *Progress) reset() {
-	for _, n := range []*atomic.Int64{&p.seen, &p.unchanged, &p.superseded, &p.filtered, &p.rejected, &p.deletesHeld} {
+// Reset forgets a scan that must start again.
+func (p *Tracker) Reset() {
+	for _, n := range []*atomic.Int64{&p.Seen, &p.Unchanged, &p.Superseded, &p.Filtered, &p.rejected, &p.DeletesHeld} {
 		n.Store(0)
 	}
 	p.update(func() { p.adjusted = nil })
@@ -222,8 +230,8 @@ func (c *Counts) Add(other Counts) {
 	}
 }
 
-// outwait waits until the lost requests of an earlier run can no longer land.
-func (p *Progress) outwait(ctx context.Context, until time.Time) error {
+// Outwait waits until the lost requests of an earlier run can no longer land.
+func (p *Tracker) Outwait(ctx context.Context, until time.Time) error {
 	p.update(func() { p.hold = pace.Pause{Reason: "a request of an earlier run may still land", Until: until} })
 	defer p.update(func() { p.hold = pace.Pause{} })
 	return pace.Sleep(ctx, time.Until(until))

@@ -1,4 +1,4 @@
-package engine
+package progress
 
 import (
 	"context"
@@ -21,25 +21,34 @@ const (
 	flushAfter = 16384
 )
 
-// rejects gathers the rows that a run sets aside. It is safe for concurrent use.
-type rejects struct {
-	store    rejectStore
-	progress *Progress
-	// lenient lets a streak go on.
-	lenient bool
+// These causes may hold for any number of rows in a row, although the job is right.
+const (
+	// CauseWaiting starts the cause of a row that is rejected only because its parent was.
+	CauseWaiting = "waiting for its row in "
+	// CauseHeld is that of a row which is held back, as it may have been edited.
+	CauseHeld = "the destination's row differs, and the state no longer shows whether the source or a person changed it"
+)
+
+// Rejects gathers the rows that a run sets aside. It is safe for concurrent use.
+type Rejects struct {
+	Store    Store
+	progress *Tracker
+	// Lenient lets a streak go on.
+	Lenient bool
 
 	mu                   sync.Mutex
 	rejected, superseded []data.Reject
 	listed               int // superseded rows so far
 	streak               streak
-	inFile               map[string]bool // the files that have a rejected row
+	InFile               map[string]bool // the files that have a rejected row
 }
 
-// A rejectStore makes rejects durable or, with superseded, the rows that lost to another.
-type rejectStore func(ctx context.Context, rejects []data.Reject, superseded bool) error
+// A Store makes rejects durable or, with superseded, the rows that lost to another.
+type Store func(ctx context.Context, rejects []data.Reject, superseded bool) error
 
-func newRejects(store rejectStore, p *Progress) *rejects {
-	return &rejects{store: store, progress: p, inFile: map[string]bool{}}
+// NewRejects returns an empty list, which counts its rows in p.
+func NewRejects(store Store, p *Tracker) *Rejects {
+	return &Rejects{Store: store, progress: p, InFile: map[string]bool{}}
 }
 
 // A streak is rejects with one cause and no good row between them.
@@ -49,7 +58,8 @@ type streak struct {
 	least, most int64 // lines
 }
 
-func newReject(origin data.Origin, key, column string, value data.Value, err error) data.Reject {
+// NewReject describes a row that err keeps from being written.
+func NewReject(origin data.Origin, key, column string, value data.Value, err error) data.Reject {
 	e := fault.As(err)
 	detail := e.Detail
 	if e.Fix != "" {
@@ -58,28 +68,16 @@ func newReject(origin data.Origin, key, column string, value data.Value, err err
 	return data.Reject{Origin: origin, Key: key, Column: column, Value: value.String(), Cause: e.Msg, Detail: detail}
 }
 
-// keyText spells a row's key for people.
-func keyText(row []data.Value, key []int) string {
-	var b []byte
-	for i, c := range key {
-		if i > 0 {
-			b = append(b, ", "...)
-		}
-		b = row[c].AppendText(b)
-	}
-	return string(b)
-}
-
-// add records a rejected source row. It fails if the row ends a long streak.
-func (r *rejects) add(ctx context.Context, reject data.Reject) error {
+// Add records a rejected source row. It fails if the row ends a long streak.
+func (r *Rejects) Add(ctx context.Context, reject data.Reject) error {
 	r.progress.rejected.Add(1)
-	if err := r.list(ctx, reject); err != nil {
+	if err := r.List(ctx, reject); err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.inFile[reject.Origin.File] = true
-	if strings.HasPrefix(reject.Cause, causeWaiting) || reject.Cause == causeHeld || r.lenient {
+	r.InFile[reject.Origin.File] = true
+	if strings.HasPrefix(reject.Cause, CauseWaiting) || reject.Cause == CauseHeld || r.Lenient {
 		return nil // one parent may have any number of children, and one lost state any number of rows
 	}
 	s, line := &r.streak, reject.Origin.Line
@@ -102,35 +100,35 @@ func (r *rejects) add(ctx context.Context, reject data.Reject) error {
 	}
 }
 
-// passed notes that a row came through, which ends any streak.
-func (r *rejects) passed() {
+// Passed notes that a row came through, which ends any streak.
+func (r *Rejects) Passed() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.streak.count = 0
 }
 
-// list stores a reject without counting it as a source row.
-func (r *rejects) list(ctx context.Context, reject data.Reject) error {
-	reject.Value = excerpt(reject.Value)
+// List stores a reject without counting it as a source row.
+func (r *Rejects) List(ctx context.Context, reject data.Reject) error {
+	reject.Value = Excerpt(reject.Value)
 	return r.push(ctx, &r.rejected, reject)
 }
 
-// excerpt returns the start of a value, in memory of its own.
-func excerpt(value string) string {
+// Excerpt returns the start of a value, in memory of its own.
+func Excerpt(value string) string {
 	if len(value) > maxValue {
 		value = value[:maxValue] + "…"
 	}
 	return strings.Clone(strings.ToValidUTF8(value, "\uFFFD"))
 }
 
-// lost lists a row that was superseded by one with other values.
-func (r *rejects) lost(ctx context.Context, origin data.Origin, key, cause string) error {
+// Lost lists a row that was superseded by one with other values.
+func (r *Rejects) Lost(ctx context.Context, origin data.Origin, key, cause string) error {
 	r.mu.Lock()
 	r.listed++
 	listed := r.listed
 	r.mu.Unlock()
 	if listed == maxSuperseded+1 {
-		r.progress.note(fmt.Sprintf("only the first %d superseded rows are listed", maxSuperseded))
+		r.progress.Note(fmt.Sprintf("only the first %d superseded rows are listed", maxSuperseded))
 	}
 	if listed > maxSuperseded {
 		return nil
@@ -138,24 +136,24 @@ func (r *rejects) lost(ctx context.Context, origin data.Origin, key, cause strin
 	return r.push(ctx, &r.superseded, data.Reject{Origin: origin, Key: key, Cause: cause})
 }
 
-func (r *rejects) push(ctx context.Context, to *[]data.Reject, reject data.Reject) error {
+func (r *Rejects) push(ctx context.Context, to *[]data.Reject, reject data.Reject) error {
 	r.mu.Lock()
 	*to = append(*to, reject)
 	full := len(*to) >= flushAfter
 	r.mu.Unlock()
 	if full {
-		return r.flush(ctx)
+		return r.Flush(ctx)
 	}
 	return nil
 }
 
-// flush makes the rejects so far durable.
-func (r *rejects) flush(ctx context.Context) error {
+// Flush makes the rejects so far durable.
+func (r *Rejects) Flush(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, list := range []*[]data.Reject{&r.rejected, &r.superseded} {
 		if len(*list) > 0 {
-			if err := r.store(ctx, *list, list == &r.superseded); err != nil {
+			if err := r.Store(ctx, *list, list == &r.superseded); err != nil {
 				return err
 			}
 			*list = (*list)[:0]
