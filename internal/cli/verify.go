@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/verify"
 	"github.com/sluice/sluice/internal/words"
 )
 
@@ -38,7 +38,7 @@ func (a *app) verifyCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				finish, found = export.Close, func(transfer string, d engine.Difference) error {
+				finish, found = export.Close, func(transfer string, d verify.Difference) error {
 					d = d.Labelled()
 					return export.Add(transfer, d.Kind, d.Key, d.Position, d.Column, *cmp.Or(d.Source, new("")), *cmp.Or(d.Destination, new("")))
 				}

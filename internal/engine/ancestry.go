@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
 )
@@ -15,32 +16,32 @@ type parentEdge struct {
 	number int // the row's, in the row file
 	origin data.Origin
 	child  data.Key
-	parent
+	mapper.Parent
 }
 
 // ownAncestors returns, by their numbers, the winning rows whose parents lead back to them.
 func ownAncestors(parentEdges []parentEdge, decided *mirror.Result, columns data.Schema) map[int]error {
-	edges := map[parent]*parentEdge{} // from a row, by one field
+	edges := map[mapper.Parent]*parentEdge{} // from a row, by one field
 	for i := range parentEdges {
 		if d := &parentEdges[i]; decided.Fate(d.number) == mirror.Send || decided.Fate(d.number) == mirror.Unchanged {
-			edges[parent{d.field, d.child}] = d
+			edges[mapper.Parent{Field: d.Field, Key: d.child}] = d
 		}
 	}
 	rings := map[int]error{}
 	for i := range parentEdges {
 		// Each edge is removed as it is walked, so no chain is walked twice.
 		var path []*parentEdge
-		at := parent{parentEdges[i].field, parentEdges[i].child}
+		at := mapper.Parent{Field: parentEdges[i].Field, Key: parentEdges[i].child}
 		for d := edges[at]; d != nil; d = edges[at] {
 			delete(edges, at)
-			path, at = append(path, d), d.parent
+			path, at = append(path, d), d.Parent
 		}
-		start := slices.IndexFunc(path, func(d *parentEdge) bool { return d.child == at.key })
+		start := slices.IndexFunc(path, func(d *parentEdge) bool { return d.child == at.Key })
 		if start < 0 {
 			continue
 		}
 		err := &fault.Error{
-			Class: fault.BadRow, Column: columns[at.field].Name, Msg: "the row is its own ancestor", Detail: spellRing(path[start:]),
+			Class: fault.BadRow, Column: columns[at.Field].Name, Msg: "the row is its own ancestor", Detail: spellRing(path[start:]),
 			Fix: "if such a ring is meant, set cycles: true on the reference",
 		}
 		for _, d := range path[start:] {

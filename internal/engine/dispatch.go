@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/merge"
 )
@@ -71,7 +72,7 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 func (w *writer) create(c *comparer, i int) error {
 	t, row := &c.states[i], c.row
 	for _, n := range w.nests {
-		if err := n.broken[keyAsID(t.key)]; err != nil {
+		if err := n.broken[mapper.KeyAsID(t.key)]; err != nil {
 			return w.rejects.Add(w.workers.ctx, w.rejection(c.writeBatch, i, err))
 		}
 	}
@@ -113,7 +114,7 @@ func without(row []data.Value, columns []int) []data.Value {
 func (w *writer) settled(t *rowState) {
 	if t.created && !w.load.Finishing {
 		for _, n := range w.nests {
-			n.Progress.Nested.Add(int64(len(n.children[keyAsID(t.key)])))
+			n.Progress.Nested.Add(int64(len(n.children[mapper.KeyAsID(t.key)])))
 		}
 	}
 	w.Progress.Overwritten.Add(int64(t.overwrites))

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/formula"
@@ -74,6 +75,10 @@ type Transfer struct {
 
 	// settled is set if no other transfer is running, so that the rejects are final.
 	settled bool
+}
+
+func (t *Transfer) mapperConfig() mapper.Config {
+	return mapper.Config{Plan: t.Plan, Fetcher: t.Fetcher, Deferred: t.Deferred, Rejects: t.Rejects, Settled: t.settled}
 }
 
 // A Fetcher answers a transfer's lookups.

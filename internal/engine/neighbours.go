@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/state"
@@ -146,18 +147,18 @@ func (r roster) find(ctx context.Context, rows map[data.Key]bool) (map[data.Key]
 // keysIn reads a transfer's source, and returns those of the keys that it has. With filtered, a row that where leaves out does not count.
 func keysIn(ctx context.Context, t Transfer, keys map[data.Key]bool, filtered bool) (map[data.Key]bool, error) {
 	t.Plan, t.Deferred = t.Plan.Only(t.Plan.Load.Key, filtered), nil
-	m, present := newMapper(&t, data.Shard{}), map[data.Key]bool{}
+	m, present := mapper.New(t.mapperConfig(), data.Shard{}), map[data.Key]bool{}
 	read := func(ctx context.Context) iter.Seq2[*data.Batch, error] {
 		return t.Plan.Source.Read(ctx, endpoint.Scan{Columns: t.Plan.Columns})
 	}
 	search := func(ctx context.Context, b *data.Batch) (found []data.Key, err error) {
-		mapping, err := m.begin(ctx, b)
+		mapping, err := m.Begin(ctx, b)
 		if err != nil {
 			return nil, err
 		}
-		err = mapping.each(ctx, func(o *outcome) {
-			if o.keyed && keys[o.key] && !(filtered && o.filtered) {
-				found = append(found, o.key)
+		err = mapping.Each(ctx, func(o *mapper.Outcome) {
+			if o.Keyed && keys[o.Key] && !(filtered && o.Filtered) {
+				found = append(found, o.Key)
 			}
 		})
 		return found, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/spill"
 )
@@ -60,25 +61,24 @@ func (r *run) openNests(ctx context.Context, file *spill.File) error {
 }
 
 func (n *nest) fill(ctx context.Context) error {
-	m := newMapper(&n.Transfer, data.Shard{})
-	m.nestedBy = n.Field
+	m := mapper.NewNested(n.mapperConfig(), n.Field)
 	for b, err := range n.Plan.Source.Read(ctx, endpoint.Scan{Columns: n.Plan.Columns, Computed: true}) {
 		if err != nil {
 			return err
 		}
-		p, err := m.begin(ctx, b)
+		p, err := m.Begin(ctx, b)
 		if err != nil {
 			return err
 		}
 		var keepErr error
-		err = p.each(ctx, func(o *outcome) {
-			parent := p.cells[n.Field].At(o.index).UUID()
-			if o.reject != nil {
+		err = p.Each(ctx, func(o *mapper.Outcome) {
+			parent := p.Derived(n.Field).UUID()
+			if o.Reject != nil {
 				n.broken[parent] = &fault.Error{
 					Class: fault.BadRow, Msg: "one of its rows in " + n.Plan.Job.Name + " was rejected, and they are created together",
-					Detail: o.reject.Origin.String() + ": " + o.reject.Reason(),
+					Detail: o.Reject.Origin.String() + ": " + o.Reject.Reason(),
 				}
-			} else if !o.filtered && keepErr == nil {
+			} else if !o.Filtered && keepErr == nil {
 				keepErr = n.keep(parent, o)
 			}
 		})
@@ -90,23 +90,23 @@ func (n *nest) fill(ctx context.Context) error {
 }
 
 // keep stores a row, less what it cannot be created with, unless another has won its key.
-func (n *nest) keep(parent uuid.UUID, o *outcome) error {
+func (n *nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 	columns := n.Plan.Load.Schema
 	var encoded []byte
-	for c, v := range o.row {
+	for c, v := range o.Row {
 		if c == n.Field || columns[c].UpdateOnly || columns[c].Last != nil && columns[c].Last(v) {
 			v = data.UnsetValue()
 		}
 		encoded = data.AppendValue(encoded, v)
 	}
 	block, err := n.file.Put(encoded)
-	siblings, kept := n.children[parent], childRow{o.key, o.rank, n.ids.next(), block}
+	siblings, kept := n.children[parent], childRow{o.Key, o.Rank, n.ids.next(), block}
 	if n.Plan.IDIsKey {
-		kept.id = o.row[n.Plan.Load.Key[0]].UUID()
+		kept.id = o.Row[n.Plan.Load.Key[0]].UUID()
 	}
-	if i := slices.IndexFunc(siblings, func(s childRow) bool { return s.key == o.key }); i < 0 {
+	if i := slices.IndexFunc(siblings, func(s childRow) bool { return s.key == o.Key }); i < 0 {
 		n.children[parent] = append(siblings, kept)
-	} else if o.rank.Compare(siblings[i].rank) >= 0 {
+	} else if o.Rank.Compare(siblings[i].rank) >= 0 {
 		siblings[i] = kept
 	}
 	return err
@@ -119,7 +119,7 @@ func (n *nest) of(p *writeBatch) (endpoint.Children, error) {
 	row := make([]data.Value, len(n.Plan.Load.Schema))
 	for i, t := range p.states {
 		c.Rows[i] = data.NewBatch(len(row))
-		for _, child := range n.children[keyAsID(t.key)] {
+		for _, child := range n.children[mapper.KeyAsID(t.key)] {
 			encoded, err := n.file.Get(child.row, &buf)
 			if err == nil {
 				_, err = data.DecodeRow(row, encoded)

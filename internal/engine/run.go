@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/spill"
 )
@@ -106,7 +107,7 @@ func (r *run) newWriter(ctx context.Context, out *output, rows int) *writer {
 
 // scanAll audits the state, and reads the source into a row file and a change planner.
 func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *rowFile, planner *mirror.ChangePlanner, err error) {
-	planner = mirror.NewChangePlanner(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: spelledKey(r.load)})
+	planner = mirror.NewChangePlanner(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: mapper.SpelledKey(r.load)})
 	rows = r.newRowFile(file)
 
 	// Only a watermark makes the scan depend on what the audit finds.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
@@ -16,6 +17,9 @@ import (
 
 // lookupsAhead is how many batches are mapped at once when each waits for lookups.
 const lookupsAhead = 16
+
+// attachmentRows is how many rows are mapped at once when each brings a file.
+const attachmentRows = 4
 
 // scanned is what a scan learned about the source as a whole.
 type scanned struct {
@@ -95,7 +99,7 @@ func (sc *scanner) scan(ctx context.Context, use func(*chunk) error) (*scanned, 
 		ahead = max(ahead, lookupsAhead)
 	}
 	s := &scanned{}
-	m := newMapper(&sc.Transfer, sc.load.Shard)
+	m := mapper.New(sc.mapperConfig(), sc.load.Shard)
 	err := inorder.Work(ctx, ahead,
 		func(ctx context.Context) iter.Seq2[input, error] { return sc.read(ctx, request, s) },
 		func(ctx context.Context, in input) (*chunk, error) { return sc.mapChunk(ctx, m, in) },
@@ -176,10 +180,10 @@ func head(b *data.Batch, n int) *data.Batch {
 	return out
 }
 
-func (sc *scanner) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, error) {
+func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*chunk, error) {
 	b, shard := in.take, sc.load.Shard
 	c := &chunk{total: b.Len() + len(b.Rejects), greatest: sc.watermark.greatestIn(b)}
-	mapping, err := m.begin(ctx, b)
+	mapping, err := m.Begin(ctx, b)
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +197,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, e
 	var encoder *rowWriter
 	if len(sc.load.Key) > 0 || appending || sc.verifying {
 		encoder, c.facts = sc.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
-	} else if c.rows = mapping.whole(); c.rows != nil && len(b.Rejects) == 0 {
+	} else if c.rows = mapping.Whole(); c.rows != nil && len(b.Rejects) == 0 {
 		return c, nil
 	} else {
 		c.rows = data.NewBatch(len(sc.load.Schema))
@@ -214,44 +218,44 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, e
 			}
 		}
 	}
-	err = mapping.each(ctx, func(o *outcome) {
-		origin := b.Origins[o.index]
+	err = mapping.Each(ctx, func(o *mapper.Outcome) {
+		origin := b.Origins[o.Index]
 		flushUnsplit(origin.Line)
 		if appending {
-			o.keyed, o.key = true, content[o.index]
+			o.Keyed, o.Key = true, content[o.Index]
 		}
-		if !o.keyed && !o.filtered && sc.Plan.Job.Deletes {
-			c.unread = append(c.unread, mapping.unreadKey())
+		if !o.Keyed && !o.Filtered && sc.Plan.Job.Deletes {
+			c.unread = append(c.unread, unreadKeyOf(origin, mapping))
 		}
-		if tallied && o.keyed && shard.Has(o.key) && !o.filtered {
+		if tallied && o.Keyed && shard.Has(o.Key) && !o.Filtered {
 			c.files.of(origin.File).countKey(o, passed, sc.Plan.Job.Deletes)
 		}
 		switch {
-		case o.keyed && !shard.Has(o.key), !o.keyed && shard.Index != 0:
+		case o.Keyed && !shard.Has(o.Key), !o.Keyed && shard.Index != 0:
 			return
-		case o.reject != nil:
-			c.rejects = append(c.rejects, placedReject{*o.reject, passed, sc.watermark.of(b, o.index)})
-		case o.filtered:
+		case o.Reject != nil:
+			c.rejects = append(c.rejects, placedReject{*o.Reject, passed, sc.watermark.of(b, o.Index)})
+		case o.Filtered:
 			c.filtered++
 		case encoder != nil:
 			var waiting data.Value
-			if encoded := mapping.waiting[o.index]; encoded != nil {
-				waiting, c.waiting = data.Borrow(data.Bytes, encoded), append(c.waiting, passed)
+			if o.Waiting != nil {
+				waiting, c.waiting = data.Borrow(data.Bytes, o.Waiting), append(c.waiting, passed)
 			}
-			for _, parent := range mapping.parents[o.index] {
-				c.parentEdges = append(c.parentEdges, parentEdge{passed, origin, o.key, parent})
+			for _, parent := range o.Parents {
+				c.parentEdges = append(c.parentEdges, parentEdge{passed, origin, o.Key, parent})
 			}
 			passed++
-			hash := encoder.add(origin, o.key, sc.markOf(b, o.index), waiting, o.row)
-			c.facts = append(c.facts, mirror.Row{Key: o.key, Hash: hash, Spelling: o.spelling, Rank: o.rank})
+			hash := encoder.add(origin, o.Key, sc.markOf(b, o.Index), waiting, o.Row)
+			c.facts = append(c.facts, mirror.Row{Key: o.Key, Hash: hash, Spelling: o.Spelling, Rank: o.Rank})
 			return
 		default:
 			passed++
-			c.rows.Append(origin, o.row)
+			c.rows.Append(origin, o.Row)
 			return
 		}
-		if o.keyed && (sc.Plan.Mirror || appending || sc.verifying) {
-			c.present = append(c.present, presentKey{o.key, o.filtered})
+		if o.Keyed && (sc.Plan.Mirror || appending || sc.verifying) {
+			c.present = append(c.present, presentKey{o.Key, o.Filtered})
 		}
 	})
 	flushUnsplit(-1)
@@ -260,7 +264,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper, in input) (*chunk, e
 			c.present = append(c.present, presentKey{Key: content[i]})
 		}
 	}
-	c.adjusted = mapping.adjusted
+	c.adjusted = mapping.Adjusted
 	return c, err
 }
 

@@ -12,10 +12,10 @@ import (
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
-	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
 )
 
@@ -45,17 +45,6 @@ func (d *secondPassRows) add(t *rowState) {
 	d.rows[t.number] = firstPass{t.id, t.was, t.created, t.updated}
 }
 
-// eachWaiting decodes what [derived.waiting] holds for one row.
-func eachWaiting(p *plan.Transfer, waiting data.Value, visit func(field int, inputs []data.Value)) {
-	for b := []byte(waiting.Raw()); len(b) > 0; {
-		var field [1]data.Value
-		b, _ = data.DecodeRow(field[:], b) // this run encoded it
-		inputs := make([]data.Value, len(p.Fields[field[0].Int()].Reference.Inputs))
-		b, _ = data.DecodeRow(inputs, b)
-		visit(int(field[0].Int()), inputs)
-	}
-}
-
 // withheld returns the columns that a row goes without in this pass, and notes whether it is owed them.
 func (w *writer) withheld(row []data.Value, t *rowState) (columns []int) {
 	if w.load.Finishing {
@@ -64,7 +53,7 @@ func (w *writer) withheld(row []data.Value, t *rowState) (columns []int) {
 	if slices.ContainsFunc(w.last, func(c int) bool { return w.load.Schema[c].Last(row[c]) }) {
 		columns = slices.Clone(w.last)
 	}
-	eachWaiting(w.Plan, t.waiting, func(field int, _ []data.Value) { columns = append(columns, field) })
+	mapper.EachWaiting(w.Plan, t.waiting, func(field int, _ []data.Value) { columns = append(columns, field) })
 	t.owed = columns != nil
 	return columns
 }
@@ -117,7 +106,9 @@ func (w *writer) queueOwed(planned *plannedRows, owed map[int]firstPass) error {
 			return true
 		})
 	}
-	resolver := newResolver(&w.Transfer, nil)
+	final := w.mapperConfig()
+	final.Deferred = nil
+	resolver := mapper.NewResolver(final)
 	linkAndMatch := func(ctx context.Context, b *writeBatch) (found, error) {
 		linked, err := w.link(ctx, resolver, b, planned.decided)
 		if err != nil || linked.rows == nil {
@@ -129,12 +120,12 @@ func (w *writer) queueOwed(planned *plannedRows, owed map[int]firstPass) error {
 }
 
 // link fills in the references that waited. It returns the rows that may need a write.
-func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, decided *mirror.Result) (*writeBatch, error) {
+func (w *writer) link(ctx context.Context, resolver *mapper.Resolver, p *writeBatch, decided *mirror.Result) (*writeBatch, error) {
 	rows := make([][]data.Value, p.len())
 	asking, inputs := make([][]int, len(w.load.Schema)), make([][][]data.Value, len(w.load.Schema))
 	for i := range rows {
 		rows[i] = p.rows.Row(i, nil)
-		eachWaiting(w.Plan, p.states[i].waiting, func(field int, in []data.Value) {
+		mapper.EachWaiting(w.Plan, p.states[i].waiting, func(field int, in []data.Value) {
 			asking[field], inputs[field] = append(asking[field], i), append(inputs[field], in)
 		})
 	}
@@ -143,14 +134,14 @@ func (w *writer) link(ctx context.Context, resolver *resolver, p *writeBatch, de
 		if asking[field] == nil {
 			continue
 		}
-		answers, err := resolver.resolve(ctx, field, inputs[field])
+		answers, err := resolver.Resolve(ctx, field, inputs[field])
 		if err != nil {
 			return nil, err
 		}
 		converter := convert.New(column, w.Plan.Options)
 		for k, i := range asking[field] {
-			if rows[i][field], err = converter.Convert(answers[k].value); err != nil {
-				failures[i] = new(progress.NewReject(p.rows.Origins[i], data.KeyText(rows[i], w.load.Key), column.Name, answers[k].value, err))
+			if rows[i][field], err = converter.Convert(answers[k].Value); err != nil {
+				failures[i] = new(progress.NewReject(p.rows.Origins[i], data.KeyText(rows[i], w.load.Key), column.Name, answers[k].Value, err))
 			}
 		}
 	}

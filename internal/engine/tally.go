@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/loads"
 )
 
@@ -49,8 +50,8 @@ func (all *tallies) countRows(b *data.Batch) {
 }
 
 // countKey counts a row that has a key and is not filtered. number is the one that it gets unless it is rejected.
-func (t *tally) countKey(o *outcome, number int, ordered bool) {
-	t.ends = o.reject == nil
+func (t *tally) countKey(o *mapper.Outcome, number int, ordered bool) {
+	t.ends = o.Reject == nil
 	if t.ends {
 		if t.passed == 0 {
 			t.first = number
@@ -58,7 +59,7 @@ func (t *tally) countKey(o *outcome, number int, ordered bool) {
 		t.passed, t.last = t.passed+1, number
 	}
 	if ordered {
-		t.order, t.keys = append(t.order, shorten(o.key)), t.keys+1
+		t.order, t.keys = append(t.order, shorten(o.Key)), t.keys+1
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/mapper"
 )
 
 // An unreadKey is a source row whose key cannot be read, and which may therefore be any loaded row.
@@ -20,19 +21,10 @@ type unreadKey struct {
 	orphan bool
 }
 
-// unreadKey describes the current row.
-func (p *mapping) unreadKey() unreadKey {
-	o := &p.outcome
-	u := unreadKey{origin: p.batch.Origins[o.index], id: shortHash(p.keyText(o.at))}
-	for _, k := range p.plan.Load.Key {
-		cells, row := p.cell(k, o.at)
-		v, err := p.columns[k].convert(cells.At(row))
-		if err != nil || v.Absent() {
-			v, u.orphan = data.UnsetValue(), u.orphan || err != nil && p.plan.Fields[k].Reference != nil
-		}
-		u.cells = append(u.cells, v.Clone())
-	}
-	return u
+// unreadKeyOf describes a mapping's current row.
+func unreadKeyOf(origin data.Origin, m *mapper.Mapping) unreadKey {
+	text, cells, orphan := m.PartialKey()
+	return unreadKey{origin: origin, id: shortHash(text), cells: cells, orphan: orphan}
 }
 
 // known returns which of the key's columns can be read.

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -153,12 +154,12 @@ func (w *watermark) noteDeletes(ctx context.Context, s *scanned) error {
 		}
 		places = append(places, slices.Index(c.Key, w.Plan.Columns[f.Column]))
 	}
-	columns := newMapper(&w.Transfer, data.Shard{}).columns
+	m := mapper.New(w.mapperConfig(), data.Shard{})
 	keyer, key := data.NewKeyer(w.keyColumns(), data.Span(0, len(places))), make([]data.Value, len(places))
 	for _, deleted := range c.Deleted {
 		var err error
 		for i := 0; i < len(key) && err == nil; i++ {
-			key[i], err = columns[w.load.Key[i]].convert(deleted[places[i]])
+			key[i], err = m.Convert(w.load.Key[i], deleted[places[i]])
 		}
 		if err == nil {
 			s.deleted[keyer.Key(key)] = true

@@ -144,19 +144,8 @@ func (t table) at(k data.Key) *slot {
 // revisited has the rows that need their base even if they are.
 func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited map[int]bool) (*Result, error) {
 	r := newResult(c, known)
-	var rows, entries []byte
 	var slots table
-	for part := range spill.Parts {
-		err := context.Cause(ctx)
-		if err == nil {
-			rows, err = c.rows.Read(rows[:0], uint8(part))
-		}
-		if err == nil {
-			entries, err = known.parts.Read(entries[:0], uint8(part))
-		}
-		if err != nil {
-			return nil, err
-		}
+	err := spill.Join(ctx, c.rows, known.parts, func(rows, entries []byte) (err error) {
 		keys := len(rows)/c.rowSize() + len(entries)/recordSize
 		size := 1 << bits.Len(uint(keys+keys/8))
 		slots = append(slots[:0], make(table, size)...)
@@ -175,9 +164,10 @@ func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool
 				err = r.judge(s, trust, revisited)
 			}
 		}
-		if err != nil {
-			return nil, err
-		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	r.limitTombstones()
 	return r, r.fetchBases(ctx)

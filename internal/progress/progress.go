@@ -1,3 +1,4 @@
+// Package progress accounts for the rows of a running transfer: their counts, and those that are set aside.
 package progress
 
 import (
@@ -56,7 +57,7 @@ const (
 // Tracker is a running transfer as others may watch it. The zero value is ready.
 type Tracker struct {
 	// Seen counts the rows that were read. The others are as in [Counts].
-	Seen, Created, Updated, Unchanged, Superseded, Filtered, rejected atomic.Int64
+	Seen, Created, Updated, Unchanged, Superseded, Filtered, Rejected atomic.Int64
 	Deleted, DeletesRejected, DeletesHeld, Overwritten, Doubled       atomic.Int64
 
 	// Nested counts the rows that a parent's run has created for this transfer.
@@ -81,7 +82,7 @@ type Tracker struct {
 func (p *Tracker) Counts() Counts {
 	c := Counts{
 		Created: p.Created.Load(), Updated: p.Updated.Load(), Unchanged: p.Unchanged.Load(),
-		Superseded: p.Superseded.Load(), Filtered: p.Filtered.Load(), Rejected: p.rejected.Load(),
+		Superseded: p.Superseded.Load(), Filtered: p.Filtered.Load(), Rejected: p.Rejected.Load(),
 		Deleted: p.Deleted.Load(), DeletesRejected: p.DeletesRejected.Load(), DeletesHeld: p.DeletesHeld.Load(),
 		Overwritten: p.Overwritten.Load(), Doubled: p.Doubled.Load(),
 		Requests: p.meter.Requests.Load(), Throttled: p.meter.Throttled.Load(),
@@ -214,7 +215,7 @@ func (p *Tracker) Unwrite() {
 
 // Reset forgets a scan that must start again.
 func (p *Tracker) Reset() {
-	for _, n := range []*atomic.Int64{&p.Seen, &p.Unchanged, &p.Superseded, &p.Filtered, &p.rejected, &p.DeletesHeld} {
+	for _, n := range []*atomic.Int64{&p.Seen, &p.Unchanged, &p.Superseded, &p.Filtered, &p.Rejected, &p.DeletesHeld} {
 		n.Store(0)
 	}
 	p.update(func() { p.adjusted = nil })

@@ -70,7 +70,7 @@ func NewReject(origin data.Origin, key, column string, value data.Value, err err
 
 // Add records a rejected source row. It fails if the row ends a long streak.
 func (r *Rejects) Add(ctx context.Context, reject data.Reject) error {
-	r.progress.rejected.Add(1)
+	r.progress.Rejected.Add(1)
 	if err := r.List(ctx, reject); err != nil {
 		return err
 	}

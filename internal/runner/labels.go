@@ -10,8 +10,8 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/plan"
+	"github.com/sluice/sluice/internal/verify"
 	"github.com/sluice/sluice/internal/words"
 )
 
@@ -23,13 +23,13 @@ const labelsAtOnce = 500
 type labeller struct {
 	connections *connections
 	plan        *plan.Transfer
-	waiting     []engine.Difference
-	labelled    func(engine.Difference) error
+	waiting     []verify.Difference
+	labelled    func(verify.Difference) error
 	// names has, by column, what the references of the waiting differences are known as.
 	names map[int]map[string]string
 }
 
-func (l *labeller) add(ctx context.Context, d engine.Difference) error {
+func (l *labeller) add(ctx context.Context, d verify.Difference) error {
 	l.waiting = append(l.waiting, d)
 	if len(l.waiting) < labelsAtOnce {
 		return nil
@@ -67,7 +67,7 @@ func (r *Run) labelRejects(ctx context.Context, t *Transfer) error {
 		return nil
 	}
 	t.keyLabels = map[string]string{}
-	l := &labeller{connections: r.opener.connections, plan: t.Plan, labelled: func(d engine.Difference) error {
+	l := &labeller{connections: r.opener.connections, plan: t.Plan, labelled: func(d verify.Difference) error {
 		if d.KeyLabel != "" {
 			t.keyLabels[d.Key] = d.KeyLabel
 		}
@@ -80,9 +80,9 @@ func (r *Run) labelRejects(ctx context.Context, t *Transfer) error {
 			if len(parts) != len(key) { // a value has a comma of its own
 				continue
 			}
-			d := engine.Difference{Key: reject.Key}
+			d := verify.Difference{Key: reject.Key}
 			for i, part := range parts {
-				d.KeyCells = append(d.KeyCells, engine.Cell{Column: key[i], Value: data.TextValue(part)})
+				d.KeyCells = append(d.KeyCells, verify.Cell{Column: key[i], Value: data.TextValue(part)})
 			}
 			l.waiting = append(l.waiting, d)
 		}
@@ -91,10 +91,10 @@ func (r *Run) labelRejects(ctx context.Context, t *Transfer) error {
 }
 
 // labelIfAny returns "" for a cell that is best spelled as it is.
-func (l *labeller) labelIfAny(cell engine.Cell) string {
+func (l *labeller) labelIfAny(cell verify.Cell) string {
 	label := l.label(cell)
 	if cell.Value.Kind() == data.Decimal {
-		label = words.Amount(label, engine.IsMoney(l.plan.Load.Schema[cell.Column]))
+		label = words.Amount(label, verify.IsMoney(l.plan.Load.Schema[cell.Column]))
 	}
 	if label == cell.Value.String() {
 		return ""
@@ -102,7 +102,7 @@ func (l *labeller) labelIfAny(cell engine.Cell) string {
 	return label
 }
 
-func (l *labeller) label(cell engine.Cell) string {
+func (l *labeller) label(cell verify.Cell) string {
 	text, field := cell.Value.String(), l.plan.Load.Schema[cell.Column]
 	var labels []string
 	switch {
@@ -167,8 +167,8 @@ func (l *labeller) targetsOf(column int) (targets []target) {
 	}
 	// A person may have pointed it at a table that the job never does.
 	for _, table := range l.plan.Load.Schema[column].Targets {
-		named := slices.ContainsFunc(l.waiting, func(d engine.Difference) bool {
-			return slices.ContainsFunc(d.Cells, func(c engine.Cell) bool { return pointsTo(c.Value, table) })
+		named := slices.ContainsFunc(l.waiting, func(d verify.Difference) bool {
+			return slices.ContainsFunc(d.Cells, func(c verify.Cell) bool { return pointsTo(c.Value, table) })
 		})
 		if named {
 			targets = append(targets, target{connection: l.plan.Job.To.Connection, table: table})

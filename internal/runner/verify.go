@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/verify"
 )
 
 // A Verification is how a job's destinations compare with its sources.
@@ -33,12 +34,12 @@ type TransferVerdict struct {
 	Name string `json:"name"`
 	// Time is when it began to be read.
 	Time time.Time `json:"time,omitzero"`
-	engine.Verdict
+	verify.Verdict
 	// Repaired rows were missing or different, and no longer are.
 	Repaired int64  `json:"repaired"`
 	Mapping  string `json:"mapping,omitempty"`
 	// Samples are the first differences of each kind.
-	Samples []engine.Difference `json:"samples,omitempty"`
+	Samples []verify.Difference `json:"samples,omitempty"`
 	Notes   []string            `json:"notes,omitempty"`
 }
 
@@ -57,7 +58,7 @@ func (v Verification) Clean() bool {
 const sampledDifferences = 20
 
 // Found is told of every difference.
-type Found func(transfer string, d engine.Difference) error
+type Found func(transfer string, d verify.Difference) error
 
 // Verify reads the destinations back and compares them with the mapped sources.
 // With repair it first rewrites what is missing or different. found may be nil.
@@ -201,7 +202,7 @@ func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict,
 	}
 	defer t.inputs.close()
 	sampled := map[string]int{}
-	labels := &labeller{connections: vf.opener.connections, plan: t.Plan, labelled: func(d engine.Difference) error {
+	labels := &labeller{connections: vf.opener.connections, plan: t.Plan, labelled: func(d verify.Difference) error {
 		sampled[d.Kind]++
 		if sampled[d.Kind] <= sampledDifferences {
 			v.Samples = append(v.Samples, d)
@@ -212,7 +213,7 @@ func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict,
 		return found(v.Name, d)
 	}}
 	met := map[string]int{}
-	c := engine.Check{Found: func(d engine.Difference) error {
+	c := verify.Check{Found: func(d verify.Difference) error {
 		met[d.Kind]++
 		if found == nil && met[d.Kind] > sampledDifferences {
 			return nil // nobody will see it
@@ -225,7 +226,7 @@ func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict,
 		return err
 	}
 	vf.shareExtras(t, &c, v)
-	v.Verdict, err = engine.Verify(ctx, vf.forEngine(t), c)
+	v.Verdict, err = verify.Run(ctx, vf.forEngine(t), c)
 	if v.Missing > 0 && !mendable(t.Job) {
 		v.Notes = append(v.Notes, "with no key, a row that was changed counts as missing and as extra, and cannot be repaired")
 	}
@@ -233,14 +234,14 @@ func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict,
 		err = labels.flush(ctx)
 	}
 	v.Mapping = t.mapping()
-	slices.SortStableFunc(v.Samples, func(a, b engine.Difference) int {
+	slices.SortStableFunc(v.Samples, func(a, b verify.Difference) int {
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Key, b.Key))
 	})
 	return err
 }
 
 // shareExtras makes a row extra only if every transfer into its table lacks it. The last of them reports it.
-func (vf *verifier) shareExtras(t *Transfer, c *engine.Check, v *TransferVerdict) {
+func (vf *verifier) shareExtras(t *Transfer, c *verify.Check, v *TransferVerdict) {
 	address, table := vf.job.Address(t.Job.Destination()), t.destination.Describe()
 	c.IsExtra = func(data.Key) bool { return false }
 	var sharing []*Transfer

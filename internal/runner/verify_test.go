@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/simulator"
+	"github.com/sluice/sluice/internal/verify"
 )
 
 // verify returns, for each transfer, its missing, different and extra rows.
@@ -47,7 +47,7 @@ func TestVerifyFindsAndRepairsEachKindOfDifference(t *testing.T) {
 		w.write("emailaddress1,lastname,annualincome", "a@x,A,1.50", "b@x,B,2", "c@x,Old,9", "c@x,C,3.25", "d@x,Skip,1", "e@x,E,1.234")
 		w.verifies("people 3/0/0")
 		w.run(counts{Created: 3, Superseded: 1, Filtered: 1, Rejected: 1})
-		if got := w.verifies("").Transfers[0].Totals; got[0] != (engine.Total{Column: "annualincome", Source: "6.75", Destination: "6.75", Money: true}) {
+		if got := w.verifies("").Transfers[0].Totals; got[0] != (verify.Total{Column: "annualincome", Source: "6.75", Destination: "6.75", Money: true}) {
 			t.Errorf("totals = %v", got)
 		}
 

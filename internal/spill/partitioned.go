@@ -1,5 +1,7 @@
 package spill
 
+import "context"
+
 // Parts is the number of parts in a Partitioned.
 const Parts = 256
 
@@ -41,4 +43,25 @@ func (p *Partitioned) Read(dst []byte, part uint8) ([]byte, error) {
 		dst = append(dst, b...)
 	}
 	return append(dst, p.open[part]...), nil
+}
+
+// Join calls visit with each part of left and the same part of right. They last until it returns.
+func Join(ctx context.Context, left, right *Partitioned, visit func(left, right []byte) error) error {
+	var l, r []byte
+	for part := range Parts {
+		err := context.Cause(ctx)
+		if err == nil {
+			l, err = left.Read(l[:0], uint8(part))
+		}
+		if err == nil {
+			r, err = right.Read(r[:0], uint8(part))
+		}
+		if err == nil {
+			err = visit(l, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,7 +1,8 @@
-package engine
+package mapper
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -23,22 +24,23 @@ type derived struct {
 	// waiting has, for a row with references that must wait, each one's field and inputs, encoded.
 	waiting map[int][]byte
 	// parents has the keys of the rows in the same table that a row refers to.
-	parents map[int][]parent
+	parents map[int][]Parent
 }
 
-type parent struct {
-	field int
-	key   data.Key
+// A Parent is the row of the same table that one field refers to.
+type Parent struct {
+	Field int
+	Key   data.Key
 }
 
 // derive fills in the fields that are neither a source column nor a formula.
-func (p *mapping) derive(ctx context.Context) error {
+func (p *Mapping) derive(ctx context.Context) error {
 	for field, f := range p.plan.Fields {
 		if f.Reference == nil && !f.ReadsFile {
 			continue
 		}
 		if p.cells == nil {
-			p.derived = derived{make([]data.Column, len(p.plan.Fields)), map[int][]byte{}, map[int][]parent{}}
+			p.derived = derived{make([]data.Column, len(p.plan.Fields)), map[int][]byte{}, map[int][]Parent{}}
 		}
 		if f.ReadsFile {
 			for _, path := range p.inputs(field, []plan.Input{f.Input}) {
@@ -52,7 +54,7 @@ func (p *mapping) derive(ctx context.Context) error {
 }
 
 // inputs returns some values of each row. They are null for a filtered row, unless the field is in the key.
-func (p *mapping) inputs(field int, inputs []plan.Input) [][]data.Value {
+func (p *Mapping) inputs(field int, inputs []plan.Input) [][]data.Value {
 	isKey := slices.Contains(p.plan.Load.Key, field)
 	rows, values := make([][]data.Value, p.batch.Len()), make([]data.Value, p.batch.Len()*len(inputs))
 	for i, at := range p.cursors() {
@@ -65,7 +67,7 @@ func (p *mapping) inputs(field int, inputs []plan.Input) [][]data.Value {
 	return rows
 }
 
-func (p *mapping) refer(ctx context.Context, field int, rows [][]data.Value) error {
+func (p *Mapping) refer(ctx context.Context, field int, rows [][]data.Value) error {
 	ref := p.plan.Fields[field].Reference
 	if field == p.nestedBy {
 		// The parent does not exist yet. Its key stands in for its id.
@@ -73,19 +75,19 @@ func (p *mapping) refer(ctx context.Context, field int, rows [][]data.Value) err
 		for _, row := range rows {
 			var standIn data.Value
 			if key, ok := keyOf(row); ok {
-				standIn = data.UUIDValue(keyAsID(key))
+				standIn = data.UUIDValue(KeyAsID(key))
 			}
 			p.cells[field].Append(standIn)
 		}
 		return nil
 	}
 
-	answers, err := p.resolver.resolve(ctx, field, rows)
+	answers, err := p.resolver.Resolve(ctx, field, rows)
 	if err != nil {
 		return err
 	}
 	for i, a := range answers {
-		p.cells[field].Append(a.value)
+		p.cells[field].Append(a.Value)
 		if a.waits {
 			p.waiting[i] = data.AppendValue(p.waiting[i], data.IntValue(int64(field)))
 			for _, v := range rows[i] {
@@ -102,16 +104,30 @@ func (p *mapping) refer(ctx context.Context, field int, rows [][]data.Value) err
 		keyOf := p.keyReader(o)
 		for i, row := range rows {
 			// A row of another table may have answered under the same key.
-			if key, ok := keyOf(row); ok && (!ref.Typed || answers[i].waits || answers[i].value.Kind() == data.UUID && answers[i].value.Table() == own.Table) {
-				p.parents[i] = append(p.parents[i], parent{field, key})
+			if key, ok := keyOf(row); ok && (!ref.Typed || answers[i].waits || answers[i].Value.Kind() == data.UUID && answers[i].Value.Table() == own.Table) {
+				p.parents[i] = append(p.parents[i], Parent{field, key})
 			}
 		}
 	}
 	return nil
 }
 
+// EachWaiting decodes the Waiting of an [outcome], as bytes: each field with its inputs.
+func EachWaiting(p *plan.Transfer, waiting data.Value, visit func(field int, inputs []data.Value)) {
+	for b := []byte(waiting.Raw()); len(b) > 0; {
+		var field [1]data.Value
+		b, _ = data.DecodeRow(field[:], b) // this run encoded it
+		inputs := make([]data.Value, len(p.Fields[field[0].Int()].Reference.Inputs))
+		b, _ = data.DecodeRow(inputs, b)
+		visit(int(field[0].Int()), inputs)
+	}
+}
+
+// Derived returns what a reference came to in the current row, before conversion.
+func (p *Mapping) Derived(field int) data.Value { return p.cells[field].At(p.outcome.Index) }
+
 // keyReader returns what gives the key under which the option's row is loaded.
-func (p *mapping) keyReader(o plan.Option) func(inputs []data.Value) (data.Key, bool) {
+func (p *Mapping) keyReader(o plan.Option) func(inputs []data.Value) (data.Key, bool) {
 	columns := p.plan.Lookups[o.Group].Keys
 	keyer := data.NewKeyer(columns, data.Span(0, len(columns)))
 	converters := make([]*convert.Converter, len(columns))
@@ -133,18 +149,15 @@ func (p *mapping) keyReader(o plan.Option) func(inputs []data.Value) (data.Key, 
 	}
 }
 
-func keyAsID(k data.Key) (id uuid.UUID) {
-	le.PutUint64(id[:], k.Hi)
-	le.PutUint64(id[8:], k.Lo)
+// KeyAsID returns what stands in for the id of a row that does not exist yet.
+func KeyAsID(k data.Key) (id uuid.UUID) {
+	binary.LittleEndian.PutUint64(id[:], k.Hi)
+	binary.LittleEndian.PutUint64(id[8:], k.Lo)
 	return id
 }
 
-const (
-	// maxAttachment is the most that Dataverse can be set to take.
-	maxAttachment = 128 << 20
-	// attachmentRows is how many rows are mapped at once when each brings a file.
-	attachmentRows = 4
-)
+// maxAttachment is the most that Dataverse can be set to take.
+const maxAttachment = 128 << 20
 
 // readAttachment reads a file that a source row names. The row cannot reach outside the job's folder.
 func readAttachment(dir string, path data.Value) data.Value {

@@ -1,4 +1,4 @@
-package engine
+package mapper
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"github.com/sluice/sluice/internal/progress"
 )
 
-// A resolver finds the rows that references point to, a batch at a time.
-type resolver struct {
+// A Resolver finds the rows that references point to, a batch at a time.
+type Resolver struct {
 	plan    *plan.Transfer
 	fetcher formula.Fetcher
 	// mayWait has the fields whose rows may be yet to come.
@@ -27,13 +27,14 @@ type resolver struct {
 	rejected map[string]map[string]bool // by transfer, the keys of its open rejects
 }
 
-func newResolver(t *Transfer, mayWait []string) *resolver {
-	return &resolver{plan: t.Plan, fetcher: t.Fetcher, mayWait: mayWait, settled: t.settled, rejects: t.Rejects, rejected: map[string]map[string]bool{}}
+// NewResolver returns a resolver for the plan's references.
+func NewResolver(c Config) *Resolver {
+	return &Resolver{plan: c.Plan, fetcher: c.Fetcher, mayWait: c.Deferred, settled: c.Settled, rejects: c.Rejects, rejected: map[string]map[string]bool{}}
 }
 
 // An answer is what one reference came to.
 type answer struct {
-	value data.Value
+	Value data.Value
 	// waits is set if the row may turn up later. value is then what holds if it does not, or unset.
 	waits bool
 	// asked is the key that was looked for, and done is set once the search has ended.
@@ -43,8 +44,8 @@ type answer struct {
 	awaited string
 }
 
-// resolve answers one field for some rows, each given as the reference's inputs.
-func (r *resolver) resolve(ctx context.Context, field int, rows [][]data.Value) ([]answer, error) {
+// Resolve answers one field for some rows, each given as the reference's inputs.
+func (r *Resolver) Resolve(ctx context.Context, field int, rows [][]data.Value) ([]answer, error) {
 	ref := r.plan.Fields[field].Reference
 	mayWait := slices.ContainsFunc(r.mayWait, func(name string) bool { return r.plan.Load.Schema.Index(name) == field })
 	if !ref.Many {
@@ -94,21 +95,21 @@ func joinParties(found []answer) (all answer) {
 	var parties []data.Party
 	for _, a := range found {
 		all.waits = all.waits || a.waits
-		switch v := a.value; v.Kind() {
+		switch v := a.Value; v.Kind() {
 		case data.UUID:
 			parties = append(parties, data.Party{Table: v.Table(), ID: v.String()})
 		case data.Text:
 			parties = append(parties, data.Party{ID: v.Raw()})
 		case data.Bad, data.Unset:
-			return answer{value: v, waits: a.waits}
+			return answer{Value: v, waits: a.waits}
 		}
 	}
-	all.value = data.Parties(parties)
+	all.Value = data.Parties(parties)
 	return all
 }
 
 // search tries each option on the rows that the earlier ones left open.
-func (r *resolver) search(ctx context.Context, ref *plan.Reference, rows [][]data.Value, mayWait bool) ([]answer, error) {
+func (r *Resolver) search(ctx context.Context, ref *plan.Reference, rows [][]data.Value, mayWait bool) ([]answer, error) {
 	answers := make([]answer, len(rows))
 	for _, o := range ref.Options {
 		var open []int
@@ -142,7 +143,7 @@ func (r *resolver) search(ctx context.Context, ref *plan.Reference, rows [][]dat
 }
 
 // take applies what one option found for a key.
-func (r *resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o plan.Option, key []data.Value, m formula.Match, mayWait bool) error {
+func (r *Resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o plan.Option, key []data.Value, m formula.Match, mayWait bool) error {
 	asked := data.KeyText(key, data.Span(0, len(key)))
 	// One id is in one table. An earlier option with another key comes first, whenever its row turns up.
 	a.waits = a.waits && (o.Default || a.awaited != asked)
@@ -151,24 +152,24 @@ func (r *resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o p
 	}
 	twin := o.Exact && m.Row != nil && !slices.EqualFunc(key, m.Row[1:], data.SameSpelling)
 	if (twin || m.Row == nil && !m.Several) && !o.Default && (!mayWait || r.settled) {
-		if rejected, err := r.wasRejected(ctx, o.Transfer, asked); rejected || err != nil {
-			*a = answer{value: data.BadValue(progress.CauseWaiting+o.Transfer+", which was rejected", asked), done: true}
+		if rejected, err := r.WasRejected(ctx, o.Transfer, asked); rejected || err != nil {
+			*a = answer{Value: data.BadValue(progress.CauseWaiting+o.Transfer+", which was rejected", asked), done: true}
 			return err
 		}
 	}
 	switch {
 	case m.Several:
-		a.value, a.done = data.BadValue(fmt.Sprintf("several rows of %s have this key", o.Place.Table), a.asked), true
+		a.Value, a.done = data.BadValue(fmt.Sprintf("several rows of %s have this key", o.Place.Table), a.asked), true
 	case twin && !slices.EqualFunc(key, m.Row[1:], sameButRecased):
 		const cause = "the key in %s differs from this one in letter case or accents; set key_case: ignore on %s if they are one record"
-		*a = answer{value: data.BadValue(fmt.Sprintf(cause, o.Place.Table, o.Transfer), asked), done: true}
+		*a = answer{Value: data.BadValue(fmt.Sprintf(cause, o.Place.Table, o.Transfer), asked), done: true}
 	case m.Row == nil && mayWait && !o.Default && !a.waits:
 		a.waits, a.awaited = true, asked
 	case m.Row == nil:
 	case ref.Typed:
-		a.value, a.done = data.RefValue(m.Row[0].UUID(), o.Place.Table), true
+		a.Value, a.done = data.RefValue(m.Row[0].UUID(), o.Place.Table), true
 	default:
-		a.value, a.done = m.Row[0], true
+		a.Value, a.done = m.Row[0], true
 	}
 	return nil
 }
@@ -178,7 +179,7 @@ func (r *resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o p
 func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 	if o.When >= 0 {
 		if when := row[o.When]; when.Kind() == data.Bad {
-			*a = answer{value: when, done: true}
+			*a = answer{Value: when, done: true}
 			return nil
 		} else if !when.Bool() {
 			return nil
@@ -189,7 +190,7 @@ func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 		key[i] = row[input]
 		switch key[i].Kind() {
 		case data.Bad, data.Unset:
-			*a = answer{value: key[i], done: true}
+			*a = answer{Value: key[i], done: true}
 			return nil
 		case data.Null:
 		default:
@@ -207,9 +208,9 @@ func giveUp(ref *plan.Reference, a *answer) {
 	switch {
 	case ref.Missing == plan.MissingNull:
 	case ref.Missing == plan.MissingAddress:
-		a.value = data.TextValue(a.asked)
+		a.Value = data.TextValue(a.asked)
 	case a.waits:
-		a.value = data.UnsetValue()
+		a.Value = data.UnsetValue()
 	default:
 		var tables []string
 		for _, o := range ref.Options {
@@ -217,11 +218,12 @@ func giveUp(ref *plan.Reference, a *answer) {
 				tables = append(tables, o.Place.Table)
 			}
 		}
-		a.value = data.BadValue(fmt.Sprintf("no row of %s has this key", strings.Join(tables, " or ")), a.asked)
+		a.Value = data.BadValue(fmt.Sprintf("no row of %s has this key", strings.Join(tables, " or ")), a.asked)
 	}
 }
 
-func (r *resolver) wasRejected(ctx context.Context, transfer, key string) (bool, error) {
+// WasRejected reports whether a transfer has an open reject with that key.
+func (r *Resolver) WasRejected(ctx context.Context, transfer, key string) (bool, error) {
 	if transfer == "" {
 		return false, nil
 	}

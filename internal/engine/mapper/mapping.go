@@ -1,4 +1,4 @@
-package engine
+package mapper
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
@@ -17,87 +16,27 @@ import (
 	"github.com/sluice/sluice/internal/progress"
 )
 
-// A mapper turns source rows into the destination's. Batches may be mapped concurrently.
-type mapper struct {
-	plan     *plan.Transfer
-	env      formula.Env
-	shard    data.Shard
-	columns  []column // replaced, never changed, when a spelling is decided
-	mu       sync.Mutex
-	resolver *resolver
-	// nestedBy is the reference to the parent whose run is reading these rows, or -1.
-	nestedBy int
-}
-
-// A column converts one field's values.
-type column struct {
-	declared *convert.Converter // nil unless the value passes through a declared type
-	stored   *convert.Converter
-	// asIs marks a column that takes any value unchanged.
-	asIs          bool
-	dropsFraction bool
-}
-
-func (c *column) convert(v data.Value) (_ data.Value, err error) {
-	if c.declared != nil {
-		if v, err = c.declared.Convert(v); err != nil {
-			return v, err
-		}
-	}
-	return c.stored.Convert(v)
-}
-
-func newMapper(t *Transfer, shard data.Shard) *mapper {
-	p := t.Plan
-	m := &mapper{plan: p, shard: shard, env: formula.Env{Columns: p.Columns, Share: p.Share, Fetcher: t.Fetcher}, resolver: newResolver(t, t.Deferred), nestedBy: -1}
-	for i, f := range p.Fields {
-		to := p.Load.Schema[i]
-		c := column{stored: convert.New(to, p.Options), asIs: to.Kind == data.Any && to.Check == nil && !to.NotNull && f.Declared == nil}
-		c.dropsFraction = to.DropsFraction
-		if f.Declared != nil {
-			c.declared = convert.New(data.Field{Type: *f.Declared}, p.Options)
-		}
-		m.columns = append(m.columns, c)
-	}
-	return m
-}
-
-// An outcome is what became of one source row in the mapper.
-type outcome struct {
-	index int          // in the source batch
-	row   []data.Value // converted, and valid until the next outcome
-	// keyed is set if the row's key columns hold a usable key, whatever became of the rest.
-	keyed bool
-	key   data.Key
-	rank  data.Rank
-	// spelling tells apart the keys that are one only to the destination.
-	spelling uint64
-	at       cursor
-	filtered bool
-	reject   *data.Reject
-}
-
-// A mapping is one batch on its way through the mapper.
-type mapping struct {
-	*mapper
+// A Mapping is one batch on its way through the mapper.
+type Mapping struct {
+	*Mapper
 	batch     *data.Batch
 	evaluated *formula.Result
 	columns   []column
 	keyer     *data.Keyer
 	rest      []int // the columns that are not in the key
 	derived
-	outcome outcome
+	outcome Outcome
 	// spelled is set if the outcomes need their spelling.
 	spelled bool
-	// adjusted counts, by field, the values that lost something on the way. It is nil if none did.
-	adjusted []int64
+	// Adjusted counts, by field, the values that lost something on the way. It is nil if none did.
+	Adjusted []int64
 }
 
-// begin evaluates the formulas and references of a batch.
-func (m *mapper) begin(ctx context.Context, b *data.Batch) (_ *mapping, err error) {
+// Begin evaluates the formulas and references of a batch.
+func (m *Mapper) Begin(ctx context.Context, b *data.Batch) (_ *Mapping, err error) {
 	load := &m.plan.Load
 	m.mu.Lock()
-	p := &mapping{mapper: m, batch: b, columns: m.columns, spelled: spelledKey(*load)}
+	p := &Mapping{Mapper: m, batch: b, columns: m.columns, spelled: SpelledKey(*load)}
 	m.mu.Unlock()
 	if len(load.Key) > 0 {
 		p.keyer = data.NewKeyer(load.Schema, load.Key)
@@ -107,7 +46,7 @@ func (m *mapper) begin(ctx context.Context, b *data.Batch) (_ *mapping, err erro
 			p.rest = append(p.rest, i)
 		}
 	}
-	p.outcome.row = make([]data.Value, len(load.Schema))
+	p.outcome.Row = make([]data.Value, len(load.Schema))
 
 	p.evaluated = &formula.Result{}
 	if m.plan.Formulas != nil {
@@ -122,9 +61,9 @@ func (m *mapper) begin(ctx context.Context, b *data.Batch) (_ *mapping, err erro
 	return p, p.derive(ctx)
 }
 
-// whole returns the mapped rows without visiting each, if none needs converting
+// Whole returns the mapped rows without visiting each, if none needs converting
 // or setting aside. Otherwise it returns nil.
-func (p *mapping) whole() *data.Batch {
+func (p *Mapping) Whole() *data.Batch {
 	if len(p.evaluated.Dropped) > 0 {
 		return nil
 	}
@@ -139,8 +78,8 @@ func (p *mapping) whole() *data.Batch {
 	return out
 }
 
-// each calls visit with the outcome of each of the batch's rows, in order.
-func (p *mapping) each(ctx context.Context, visit func(*outcome)) error {
+// Each calls visit with the outcome of each of the batch's rows, in order.
+func (p *Mapping) Each(ctx context.Context, visit func(*Outcome)) error {
 	for i, at := range p.cursors() {
 		var err error
 		if at.dropped {
@@ -150,6 +89,9 @@ func (p *mapping) each(ctx context.Context, visit func(*outcome)) error {
 		}
 		if err != nil {
 			return err
+		}
+		if p.cells != nil {
+			p.outcome.Waiting, p.outcome.Parents = p.waiting[i], p.parents[i]
 		}
 		visit(&p.outcome)
 	}
@@ -164,7 +106,7 @@ type cursor struct {
 }
 
 // cursors yields each row of the batch, with its place in the formulas' results.
-func (p *mapping) cursors() iter.Seq2[int, cursor] {
+func (p *Mapping) cursors() iter.Seq2[int, cursor] {
 	return func(yield func(int, cursor) bool) {
 		e, dropped := p.evaluated, 0
 		for i := range p.batch.Len() {
@@ -181,7 +123,7 @@ func (p *mapping) cursors() iter.Seq2[int, cursor] {
 }
 
 // input returns the column of a source column or formula, and the place in it of the batch's row i.
-func (p *mapping) input(in plan.Input, i int, at cursor) (*data.Column, int) {
+func (p *Mapping) input(in plan.Input, i int, at cursor) (*data.Column, int) {
 	if in.Column >= 0 {
 		return &p.batch.Cols[in.Column], i
 	}
@@ -189,12 +131,12 @@ func (p *mapping) input(in plan.Input, i int, at cursor) (*data.Column, int) {
 }
 
 // cell returns a field's column before conversion, and the current row's place in it.
-func (p *mapping) cell(field int, at cursor) (*data.Column, int) {
+func (p *Mapping) cell(field int, at cursor) (*data.Column, int) {
 	f := &p.plan.Fields[field]
 	if f.Reference != nil || f.ReadsFile {
-		return &p.cells[field], p.outcome.index
+		return &p.cells[field], p.outcome.Index
 	}
-	return p.input(f.Input, p.outcome.index, at)
+	return p.input(f.Input, p.outcome.Index, at)
 }
 
 var (
@@ -204,16 +146,16 @@ var (
 )
 
 // pass maps a row that the filter let through.
-func (p *mapping) pass(ctx context.Context, index int, at cursor) error {
+func (p *Mapping) pass(ctx context.Context, index int, at cursor) error {
 	o, load := &p.outcome, &p.plan.Load
-	if err := p.mapKey(ctx, index, at); err != nil || o.reject != nil || o.keyed && !p.shard.Has(o.key) {
+	if err := p.mapKey(ctx, index, at); err != nil || o.Reject != nil || o.Keyed && !p.shard.Has(o.Key) {
 		return err
 	}
-	if err := p.convert(ctx, p.rest, at); err != nil || o.reject != nil {
+	if err := p.convert(ctx, p.rest, at); err != nil || o.Reject != nil {
 		return err
 	}
 	if check := p.plan.CheckRow; check != nil {
-		if column, err := check(o.row); err != nil {
+		if column, err := check(o.Row); err != nil {
 			p.refuse(column, at, err)
 			return nil
 		}
@@ -222,54 +164,54 @@ func (p *mapping) pass(ctx context.Context, index int, at cursor) error {
 		return nil
 	}
 	var ok bool
-	if o.row[load.Newest].Absent() {
+	if o.Row[load.Newest].Absent() {
 		p.refuse(load.Newest, at, errNoNewest)
-	} else if o.rank, ok = convert.Rank(o.row[load.Newest]); !ok {
+	} else if o.Rank, ok = convert.Rank(o.Row[load.Newest]); !ok {
 		p.refuse(load.Newest, at, errNoRank)
 	}
 	return nil
 }
 
 // drop accounts for a row that the filter left out, or failed on.
-func (p *mapping) drop(ctx context.Context, index int, at cursor, why data.Value) error {
+func (p *Mapping) drop(ctx context.Context, index int, at cursor, why data.Value) error {
 	o := &p.outcome
 	if err := p.mapKey(ctx, index, at); err != nil {
 		return err
 	}
-	o.reject, o.filtered = nil, why.Kind() != data.Bad
-	if !o.filtered {
-		o.reject = new(progress.NewReject(p.batch.Origins[index], p.keyText(at), "", why, fault.Rowf("where: %s", why.Reason())))
+	o.Reject, o.Filtered = nil, why.Kind() != data.Bad
+	if !o.Filtered {
+		o.Reject = new(progress.NewReject(p.batch.Origins[index], p.keyText(at), "", why, fault.Rowf("where: %s", why.Reason())))
 	}
 	return nil
 }
 
-func (p *mapping) mapKey(ctx context.Context, index int, at cursor) error {
+func (p *Mapping) mapKey(ctx context.Context, index int, at cursor) error {
 	o, key := &p.outcome, p.plan.Load.Key
-	*o = outcome{index: index, row: o.row, at: at}
-	if err := p.convert(ctx, key, at); err != nil || o.reject != nil || p.keyer == nil {
+	*o = Outcome{Index: index, Row: o.Row, at: at}
+	if err := p.convert(ctx, key, at); err != nil || o.Reject != nil || p.keyer == nil {
 		return err
 	}
 	for _, k := range key {
-		if o.row[k].Absent() {
+		if o.Row[k].Absent() {
 			p.refuse(k, at, errNoKey)
 			return nil
 		}
 	}
-	o.keyed, o.key = true, p.keyer.Key(o.row)
+	o.Keyed, o.Key = true, p.keyer.Key(o.Row)
 	if p.spelled {
-		o.spelling = p.spelling()
+		o.Spelling = p.spelling()
 	}
 	return nil
 }
 
 // convert fills in those fields of the outcome's row, or rejects it.
-func (p *mapping) convert(ctx context.Context, fields []int, at cursor) error {
+func (p *Mapping) convert(ctx context.Context, fields []int, at cursor) error {
 	for _, f := range fields {
 		cells, row := p.cell(f, at)
 		v := cells.At(row)
 		c := &p.columns[f]
 		if c.asIs && v.Kind() != data.Bad {
-			p.outcome.row[f] = v
+			p.outcome.Row[f] = v
 			continue
 		}
 		converted, err := c.convert(v)
@@ -286,7 +228,7 @@ func (p *mapping) convert(ctx context.Context, fields []int, at cursor) error {
 			p.refuse(f, at, err)
 			return nil
 		}
-		p.outcome.row[f] = converted
+		p.outcome.Row[f] = converted
 		if c.dropsFraction && fractionOf(v) != "" {
 			p.countAdjusted(f)
 		}
@@ -305,10 +247,10 @@ func anyConverts(c *column, cells *data.Column) bool {
 }
 
 // decide settles how a field's text is spelled, once for the whole run.
-func (p *mapping) decide(ctx context.Context, field int, cells *data.Column, doubtful data.Value) error {
+func (p *Mapping) decide(ctx context.Context, field int, cells *data.Column, doubtful data.Value) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.columns = slices.Clone(p.mapper.columns)
+	p.columns = slices.Clone(p.Mapper.columns)
 	c := &p.columns[field]
 	if _, err := c.convert(doubtful); err != convert.ErrUndecided {
 		return nil // another batch got here first
@@ -327,25 +269,25 @@ func (p *mapping) decide(ctx context.Context, field int, cells *data.Column, dou
 	if err := decided.Decide(doubtful.Raw(), commaLikely, parts); err != nil {
 		return err
 	}
-	*reader, p.mapper.columns = &decided, p.columns
+	*reader, p.Mapper.columns = &decided, p.columns
 	return nil
 }
 
 // stop places an error that ends the run at the current row.
-func (p *mapping) stop(field int, err error) error {
+func (p *Mapping) stop(field int, err error) error {
 	if e, ok := errors.AsType[*fault.Error](err); ok && e.Class == fault.Invalid && e.Pos.File == "" {
-		e.Msg = fmt.Sprintf("%s: %s: %s", p.batch.Origins[p.outcome.index], p.plan.Load.Schema[field].Name, e.Msg)
+		e.Msg = fmt.Sprintf("%s: %s: %s", p.batch.Origins[p.outcome.Index], p.plan.Load.Schema[field].Name, e.Msg)
 	}
 	return err
 }
 
-func (p *mapping) refuse(field int, at cursor, err error) {
+func (p *Mapping) refuse(field int, at cursor, err error) {
 	cells, row := p.cell(field, at)
-	p.outcome.reject = new(progress.NewReject(p.batch.Origins[p.outcome.index], p.keyText(at), p.plan.Load.Schema[field].Name, cells.At(row), err))
+	p.outcome.Reject = new(progress.NewReject(p.batch.Origins[p.outcome.Index], p.keyText(at), p.plan.Load.Schema[field].Name, cells.At(row), err))
 }
 
 // keyText spells the key as the source gave it, since it may not convert.
-func (p *mapping) keyText(at cursor) string {
+func (p *Mapping) keyText(at cursor) string {
 	key := p.plan.Load.Key
 	row := make([]data.Value, len(p.columns))
 	for _, k := range key {
@@ -353,4 +295,19 @@ func (p *mapping) keyText(at cursor) string {
 		row[k] = cells.At(i)
 	}
 	return data.KeyText(row, key)
+}
+
+// PartialKey returns the current row's key as the source spells it, and those of its
+// cells that can be read. The others are unset. orphan is set if a reference in it finds no row.
+func (p *Mapping) PartialKey() (text string, cells []data.Value, orphan bool) {
+	at := p.outcome.at
+	for _, k := range p.plan.Load.Key {
+		column, row := p.cell(k, at)
+		v, err := p.columns[k].convert(column.At(row))
+		if err != nil || v.Absent() {
+			v, orphan = data.UnsetValue(), orphan || err != nil && p.plan.Fields[k].Reference != nil
+		}
+		cells = append(cells, v.Clone())
+	}
+	return p.keyText(at), cells, orphan
 }
