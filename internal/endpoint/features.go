@@ -1,5 +1,7 @@
 package endpoint
 
+import "github.com/sluice/sluice/internal/fence"
+
 // Features are what a destination can do beyond taking rows. Each is nil if it
 // cannot. A wrapper copies them, and replaces those that it must.
 type Features struct {
@@ -14,6 +16,8 @@ type Features struct {
 	RangeChecker RangeChecker
 	Screener     Screener
 	Widener      Widener
+	// Fenced returns the destination with every commit made for an owner, who is confirmed just before it.
+	Fenced func(fence.Owner) Destination
 }
 
 // SourceFeatures are what a source can do beyond giving all its rows. Each is nil if it cannot.

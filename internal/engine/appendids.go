@@ -10,6 +10,8 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
+	"github.com/sluice/sluice/internal/loads"
 )
 
 // Dataverse keeps no ledger. An appended row's id is derived from its load and
@@ -76,7 +78,7 @@ func (in appendIntake) beginAdded(ctx context.Context, arrivals []*arrival, rows
 	}
 	for _, p := range probes {
 		seed := idSeeder(in).seeds(p.arrival)[0]
-		_, at, err := in.lookByID(ctx, p.ids(seed), nil)
+		_, at, err := in.LookByID(ctx, p.ids(seed), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -122,13 +124,13 @@ func (in idSeeder) probes(arrivals []*arrival, rows *rowFile) (probes []*probe, 
 		if err != nil {
 			return nil, err
 		}
-		p, values := wanted[row.number], make([]data.Value, len(plain))
+		p, values := wanted[row.Number], make([]data.Value, len(plain))
 		for i, c := range plain {
-			values[i] = row.values[c]
+			values[i] = row.Values[c]
 		}
-		p.keys = append(p.keys, row.key)
-		p.rows.Append(row.origin, values)
-		delete(wanted, row.number)
+		p.keys = append(p.keys, row.Key)
+		p.rows.Append(row.Origin, values)
+		delete(wanted, row.Number)
 		if len(wanted) == 0 {
 			break
 		}
@@ -141,7 +143,7 @@ func (in idSeeder) probe(ctx context.Context, p *probe, hadOwn bool) error {
 	columns := in.load.Schema.Project(in.Plan.Plain())
 	unfound := data.Span(0, len(p.keys))
 	for _, seed := range in.seeds(p.arrival) {
-		held, at, err := in.lookByID(ctx, p.ids(seed), columns.Names())
+		held, at, err := in.LookByID(ctx, p.ids(seed), columns.Names())
 		if err != nil {
 			return err
 		}
@@ -195,7 +197,7 @@ func (in idSeeder) holdsAny(ctx context.Context, columns data.Schema, rows *data
 	if by == nil || rows.Len() == 0 {
 		return false, nil
 	}
-	found, err := in.finder.Find(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
+	found, err := in.Destination.Find(ctx, columns.Project(by).Names(), rows.Project(by), append(columns.Names(), endpoint.CreatedByUs))
 	for i, k := range found.Keys {
 		if held := found.Rows.Row(i, nil); held[len(columns)].Bool() && sameCells(rows.Row(k, nil), held) {
 			return true, err
@@ -203,3 +205,29 @@ func (in idSeeder) holdsAny(ctx context.Context, columns data.Schema, rows *data
 	}
 	return false, err
 }
+
+// Receipts implements [write.Appender].
+func (in appendIntake) Receipts(p *write.Batch) (receipts []endpoint.Receipt) {
+	if in.ledger == nil {
+		return nil
+	}
+	var last *loads.Load
+	for i, origin := range p.Rows.Origins {
+		if i == 0 || origin.File != p.Rows.Origins[i-1].File {
+			if l := in.loadOf(origin.File); l != last {
+				last, receipts = l, append(receipts, endpoint.Receipt{Book: l.ID})
+			}
+		}
+		receipt := &receipts[len(receipts)-1]
+		receipt.Keys = loads.AppendKey(receipt.Keys, p.States[i].Key)
+	}
+	return receipts
+}
+
+// ID implements [write.Appender].
+func (in appendIntake) ID(origin data.Origin, key data.Key) uuid.UUID {
+	return derivedID(in.loadOf(origin.File).Seed, key)
+}
+
+// MayBeThere implements [write.Appender].
+func (in appendIntake) MayBeThere() bool { return in.found }

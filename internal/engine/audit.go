@@ -76,8 +76,8 @@ func (m *memory) audit(ctx context.Context) (err error) {
 	if err == nil {
 		err = m.snapshot(ctx)
 	}
-	if err == nil && m.finder != nil {
-		m.empty, err = m.finder.Empty(ctx)
+	if err == nil && m.Destination != nil {
+		m.empty, err = m.Destination.Empty(ctx)
 	}
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/words"
@@ -128,7 +128,7 @@ func (d *deletion) dropStrangers(ctx context.Context, decided *mirror.Result, s 
 	// A lost create that lands after the delete would bring the row back.
 	var until time.Time
 	for _, c := range d.candidates {
-		until = later(until, decided.Doubt(c.key).Until)
+		until = write.Later(until, decided.Doubt(c.key).Until)
 	}
 	if err := d.Progress.Outwait(ctx, until); err != nil {
 		return err
@@ -163,7 +163,7 @@ func (d *deletion) dropStrangers(ctx context.Context, decided *mirror.Result, s 
 // batches yields the candidates a few at a time, with what the destination finds them by.
 func (d *deletion) batches(all []*candidate) iter.Seq2[[]*candidate, *data.Batch] {
 	return func(yield func([]*candidate, *data.Batch) bool) {
-		for some := range slices.Chunk(all, mergedRows) {
+		for some := range slices.Chunk(all, write.MergedRows) {
 			keys := data.NewBatch(len(d.by()))
 			for _, c := range some {
 				if d.Plan.ID != "" {
@@ -190,7 +190,7 @@ func (d *deletion) by() []string {
 // lookEach calls visit with those columns of each candidate's row, or with nil if it has none.
 func (d *deletion) lookEach(ctx context.Context, want []string, visit func(c *candidate, held []data.Value)) error {
 	for some, keys := range d.batches(d.candidates) {
-		found, err := d.finder.Find(ctx, d.by(), keys, want)
+		found, err := d.Destination.Find(ctx, d.by(), keys, want)
 		if err != nil {
 			return err
 		}
@@ -319,10 +319,9 @@ func (d *deletion) prepare(ctx context.Context) error {
 	return d.warnDependents(ctx)
 }
 
-func (d *deletion) queueIn(w *writer) error {
-	queue := w.queue(queueKey{op: endpoint.Delete})
+func (d *deletion) queueIn(w *write.Writer) error {
 	for _, c := range d.rows {
-		if err := queue.add(data.Origin{}, c.row(len(d.load.Key)), nil, &rowState{key: c.key, id: c.id}); err != nil {
+		if err := w.Delete(c.row(len(d.load.Key)), c.key, c.id); err != nil {
 			return err
 		}
 	}

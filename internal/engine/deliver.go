@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/progress"
+	"github.com/sluice/sluice/internal/spill"
 )
 
 // deliver carries out what the change planner decided.
@@ -40,12 +42,12 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	if err := r.delete(ctx, gone); err != nil {
 		return err
 	}
-	if err := planned.accountUnsent(ctx, r.memory.watermark, &r.written.owed); err != nil {
+	if err := planned.accountUnsent(ctx, r.memory.watermark, &r.written.Owed); err != nil {
 		return err
 	}
-	r.written.created.begin(planned.rows.count)
+	r.written.Created.Begin(planned.rows.count)
 	w := r.newWriter(ctx, r.output, decided.Sending)
-	return w.finish(w.queueWinners(planned))
+	return w.Finish(w.QueueWinners(planned.selection()))
 }
 
 func (r *run) delete(ctx context.Context, d *deletion) error {
@@ -54,5 +56,17 @@ func (r *run) delete(ctx context.Context, d *deletion) error {
 		return err
 	}
 	w := r.newWriter(ctx, r.output, -1)
-	return w.finish(d.queueIn(w))
+	return w.Finish(d.queueIn(w))
+}
+
+// openNests reads the children's sources. The rows go to file.
+func (r *run) openNests(ctx context.Context, file *spill.File) error {
+	for _, c := range r.Children {
+		n, err := write.OpenNest(ctx, write.ChildConfig{Config: c.mapperConfig(), Field: c.Field, Journal: c.Journal, Progress: c.Progress}, file)
+		if err != nil {
+			return err
+		}
+		r.nests = append(r.nests, n)
+	}
+	return nil
 }

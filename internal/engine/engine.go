@@ -22,7 +22,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/pace"
@@ -77,6 +76,17 @@ type Transfer struct {
 	settled bool
 }
 
+// A Child is a transfer whose rows are created together with their parent's.
+//
+// The parent's run reads the child's source for itself. The child's own run
+// comes afterwards as any other would, finds those rows there, and looks after
+// the children of parents that were not new.
+type Child struct {
+	Transfer
+	// Field is its reference to the parent.
+	Field int
+}
+
 func (t *Transfer) mapperConfig() mapper.Config {
 	return mapper.Config{Plan: t.Plan, Fetcher: t.Fetcher, Deferred: t.Deferred, Rejects: t.Rejects, Settled: t.settled}
 }
@@ -104,9 +114,6 @@ func withGrace(ctx context.Context) (_ context.Context, cancel func()) {
 
 // Run runs the transfer to its end, or until ctx ends.
 func Run(ctx context.Context, t Transfer) error {
-	if t.State.Contested() {
-		ctx = fence.With(ctx, t.State)
-	}
 	sending, abandon := withGrace(ctx)
 	defer abandon()
 
@@ -120,7 +127,7 @@ func Run(ctx context.Context, t Transfer) error {
 				return err
 			}
 		}
-		r := newRun(newTask(t))
+		r := newRun(newFencedTask(t))
 		r.sending = sending
 		err := r.run(t.Progress.Metered(ctx))
 		if e := fault.As(err); t.Progress.Sent.Load() && (e.Class == fault.Transient || e.Class == fault.Unknown) {

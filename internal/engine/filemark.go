@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
 )
 
@@ -42,19 +43,19 @@ func (m *memory) adoptFileMark(ctx context.Context, rows *rowFile) error {
 }
 
 func (m *memory) adoptRows(ctx context.Context, rows *rowFile, sent func(mark data.Value) bool) error {
-	merger, every := newMerger(m.Plan), func(int) bool { return true }
-	for p, err := range inBatches(rows.rows(every), mergedRows, func(row *storedRow) bool { return sent != nil && sent(row.mark) }) {
+	merger, every := write.NewMerger(m.Plan), func(int) bool { return true }
+	for p, err := range write.InBatches(rows.rows(every), write.MergedRows, func(row *write.Row) bool { return sent != nil && sent(row.Mark) }) {
 		var at []int
 		if err == nil && m.Plan.Job.To.File == "" {
-			_, at, err = m.look(ctx, m.keyNames(), p.rows.Project(m.load.Key), nil)
+			_, at, err = m.Look(ctx, m.keyNames(), p.Rows.Project(m.load.Key), nil)
 		}
 		if err != nil {
 			return err
 		}
 		var page mirror.Page
-		for i, t := range p.states {
-			if at == nil || at[i] != none {
-				page.AddRow(&mirror.Entry{Key: t.key, Hash: t.hash, Was: t.hash, Fields: merger.allFields(p.rows.Row(i, nil))}, p.rows, i, m.load.Key)
+		for i, t := range p.States {
+			if at == nil || at[i] != write.None {
+				page.AddRow(&mirror.Entry{Key: t.Key, Hash: t.Hash, Was: t.Hash, Fields: merger.AllFields(p.Rows.Row(i, nil))}, p.Rows, i, m.load.Key)
 			}
 		}
 		if _, err := m.log.Record(ctx, page); err != nil {

@@ -109,7 +109,7 @@ func (in *intake) voidIfEmptied(ctx context.Context) error {
 		return nil
 	}
 	// Another shard may have added those rows since the table was found empty.
-	if empty, err := in.finder.Empty(ctx); err != nil || !empty {
+	if empty, err := in.Destination.Empty(ctx); err != nil || !empty {
 		return err
 	}
 	for _, l := range lost {
@@ -136,21 +136,6 @@ func (in *intake) loadOf(origin string) *loads.Load {
 		origin = ""
 	}
 	return in.taking[origin]
-}
-
-// receipts asks the ledger to list the rows of a write under their loads.
-func (in *intake) receipts(p *writeBatch) (receipts []endpoint.Receipt) {
-	var last *loads.Load
-	for i, origin := range p.rows.Origins {
-		if i == 0 || origin.File != p.rows.Origins[i-1].File {
-			if l := in.loadOf(origin.File); l != last {
-				last, receipts = l, append(receipts, endpoint.Receipt{Book: l.ID})
-			}
-		}
-		receipt := &receipts[len(receipts)-1]
-		receipt.Keys = loads.AppendKey(receipt.Keys, p.states[i].key)
-	}
-	return receipts
 }
 
 // landed returns the rows that those loads have added, each with its load's tag for a hash.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
 )
 
@@ -40,17 +41,17 @@ func (m *memory) rememberLastRows(ctx context.Context, rows *rowFile, decided *m
 		if err != nil {
 			return err
 		}
-		keys.Append(row.origin, row.values)
+		keys.Append(row.Origin, row.Values)
 	}
 	last := lastRows{Key: keySignature(m.keyColumns()), Columns: m.load.Schema.Names()}
-	held, at, err := m.look(ctx, m.keyNames(), keys.Project(m.load.Key), last.Columns)
+	held, at, err := m.Look(ctx, m.keyNames(), keys.Project(m.load.Key), last.Columns)
 	if err != nil {
 		return err
 	}
-	h := newHasher(m.Plan)
+	h := write.NewHasher(m.Plan)
 	for i := range slices.Backward(at) {
 		if at[i] >= 0 {
-			last.Rows = append(last.Rows, mirror.Entry{Hash: h.sum(held.Row(at[i], nil), nil), Values: []byte(data.EncodeKey(keys.Row(i, nil), m.load.Key))})
+			last.Rows = append(last.Rows, mirror.Entry{Hash: h.Sum(held.Row(at[i], nil), nil), Values: []byte(data.EncodeKey(keys.Row(i, nil), m.load.Key))})
 		}
 	}
 	return m.State.SetFact(ctx, m.lastRowsFact(), last)

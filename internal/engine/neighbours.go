@@ -11,8 +11,10 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/mapper"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -67,31 +69,24 @@ func (t *task) splitsSource(ctx context.Context) (bool, error) {
 	return slices.ContainsFunc(all, func(n Neighbour) bool { return n.SameSource && n.Table == t.place().Table }), err
 }
 
-// A sharedRow is what the other transfers know of a row.
-type sharedRow struct {
-	// written is set if one of them has written it, and not just found it.
-	written bool
-	// fields are those that one has given it, if that maps some of the same.
-	fields mirror.Fields
-}
-
 // neighboursRows returns, by id, the rows that the other transfers have loaded.
-func (w *writer) neighboursRows(ctx context.Context) (map[uuid.UUID]sharedRow, error) {
-	all, err := w.neighbours(ctx)
-	rows, hasher := map[uuid.UUID]sharedRow{}, mirror.NewFieldHasher(w.load.Schema)
-	values := slices.DeleteFunc(data.Span(0, len(w.load.Schema)), func(c int) bool { return slices.Contains(w.load.Key, c) })
+func (t *task) neighboursRows(ctx context.Context) (map[uuid.UUID]write.SharedRow, error) {
+	all, err := t.neighbours(ctx)
+	rows, hasher := map[uuid.UUID]write.SharedRow{}, mirror.NewFieldHasher(t.load.Schema)
+	values := slices.DeleteFunc(data.Span(0, len(t.load.Schema)), func(c int) bool { return slices.Contains(t.load.Key, c) })
+	together := slices.ContainsFunc(t.Plan.Fields, func(f plan.Field) bool { return f.Reference != nil && f.Reference.Together })
 	for _, n := range all {
-		if err != nil || n.State == nil || n.Table != w.place().Table && w.together == nil {
+		if err != nil || n.State == nil || n.Table != t.place().Table && !together {
 			continue
 		}
 		err = mirror.Open(n.State).Replay(ctx, func(_ int, e *mirror.Entry) error {
 			row := rows[e.ID]
-			row.written = (row.written || e.Written()) && e.Standing != mirror.Unsure && e.Standing != mirror.Restored
+			row.Written = (row.Written || e.Written()) && e.Standing != mirror.Unsure && e.Standing != mirror.Restored
 			if e.Standing != mirror.Gone {
-				row.fields = nil
+				row.Fields = nil
 			}
 			if slices.ContainsFunc(values, func(c int) bool { return hasher.Covers(e.Fields, c) }) {
-				row.fields = slices.Clone(e.Fields)
+				row.Fields = slices.Clone(e.Fields)
 			}
 			rows[e.ID] = row
 			return nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/loads"
 )
 
@@ -42,14 +41,11 @@ type Content interface {
 // that had rejects are read again. If the transfer has a key, so is every file
 // after one that is read again, since it may hold a later row for the same key.
 func Untaken(ctx context.Context, t Transfer, probing bool) (untaken, spent []File, err error) {
-	task := newTask(t)
+	task := newFencedTask(t)
 	task.probing = probing
 	out := &output{task: task}
 	m := newMemory(task, out)
 	defer m.close()
-	if t.State.Contested() {
-		ctx = fence.With(ctx, t.State)
-	}
 	err = m.audit(t.Progress.Metered(ctx))
 	err = cmp.Or(err, out.close())
 	if err != nil {

@@ -7,9 +7,10 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/progress"
 )
@@ -46,9 +47,17 @@ func (o *output) open(ctx context.Context) (err error) {
 	return nil
 }
 
+// writerParts returns what any writer to the open output needs.
+func (o *output) writerParts(sending context.Context) write.Config {
+	return write.Config{
+		Plan: o.Plan, Load: o.load, Sink: o.sink, Log: o.log, Journal: o.Journal, Fence: o.fence, Sending: sending,
+		Progress: o.Progress, Rejects: o.rejects, Retry: func(data.Value) {}, Written: new(write.Written),
+	}
+}
+
 func (o *output) commit(ctx context.Context) error {
-	if c := o.Progress.Counts(); o.load.Mode == endpoint.Replace && o.finder != nil && c.Created+c.Updated+c.Unchanged == 0 {
-		if empty, err := o.finder.Empty(ctx); err != nil || !empty {
+	if c := o.Progress.Counts(); o.load.Mode == endpoint.Replace && o.Destination != nil && c.Created+c.Updated+c.Unchanged == 0 {
+		if empty, err := o.Destination.Empty(ctx); err != nil || !empty {
 			return cmp.Or(err, error(&fault.Error{
 				Msg: fmt.Sprintf("no row came through, so %s was left as it is", o.Plan.Destination.Describe().Place),
 				Fix: "check that the source is complete",
@@ -56,8 +65,10 @@ func (o *output) commit(ctx context.Context) error {
 		}
 	}
 	o.Progress.SetPhase(progress.Finishing)
-	if err := fence.Confirm(ctx); err != nil {
-		return err
+	if o.fence != nil {
+		if err := o.fence.Confirm(ctx); err != nil {
+			return err
+		}
 	}
 	notes, err := o.sink.Commit(ctx)
 	o.Progress.Note(notes...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/progress"
@@ -21,14 +22,13 @@ type plannedRows struct {
 	refused map[int]error
 }
 
-// winners yields the rows to send, of those that want picks by their number.
-func (p *plannedRows) winners(want func(int) bool) iter.Seq2[*storedRow, error] {
-	return p.recalled(func(n int) bool { return p.decided.Fate(n) == mirror.Send && want(n) })
+func (p *plannedRows) selection() *write.Selection {
+	return &write.Selection{Decided: p.decided, Refused: p.refused, Waiting: p.rows.waiting, Rows: p.recalled}
 }
 
 // recalled yields the rows that want picks, with what is known of their keys.
-func (p *plannedRows) recalled(want func(int) bool) iter.Seq2[*storedRow, error] {
-	return func(yield func(*storedRow, error) bool) {
+func (p *plannedRows) recalled(want func(int) bool) iter.Seq2[*write.Row, error] {
+	return func(yield func(*write.Row, error) bool) {
 		for row, err := range p.rows.rows(want) {
 			if err == nil {
 				err = p.recall(row)
@@ -41,16 +41,16 @@ func (p *plannedRows) recalled(want func(int) bool) iter.Seq2[*storedRow, error]
 }
 
 // recall completes a row's state with what is known of its key.
-func (p *plannedRows) recall(row *storedRow) (err error) {
+func (p *plannedRows) recall(row *write.Row) (err error) {
 	if p.appending() {
-		row.key, row.hash = row.key.Nth(p.decided.Nth(row.number)), p.intake.loadOf(row.origin.File).Tag()
+		row.Key, row.Hash = row.Key.Nth(p.decided.Nth(row.Number)), p.intake.loadOf(row.Origin.File).Tag()
 		return nil
 	}
-	row.loaded = p.decided.Loaded(row.number)
-	if p.decided.Compares(row.number) || p.decided.LacksFields(row.number) {
-		row.base, err = p.decided.Base(row.number)
+	row.Loaded = p.decided.Loaded(row.Number)
+	if p.decided.Compares(row.Number) || p.decided.LacksFields(row.Number) {
+		row.Base, err = p.decided.Base(row.Number)
 	}
-	if err == nil && row.base != nil && row.base.Key != row.key {
+	if err == nil && row.Base != nil && row.Base.Key != row.Key {
 		return &fault.Error{Msg: "another process changed the transfer's state during the run", Fix: "run again"}
 	}
 	return err
@@ -86,7 +86,7 @@ func (p *plannedRows) learnFields(ctx context.Context) error {
 	if p.decided.Fieldless == 0 {
 		return nil
 	}
-	m := newMerger(p.Plan)
+	m := write.NewMerger(p.Plan)
 	var page mirror.Page
 	for row, err := range p.recalled(p.decided.LacksFields) {
 		if err == nil && page.Full() {
@@ -96,20 +96,20 @@ func (p *plannedRows) learnFields(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		row.base.Fields = m.allFields(row.values)
-		page.Add(row.base)
+		row.Base.Fields = m.AllFields(row.Values)
+		page.Add(row.Base)
 	}
 	_, err := p.log.Record(ctx, page)
 	return err
 }
 
 // accountUnsent gives their outcomes to the rows that are not to be written.
-func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *secondPassRows) error {
+func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *write.OwedRows) error {
 	var fates [4]int64
 	for n := range p.rows.count {
 		// A reference that found no row last time may find one once the others are loaded.
 		if fate := p.decided.Fate(n); fate == mirror.Unchanged && p.rows.waiting[n] {
-			owed.add(&rowState{number: n})
+			owed.Add(&write.RowState{Number: n})
 		} else {
 			fates[fate]++
 		}
@@ -134,12 +134,12 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 		if err != nil {
 			return err
 		}
-		key := data.KeyText(row.values, p.load.Key)
-		if why := p.refused[row.number]; why != nil {
-			mark.retry(row.mark)
-			err = p.rejects.Add(ctx, progress.NewReject(row.origin, key, fault.As(why).Column, data.Value{}, why))
+		key := data.KeyText(row.Values, p.load.Key)
+		if why := p.refused[row.Number]; why != nil {
+			mark.retry(row.Mark)
+			err = p.rejects.Add(ctx, progress.NewReject(row.Origin, key, fault.As(why).Column, data.Value{}, why))
 		} else {
-			err = p.rejects.Lost(ctx, row.origin, key, cause)
+			err = p.rejects.Lost(ctx, row.Origin, key, cause)
 		}
 		if err != nil {
 			return err

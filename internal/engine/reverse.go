@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/loads"
 	"github.com/sluice/sluice/internal/mirror"
@@ -42,7 +43,6 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 	defer abandon()
 	p := &plan.Transfer{Job: &job.Transfer{}, Destination: v.Destination, Load: v.Load, ID: v.Destination.Describe().ID, Matches: true, Watermark: -1, FileMark: -1}
 	t := &task{Transfer: Transfer{Plan: p, State: v.State, Progress: v.Progress}, load: v.Load, log: mirror.Open(v.State)}
-	t.rowFinder = newRowFinder(&t.Transfer)
 	refused := map[int]data.Reject{}
 	t.rejects = progress.NewRejects(func(_ context.Context, rejects []data.Reject, _ bool) error {
 		for _, reject := range rejects {
@@ -56,20 +56,18 @@ func (v Reversal) Send(ctx context.Context, op endpoint.Op, changes func(context
 	}
 	defer out.close()
 
-	w := newWriter(v.Progress.Metered(ctx), -1, writerParts{
-		task: t, sink: out.sink, sending: sending, written: new(written), watermark: &watermark{task: t}, witnesses: &witnesses{task: t},
-	})
-	queue, line := w.queue(queueKey{op: op, matched: true}), int64(0)
-	for c, err := range changes(w.workers.ctx) {
+	w := write.New(v.Progress.Metered(ctx), -1, out.writerParts(sending))
+	line := int64(0)
+	for c, err := range changes(w.Context()) {
 		line++
 		if err == nil {
-			err = queue.add(data.Origin{Line: line}, c.Row, c.Cells, &rowState{key: c.Key, id: c.ID, updated: true})
+			err = w.Revert(op, data.Origin{Line: line}, c.Row, c.Cells, c.Key, c.ID)
 		}
 		if err != nil {
-			return nil, w.finish(err)
+			return nil, w.Finish(err)
 		}
 	}
-	return refused, cmp.Or(w.finish(nil), t.rejects.Flush(ctx))
+	return refused, cmp.Or(w.Finish(nil), t.rejects.Flush(ctx))
 }
 
 // Rewind makes a transfer read again what a run has read: it voids the

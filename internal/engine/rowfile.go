@@ -4,53 +4,15 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
-	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/spill"
 )
 
 var le = binary.LittleEndian
-
-// A hasher makes the hash that the mirror keeps of a mapped row.
-type hasher struct {
-	seed uint64
-	// stable are the columns that count, if some are volatile and do not.
-	stable []int
-	buf    []byte
-}
-
-func newHasher(p *plan.Transfer) hasher {
-	h := hasher{seed: xxh3.HashString(strings.Join(p.Load.Schema.Names(), "\x00"))}
-	if slices.ContainsFunc(p.Fields, func(f plan.Field) bool { return f.Info.Volatile }) {
-		h.stable = []int{}
-		for i, f := range p.Fields {
-			if !f.Info.Volatile {
-				h.stable = append(h.stable, i)
-			}
-		}
-	}
-	return h
-}
-
-// sum hashes a row. encoded, if not nil, is the row as AppendValue spells it.
-func (h *hasher) sum(row []data.Value, encoded []byte) uint64 {
-	if encoded == nil || h.stable != nil {
-		h.buf = h.buf[:0]
-		for i, v := range row {
-			if h.stable == nil || slices.Contains(h.stable, i) {
-				h.buf = data.AppendValue(h.buf, v)
-			}
-		}
-		encoded = h.buf
-	}
-	return xxh3.HashSeed(encoded, h.seed) | 1 // 0 stands for no hash
-}
 
 // encodedRows is mapped rows, encoded. Each is its length, then its key and hash if
 // writes are logged, then as values its file, line, watermark, waiting references and columns.
@@ -66,7 +28,7 @@ var spare = sync.Pool{New: func() any { return new([]byte) }}
 const leading = 4
 
 type rowWriter struct {
-	hasher
+	write.Hasher
 	to     *encodedRows
 	logged bool
 	// An appended row that has landed is never sent again, whatever the mapping
@@ -76,7 +38,7 @@ type rowWriter struct {
 
 func (t *task) newRowWriter(to *encodedRows, like *data.Batch) *rowWriter {
 	to.bytes = slices.Grow((*spare.Get().(*[]byte))[:0], like.Size()*3/4)
-	return &rowWriter{newHasher(t.Plan), to, t.recordsKeys(), t.appending()}
+	return &rowWriter{write.NewHasher(t.Plan), to, t.recordsKeys(), t.appending()}
 }
 
 // add encodes a row, and returns its hash.
@@ -99,7 +61,7 @@ func (w *rowWriter) add(origin data.Origin, key data.Key, mark, waiting data.Val
 	}
 	hash := uint64(1)
 	if !w.appending {
-		hash = w.sum(row, b[columns:])
+		hash = w.Sum(row, b[columns:])
 	}
 	if w.logged {
 		le.PutUint64(b[values-8:], hash)
@@ -156,24 +118,17 @@ func (s *rowFile) add(c *chunk, planner *mirror.ChangePlanner) error {
 	return err
 }
 
-// A storedRow is a row as the row file gives it back, valid until the next.
-type storedRow struct {
-	origin data.Origin
-	values []data.Value
-	rowState
-}
-
 // rows yields the rows that want picks by their number. The rest are not decoded.
-func (s *rowFile) rows(want func(number int) bool) iter.Seq2[*storedRow, error] {
+func (s *rowFile) rows(want func(number int) bool) iter.Seq2[*write.Row, error] {
 	return s.rowsFrom(0, want)
 }
 
 // rowsFrom is rows, for those from that number on.
-func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*storedRow, error] {
-	return func(yield func(*storedRow, error) bool) {
+func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*write.Row, error] {
+	return func(yield func(*write.Row, error) bool) {
 		var buf []byte
 		values := make([]data.Value, leading+s.width)
-		row := storedRow{values: values[leading:]}
+		row := write.Row{Values: values[leading:]}
 		for i, block := range s.blocks {
 			if i+1 < len(s.blocks) && s.blocks[i+1].first <= first {
 				continue
@@ -188,16 +143,16 @@ func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*sto
 				if number < first || !want(number) {
 					continue
 				}
-				row.rowState = (rowState{number: number})
+				row.RowState = (write.RowState{Number: number})
 				if s.logged {
-					row.key, row.hash = data.Key{Hi: le.Uint64(encoded), Lo: le.Uint64(encoded[8:])}, le.Uint64(encoded[16:])
+					row.Key, row.Hash = data.Key{Hi: le.Uint64(encoded), Lo: le.Uint64(encoded[8:])}, le.Uint64(encoded[16:])
 					encoded = encoded[24:]
 				}
 				if _, err = data.DecodeRow(values, encoded); err != nil {
 					break
 				}
-				row.origin = data.Origin{File: block.files[values[0].Int()], Line: values[1].Int()}
-				row.mark, row.waiting = values[2].Clone(), values[3].Clone()
+				row.Origin = data.Origin{File: block.files[values[0].Int()], Line: values[1].Int()}
+				row.Mark, row.Waiting = values[2].Clone(), values[3].Clone()
 				if !yield(&row, nil) {
 					return
 				}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/mapper"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/spill"
 )
@@ -20,8 +20,8 @@ type run struct {
 	memory  *memory
 	scanner *scanner
 	output  *output
-	nests   []*nest
-	written written
+	nests   []*write.Nest
+	written write.Written
 	// sending outlives the run's context by the grace period.
 	sending context.Context
 }
@@ -42,7 +42,7 @@ func (r *run) run(ctx context.Context) (err error) {
 		err = cmp.Or(err, r.rejects.Flush(ctx))
 		err = cmp.Or(err, r.output.close())
 		for _, n := range r.nests {
-			err = cmp.Or(err, n.sink.Close())
+			err = cmp.Or(err, n.Close())
 		}
 	}()
 
@@ -97,12 +97,15 @@ func (r *run) scanAndDeliver(ctx context.Context) (*scanned, error) {
 }
 
 // newWriter returns a writer to an open output, for that many rows, or -1 if that is not known.
-func (r *run) newWriter(ctx context.Context, out *output, rows int) *writer {
-	m := r.memory
-	return newWriter(ctx, rows, writerParts{
-		task: out.task, sink: out.sink, sending: r.sending, condition: m.condition, written: &r.written,
-		watermark: m.watermark, witnesses: m.witnesses, intake: m.intake, nests: r.nests,
-	})
+func (r *run) newWriter(ctx context.Context, out *output, rows int) *write.Writer {
+	m, parts := r.memory, out.writerParts(r.sending)
+	parts.Retry, parts.Written = m.watermark.retry, &r.written
+	parts.Full, parts.Resume, parts.Empty, parts.Rewound = r.Full, r.Resume, m.empty, m.rewound
+	parts.Witnesses, parts.Nests, parts.SharedRows = m.witnesses, r.nests, r.neighboursRows
+	if r.appending() {
+		parts.Appender = appendIntake{m.intake}
+	}
+	return write.New(ctx, rows, parts)
 }
 
 // scanAll audits the state, and reads the source into a row file and a change planner.
@@ -183,8 +186,8 @@ func (r *run) stream(ctx context.Context) (*scanned, error) {
 		return nil, err
 	}
 	w := r.newWriter(ctx, r.output, -1)
-	s, err := r.scanner.scan(w.workers.ctx, func(c *chunk) error { return w.queue(queueKey{op: endpoint.Merge}).addBatch(c.rows) })
-	if err := w.finish(err); err != nil {
+	s, err := r.scanner.scan(w.Context(), func(c *chunk) error { return w.MergeBatch(c.rows) })
+	if err := w.Finish(err); err != nil {
 		return nil, err
 	}
 	return s, r.output.commit(ctx)

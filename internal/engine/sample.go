@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 )
@@ -111,26 +112,26 @@ func (m *memory) inspect(ctx context.Context, entries []mirror.Entry) (findings 
 		return nil, nil, err
 	}
 	findings = make([]finding, len(entries))
-	h, merger := newHasher(m.Plan), newMerger(m.Plan)
+	h, merger := write.NewHasher(m.Plan), write.NewMerger(m.Plan)
 	for i, e := range entries {
-		if at[i] == none {
+		if at[i] == write.None {
 			findings[i] = missing
 			continue
 		}
 		findings[i] = edited
-		if at[i] == several {
+		if at[i] == write.Several {
 			continue
 		}
 		if versions != nil {
 			versions[i] = held.Cols[len(m.load.Schema)].At(at[i])
 		}
 		row := held.Row(at[i], nil)[:len(m.load.Schema)]
-		switch hash := h.sum(row, nil); {
+		switch hash := h.Sum(row, nil); {
 		case hash == e.Hash:
 			findings[i] = intact
 		case hash == e.Was:
 			findings[i] = reverted
-		case len(e.Fields) > 0 && merger.agrees(e.Fields, row): // the mapping may have changed since
+		case len(e.Fields) > 0 && merger.Agrees(e.Fields, row): // the mapping may have changed since
 			findings[i] = intact
 		}
 	}
@@ -143,7 +144,7 @@ func (m *memory) lookForEntries(ctx context.Context, entries []mirror.Entry, wan
 		for i, e := range entries {
 			ids[i] = e.ID
 		}
-		return m.lookByID(ctx, ids, want)
+		return m.LookByID(ctx, ids, want)
 	}
 	keys, key := data.NewBatch(len(m.load.Key)), make([]data.Value, len(m.load.Key))
 	for _, e := range entries {
@@ -152,7 +153,7 @@ func (m *memory) lookForEntries(ctx context.Context, entries []mirror.Entry, wan
 		}
 		keys.Append(data.Origin{}, key)
 	}
-	return m.look(ctx, m.keyNames(), keys, want)
+	return m.Look(ctx, m.keyNames(), keys, want)
 }
 
 // forgetMissing looks for every row that an append has created, and forgets those that are gone.
@@ -160,9 +161,9 @@ func (m *memory) forgetMissing(ctx context.Context) error {
 	var ids []uuid.UUID
 	gone := map[uuid.UUID]bool{}
 	look := func() error {
-		_, at, err := m.lookByID(ctx, ids, nil)
+		_, at, err := m.LookByID(ctx, ids, nil)
 		for i, id := range ids {
-			if err == nil && at[i] == none {
+			if err == nil && at[i] == write.None {
 				gone[id] = true
 			}
 		}
@@ -174,7 +175,7 @@ func (m *memory) forgetMissing(ctx context.Context) error {
 			return nil
 		}
 		ids = append(ids, e.ID)
-		if len(ids) < matchRows {
+		if len(ids) < write.MatchRows {
 			return nil
 		}
 		return look()

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/mapper"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
@@ -93,7 +94,7 @@ func (s survey) pickWinners(ctx context.Context, planner *mirror.ChangePlanner, 
 	if len(result.Twins) > 0 {
 		for row, err := range rows.rows(func(n int) bool { _, ok := result.Twins[n]; return ok }) {
 			if err == nil {
-				err = s.to.Twin(row.values)
+				err = s.to.Twin(row.Values)
 			}
 			if err != nil {
 				return nil, err
@@ -103,13 +104,13 @@ func (s survey) pickWinners(ctx context.Context, planner *mirror.ChangePlanner, 
 	return func(n int) bool { return result.Fate(n) == mirror.Send }, nil
 }
 
-func (s survey) tellWinners(ctx context.Context, winners iter.Seq2[*storedRow, error]) error {
+func (s survey) tellWinners(ctx context.Context, winners iter.Seq2[*write.Row, error]) error {
 	names := s.load.Schema.Names()
 	normalizer := s.Plan.Destination.Features().Normalizer
 	if normalizer == nil || !normalizer.Normalizes(names) {
 		for r, err := range winners {
 			if err == nil {
-				err = s.tell(r.origin, r.values, r.waiting)
+				err = s.tell(r.Origin, r.Values, r.Waiting)
 			}
 			if err != nil {
 				return err
@@ -118,13 +119,13 @@ func (s survey) tellWinners(ctx context.Context, winners iter.Seq2[*storedRow, e
 		return nil
 	}
 	var row []data.Value
-	for p, err := range inBatches(winners, matchRows, func(*storedRow) bool { return true }) {
+	for p, err := range write.InBatches(winners, write.MatchRows, func(*write.Row) bool { return true }) {
 		if err == nil {
-			p.rows, err = normalizer.Normalize(ctx, names, p.rows)
+			p.Rows, err = normalizer.Normalize(ctx, names, p.Rows)
 		}
-		for i := 0; err == nil && i < p.len(); i++ {
-			row = p.rows.Row(i, row)
-			err = s.tell(p.rows.Origins[i], row, p.states[i].waiting)
+		for i := 0; err == nil && i < p.Len(); i++ {
+			row = p.Rows.Row(i, row)
+			err = s.tell(p.Rows.Origins[i], row, p.States[i].Waiting)
 		}
 		if err != nil {
 			return err

@@ -3,7 +3,9 @@ package engine
 import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/progress"
 )
@@ -11,10 +13,12 @@ import (
 // A task is what every part of a run is given: the transfer, and where its writes and rejects are recorded.
 type task struct {
 	Transfer
-	rowFinder
+	write.Finder
 	load endpoint.Load
 	// ledger is the destination's own, or nil.
-	ledger  endpoint.Ledger
+	ledger endpoint.Ledger
+	// fence is nil unless another process can take the transfer over.
+	fence   fence.Owner
 	log     *mirror.Log // nil unless writes are logged
 	rejects *progress.Rejects
 	// verifying is set if nothing is to be written, and the scan must say all that it saw.
@@ -24,7 +28,7 @@ type task struct {
 }
 
 func newTask(transfer Transfer) *task {
-	t := &task{Transfer: transfer, rowFinder: newRowFinder(&transfer), load: transfer.Plan.Load}
+	t := &task{Transfer: transfer, Finder: write.NewFinder(transfer.Plan, transfer.Journal != nil), load: transfer.Plan.Load}
 	t.load.Shard = t.State.Shard()
 	t.load.Owner = t.State.Owner()
 	t.load.Nests = t.Children != nil
@@ -40,6 +44,20 @@ func newTask(transfer Transfer) *task {
 	return t
 }
 
+// newFencedTask is newTask for one that may write, which it must not once another process has taken over.
+func newFencedTask(transfer Transfer) *task {
+	if !transfer.State.Contested() {
+		return newTask(transfer)
+	}
+	if fenced := transfer.Plan.Destination.Features().Fenced; fenced != nil {
+		transfer.Plan = new(*transfer.Plan)
+		transfer.Plan.Destination = fenced(transfer.State)
+	}
+	t := newTask(transfer)
+	t.fence = t.State
+	return t
+}
+
 func (t *task) appending() bool { return t.load.Mode == endpoint.Append }
 
 // keyed reports whether the rows are added to others by their keys.
@@ -51,7 +69,7 @@ func (t *task) checkOptions() error {
 	switch replacing := t.load.Mode == endpoint.Replace; {
 	case replacing && !t.load.Shard.Whole():
 		return fault.Invalidf(fault.Pos{}, "--shard cannot go with a destination that is written anew: each shard would replace the others' rows")
-	case replacing && t.Limit > 0 && t.finder != nil:
+	case replacing && t.Limit > 0 && t.Destination != nil:
 		return fault.Invalidf(fault.Pos{}, "--limit cannot go with mode replace: the table would lose its other rows")
 	}
 	return nil

@@ -2,9 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
-
-	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -28,7 +25,7 @@ func (p *plannedRows) refuseTwins() error {
 		if err != nil {
 			return err
 		}
-		twins[row.number] = twin{data.KeyText(row.values, p.load.Key), row.origin}
+		twins[row.Number] = twin{data.KeyText(row.Values, p.load.Key), row.Origin}
 	}
 	for n, m := range p.decided.Twins {
 		other := twins[m]
@@ -41,16 +38,4 @@ func (p *plannedRows) refuseTwins() error {
 		}
 	}
 	return nil
-}
-
-// misspelledKey refuses a row that the destination has matched with one whose key is spelled differently.
-func (c *comparer) misspelledKey(t *rowState) error {
-	key := c.w.load.Key
-	same := !slices.ContainsFunc(key, func(k int) bool { return !data.SameSpelling(c.row[k], c.old[k]) })
-	// A person may have respelled the key of a row that was loaded with this one.
-	loadedSo := t.base != nil && t.base.ID != uuid.Nil && string(t.base.Values) == data.EncodeKey(c.row, key)
-	if same || loadedSo || !c.w.load.ExactKey {
-		return nil
-	}
-	return endpoint.ErrKeyTaken(fmt.Sprintf("%q in the destination", data.KeyText(c.old, key)))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/write"
 )
 
 // A row's version only ever rises, whoever edits it. One that has fallen shows a restore, however
@@ -53,7 +54,14 @@ func (all *witnesses) see(w witness, version data.Value) {
 	all.seen, all.changed = all.seen[:min(len(all.seen), keptWitnesses)], true
 }
 
-func (all *witnesses) update(w witness) {
+// Saw implements [write.Witnesses].
+func (all *witnesses) Saw(id uuid.UUID, key data.Key, version data.Value) {
+	all.see(witness{ID: id, Key: key}, version)
+}
+
+// Updated implements [write.Witnesses].
+func (all *witnesses) Updated(id uuid.UUID, key data.Key) {
+	w := witness{ID: id, Key: key}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.updated = append(all.updated[max(len(all.updated)+1-keptWitnesses, 0):], w)
@@ -81,7 +89,7 @@ func (all *witnesses) versionsOf(ctx context.Context, rows []witness) ([]data.Va
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	found, err := all.finder.Find(ctx, []string{all.Plan.ID}, idBatch(ids), []string{endpoint.Version})
+	found, err := all.Destination.Find(ctx, []string{all.Plan.ID}, write.IdBatch(ids), []string{endpoint.Version})
 	for row, k := range found.Keys {
 		versions[k] = data.TextValue(found.Rows.Cols[0].At(row).Raw())
 	}

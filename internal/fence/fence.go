@@ -18,22 +18,3 @@ type Owner interface {
 	// Confirm fails if another process has taken the shard over.
 	Confirm(ctx context.Context) error
 }
-
-type key struct{}
-
-// With returns a context whose writes are made for the owner.
-func With(ctx context.Context, o Owner) context.Context { return context.WithValue(ctx, key{}, o) }
-
-// Of returns the owner of a context's writes, or nil if they cannot be contested.
-func Of(ctx context.Context) Owner {
-	o, _ := ctx.Value(key{}).(Owner)
-	return o
-}
-
-// Confirm fails if the owner of a context's writes has been taken over.
-func Confirm(ctx context.Context) error {
-	if o := Of(ctx); o != nil {
-		return o.Confirm(ctx)
-	}
-	return nil
-}

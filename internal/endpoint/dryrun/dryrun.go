@@ -114,6 +114,7 @@ func (d destination) Propose(wanted data.Schema, key []int) (data.Schema, error)
 // Features are those of the real destination, with a stand-in for each that writes or shows what was written.
 func (d destination) Features() endpoint.Features {
 	can := d.real.Features()
+	can.Fenced = nil // nothing is committed
 	if can.Finder != nil {
 		can.Finder, can.Reader = d, d
 	}

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fence"
 )
@@ -16,23 +17,34 @@ import (
 
 func tagOf(o fence.Owner) string { return "writes of " + o.Owner().String() }
 
-func tag(ctx context.Context, tx dialect.Writer) error {
-	if _, evicts := tx.(dialect.Evicter); evicts && fence.Of(ctx) != nil {
-		return tx.Lock(ctx, tagOf(fence.Of(ctx)), false)
+// fenced returns a destination for the same table, whose transactions are the owner's.
+func (d *destination) fenced(o fence.Owner) endpoint.Destination {
+	store := *d.store
+	store.owner = o
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return &destination{store: &store, found: d.found, current: d.current}
+}
+
+func (s *Store) tag(ctx context.Context, tx dialect.Writer) error {
+	if _, evicts := tx.(dialect.Evicter); evicts && s.owner != nil {
+		return tx.Lock(ctx, tagOf(s.owner), false)
 	}
 	return nil
 }
 
-func commit(ctx context.Context, tx dialect.Writer) error {
-	if err := fence.Confirm(ctx); err != nil {
-		return err
+func (s *Store) commit(ctx context.Context, tx dialect.Writer) error {
+	if s.owner != nil {
+		if err := s.owner.Confirm(ctx); err != nil {
+			return err
+		}
 	}
 	return tx.Commit(ctx)
 }
 
 // evict ends the transactions that earlier owners have left open. The caller must have none.
 func (s *Store) evict(ctx context.Context) error {
-	owner := fence.Of(ctx)
+	owner := s.owner
 	if owner == nil || s.db.Serial {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fence"
 )
 
 // An owner answers each confirmation with what its function does.
@@ -20,8 +19,8 @@ func (o owner) Confirm(context.Context) error { return o() }
 // fenced returns a load of one row for an owner, up to its commit.
 func (f *fixture) fenced(mode endpoint.Mode, row string, o *owner) func() error {
 	d, l := f.plan(job{columns: "k v", key: "k", mode: mode})
-	ctx := fence.With(f.Context(), owner(func() error { return (*o)() }))
-	sink, err := d.Open(ctx, l)
+	ctx := f.Context()
+	sink, err := d.Features().Fenced(owner(func() error { return (*o)() })).Open(ctx, l)
 	f.must(err)
 	return func() error {
 		defer sink.Close()

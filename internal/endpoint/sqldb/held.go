@@ -129,7 +129,7 @@ func (s *heldSink) Commit(ctx context.Context) ([]string, error) {
 	}
 	err := s.store.addKey(ctx, s.tx, s.target.table, s.load.Key)
 	if err == nil {
-		err = commit(ctx, s.tx)
+		err = s.store.commit(ctx, s.tx)
 	}
 	if fault.Is(err, fault.Unknown) {
 		return nil, &fault.Error{Msg: "the load of " + s.found.Name + " was committed whole or not at all", Err: err, Fix: "run again"}

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/sqldb/sqlite"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/sqlserver"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/pace/stall"
 )
@@ -34,7 +35,13 @@ type Store struct {
 	db      dialect.Database
 	timeout time.Duration
 	reads   *pace.Lane
+	// owner is nil unless its commits are made for one who can be taken over.
+	owner fence.Owner
+	*sessions
+}
 
+// sessions are those of a store that are not in use.
+type sessions struct {
 	mu     sync.Mutex
 	idle   []dialect.Conn
 	closed bool
@@ -50,7 +57,7 @@ func Open(ctx context.Context, location string, timeout time.Duration) (*Store, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, timeout: timeout}
+	s := &Store{db: db, timeout: timeout, sessions: new(sessions)}
 	s.reads = s.pacer(maxReads).Lane(pace.Sizes{})
 	// A server that answers that it is busy or waking up is waited for. An
 	// address that does not answer at all is more likely wrong than down.
@@ -189,7 +196,7 @@ func (s *Store) begin(ctx context.Context) (dialect.Writer, error) {
 	tx := c.(dialect.Writer)
 	err = tx.Begin(ctx)
 	if err == nil {
-		err = tag(ctx, tx)
+		err = s.tag(ctx, tx)
 	}
 	if err != nil {
 		s.end(tx)
@@ -216,7 +223,7 @@ func (s *Store) transact(ctx context.Context, f func(dialect.Writer) error) erro
 	if err := f(tx); err != nil {
 		return err
 	}
-	return commit(ctx, tx)
+	return s.commit(ctx, tx)
 }
 
 // locked runs f, which must be safe to repeat, in a transaction that has the lock to itself.

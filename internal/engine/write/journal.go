@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"cmp"
@@ -24,14 +24,14 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 	if d.Journal == nil {
 		return nil, nil
 	}
-	page, key := newPage(d.load, until), d.load.Key
+	page, key := newPage(d.Load, until), d.Load.Key
 	if d.op == endpoint.Delete {
 		key = data.Span(0, len(key))
 	}
 	var row, sent, old []data.Value
-	for i, t := range d.batch.states {
-		row = d.batch.rows.Row(i, row)
-		e := journal.Entry{Kind: journalKinds[d.op], ID: t.id, Key: t.key, KeyValues: data.EncodeKey(row, key)}
+	for i, t := range d.batch.States {
+		row = d.batch.Rows.Row(i, row)
+		e := journal.Entry{Kind: journalKinds[d.op], ID: t.id, Key: t.Key, KeyValues: data.EncodeKey(row, key)}
 		if d.op == endpoint.Update {
 			old = slices.Grow(old[:0], len(row)+2)[:len(row)+2]
 			if _, err := data.DecodeRow(old, t.before); err != nil {
@@ -50,7 +50,7 @@ func (d *delivery) announce(ctx context.Context, w endpoint.Write, until time.Ti
 	}
 
 	for n, children := range w.Children {
-		child := d.nests[n]
+		child := d.Nests[n]
 		page := newPage(child.Plan.Load, until)
 		for i, rows := range children.Rows {
 			for k, id := range children.IDs[i] {
@@ -81,7 +81,7 @@ func (pages journalled) withdraw(ctx context.Context) (err error) {
 // remember keeps for the journal what the changes to row i replace, the row's version,
 // and whether somebody else has changed a row that we created.
 func (c *comparer) remember(i int) {
-	t := &c.states[i]
+	t := &c.States[i]
 	t.before = nil
 	for f, old := range c.old {
 		if c.changes[f].Kind() == data.Unset {
@@ -89,7 +89,7 @@ func (c *comparer) remember(i int) {
 		}
 		t.before = data.AppendValue(t.before, old)
 	}
-	afterID := func(n int) data.Value { return c.held.Cols[len(c.old)+n].At(c.at[i]) }
+	afterID := func(n int) data.Value { return c.Held.Cols[len(c.old)+n].At(c.At[i]) }
 	version, createdByUs, changedByUs := afterID(1), afterID(2).Bool(), afterID(3).Bool()
 	t.before = data.AppendValue(data.AppendValue(t.before, version), data.BoolValue(createdByUs && !changedByUs))
 }

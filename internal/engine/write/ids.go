@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"encoding/binary"
@@ -10,10 +10,10 @@ import (
 	"github.com/google/uuid"
 )
 
-// ids makes the ids of new rows. They rise in SQL Server's order, so that new
+// IDs makes the ids of new rows. They rise in SQL Server's order, so that new
 // rows go to the end of the table's index, as the service's own ids do.
 // They also leave no gaps, so that one query can ask for any row that is not ours.
-type ids struct {
+type IDs struct {
 	mu sync.Mutex
 	// Each is milliseconds since 1970, then a counter.
 	first, last uint64
@@ -21,7 +21,7 @@ type ids struct {
 
 const counterBits = 14
 
-func (g *ids) next() uuid.UUID {
+func (g *IDs) next() uuid.UUID {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.first == 0 {
@@ -32,9 +32,9 @@ func (g *ids) next() uuid.UUID {
 	return numbered(uuid.New(), g.last)
 }
 
-// bounds returns the nearest ids below and above all that have been made.
+// Bounds returns the nearest ids below and above all that have been made.
 // In any order but SQL Server's, nearly every id is outside them, which is the safe mistake.
-func (g *ids) bounds() (below, above uuid.UUID) {
+func (g *IDs) Bounds() (below, above uuid.UUID) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	binary.BigEndian.PutUint64(below[:], math.MaxUint64)

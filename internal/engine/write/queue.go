@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"cmp"
@@ -21,23 +21,23 @@ type queueKey struct {
 // A queue gathers rows into writes.
 type queue struct {
 	queueKey
-	w       *writer
+	w       *Writer
 	tracked bool
-	open    *writeBatch
+	open    *Batch
 	route   endpoint.Route
 	size    int // the rows that the open batch should have
 }
 
-func (w *writer) queue(key queueKey) *queue {
+func (w *Writer) queue(key queueKey) *queue {
 	if w.queues[key] == nil {
-		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.recordsKeys() || w.Plan.Watermark >= 0}
+		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.Log != nil || w.appending() || w.Plan.Watermark >= 0}
 		w.queueOrder = append(w.queueOrder, w.queues[key])
 	}
 	return w.queues[key]
 }
 
 // add queues a row, and sends the write that it completes.
-func (q *queue) add(origin data.Origin, row, changes []data.Value, t *rowState) error {
+func (q *queue) add(origin data.Origin, row, changes []data.Value, t *RowState) error {
 	if q.open == nil {
 		q.begin()
 	}
@@ -48,7 +48,7 @@ func (q *queue) add(origin data.Origin, row, changes []data.Value, t *rowState) 
 	q.w.left--
 	// The first rows show how much room the rest will need, and growing to it would copy them all twice.
 	const probe = 256
-	switch n := q.open.len(); {
+	switch n := q.open.Len(); {
 	case n >= q.size, q.open.bytes() >= q.route.MaxBytes:
 		return q.flush()
 	case n == probe:
@@ -63,8 +63,8 @@ func (q *queue) addBatch(b *data.Batch) error {
 		q.begin()
 	}
 	// A sink that takes small writes gets the batch as it is.
-	if q.open.rows == nil && b.Len() > 0 && b.Len() <= q.size && q.size <= 2*b.Len() {
-		q.open.rows = b
+	if q.open.Rows == nil && b.Len() > 0 && b.Len() <= q.size && q.size <= 2*b.Len() {
+		q.open.Rows = b
 		return q.flush()
 	}
 	var row []data.Value
@@ -78,7 +78,7 @@ func (q *queue) addBatch(b *data.Batch) error {
 }
 
 func (q *queue) begin() {
-	q.open, q.route = &writeBatch{matched: q.matched}, q.w.sink.Route(q.op)
+	q.open, q.route = &Batch{matched: q.matched}, q.w.Sink.Route(q.op)
 	lane, most := q.w.badRows.choose(q.route)
 	q.size = lane.Next()
 	if lane.Pinned() {
@@ -96,7 +96,7 @@ func (q *queue) begin() {
 func (q *queue) flush() error {
 	p := q.open
 	q.open = nil
-	if p == nil || p.rows == nil {
+	if p == nil || p.Rows == nil {
 		return nil
 	}
 	return q.w.workers.start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {

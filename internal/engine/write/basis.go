@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"context"
@@ -29,8 +29,8 @@ const (
 
 // basis goes by what is known of row i, which differs from the destination's.
 func (c *comparer) basis(i int) basis {
-	t, finishing := &c.states[i], c.w.load.Finishing
-	base := t.base
+	t, finishing := &c.States[i], c.w.Load.Finishing
+	base := t.Base
 	switch {
 	case c.w.appending() && finishing:
 		return finishingOnly
@@ -51,14 +51,14 @@ func (c *comparer) basis(i int) basis {
 		return allOfThem
 	}
 
-	switch held := c.sum(c.old, nil); {
+	switch held := c.Sum(c.old, nil); {
 	case held == base.Hash, base.Standing == mirror.Restored && (held == base.Was || c.authors[i].changedByUs):
 		return allOfThem
 	case base.Standing != mirror.Known:
 		return unknown
 	}
 	// Version 2 of the state has only the hash of the whole row.
-	base.Fields = c.guessBase(&c.hasher, base.Hash, c.row, c.old)
+	base.Fields = c.guessBase(&c.Hasher, base.Hash, c.row, c.old)
 	if base.Fields != nil {
 		return byFields
 	}
@@ -74,7 +74,7 @@ func (c *comparer) errHeld() error {
 	var names []string
 	for column, differs := range c.differs {
 		if differs {
-			names = append(names, c.w.load.Schema[column].Name)
+			names = append(names, c.w.Load.Schema[column].Name)
 		}
 	}
 	return &fault.Error{
@@ -92,15 +92,15 @@ type author struct {
 
 // findAuthors asks who wrote the rows that differ and have no base to go by.
 // That tells a lost state from a first load into rows that others made.
-func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, error) {
-	if w.Plan.ID == "" || !w.Plan.ByField || w.Full || w.load.Finishing {
+func (w *Writer) findAuthors(ctx context.Context, f Found) (map[int]author, error) {
+	if w.Plan.ID == "" || !w.Plan.ByField || w.Full || w.Load.Finishing {
 		return nil, nil
 	}
 	c := w.newComparer(f)
 	var rows []int
 	var ids []uuid.UUID
-	for i, t := range f.states {
-		if f.at[i] < 0 || t.loaded && (t.base == nil || t.base.Standing != mirror.Restored) {
+	for i, t := range f.States {
+		if f.At[i] < 0 || t.Loaded && (t.Base == nil || t.Base.Standing != mirror.Restored) {
 			continue
 		}
 		c.move(i)
@@ -111,11 +111,11 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 	if rows == nil {
 		return nil, nil
 	}
-	matches, err := w.finder.Find(ctx, []string{w.Plan.ID}, idBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
+	matches, err := w.Destination.Find(ctx, []string{w.Plan.ID}, IdBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
 	if err != nil {
 		return nil, err
 	}
-	shared, err := w.sharedRows()
+	shared, err := w.shared()
 	if err != nil {
 		return nil, err
 	}
@@ -124,15 +124,15 @@ func (w *writer) findAuthors(ctx context.Context, f found) (map[int]author, erro
 		i := rows[k]
 		c.move(i)
 		known := shared[c.id(i)]
-		if w.rewound {
-			known = sharedRow{} // the neighbours are as far behind
+		if w.Rewound {
+			known = SharedRow{} // the neighbours are as far behind
 		}
 		// A row that is created together with its parent is in the parent's log alone.
-		known.written = known.written || slices.ContainsFunc(w.together, func(field int) bool { return shared[c.row[field].UUID()].written })
-		lost := matches.Rows.Cols[0].At(row).Bool() && !known.written
+		known.Written = known.Written || slices.ContainsFunc(w.together, func(field int) bool { return shared[c.row[field].UUID()].Written })
+		lost := matches.Rows.Cols[0].At(row).Bool() && !known.Written
 		// A row that has come over from another transfer goes on from that one's base.
-		if t := &f.states[i]; t.base == nil && known.fields != nil && (!lost || c.covers(known.fields)) {
-			t.base = &mirror.Entry{Standing: mirror.Unfinished, Fields: known.fields}
+		if t := &f.States[i]; t.Base == nil && known.Fields != nil && (!lost || c.covers(known.Fields)) {
+			t.Base = &mirror.Entry{Standing: mirror.Unfinished, Fields: known.Fields}
 		}
 		authors[i] = author{lostToUs: lost, changedByUs: matches.Rows.Cols[1].At(row).Bool()}
 	}
@@ -148,4 +148,12 @@ func (c *comparer) covers(base mirror.Fields) bool {
 		}
 	}
 	return true
+}
+
+// A SharedRow is what the other transfers know of a row.
+type SharedRow struct {
+	// Written is set if one of them has written it, and not just found it.
+	Written bool
+	// Fields are those that one has given it, if that maps some of the same.
+	Fields mirror.Fields
 }

@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ type merger struct {
 	hashes        mirror.Fields
 }
 
-func newMerger(p *plan.Transfer) merger {
+func NewMerger(p *plan.Transfer) merger {
 	schema := p.Load.Schema
 	m := merger{plan: p, fields: mirror.NewFieldHasher(schema), differs: make([]bool, len(schema)), send: make([]bool, len(schema))}
 	m.rule = merge.Rule{Columns: merge.Updatable(schema), Newest: p.Load.Newest, Typed: p.ID != ""}
@@ -110,8 +110,8 @@ func (m *merger) cells(out, row, old []data.Value, withheld []int) []data.Value 
 	return out
 }
 
-// agrees reports whether a row of the destination holds all that its base says, apart from its key.
-func (m *merger) agrees(base mirror.Fields, held []data.Value) bool {
+// Agrees reports whether a row of the destination holds all that its base says, apart from its key.
+func (m *merger) Agrees(base mirror.Fields, held []data.Value) bool {
 	for c, v := range held {
 		compared := m.fields.Covers(base, c) && !m.plan.Fields[c].Info.Volatile && !slices.Contains(m.plan.Load.Key, c)
 		if compared && !m.fields.Has(base, c, v) {
@@ -121,8 +121,8 @@ func (m *merger) agrees(base mirror.Fields, held []data.Value) bool {
 	return true
 }
 
-// allFields returns the hashes of a row that has been written whole. They last until the next call.
-func (m *merger) allFields(row []data.Value) mirror.Fields {
+// AllFields returns the hashes of a row that has been written whole. They last until the next call.
+func (m *merger) AllFields(row []data.Value) mirror.Fields {
 	m.hashes = m.hashes[:0]
 	for c := 0; m.plan.ByField && c < len(row); c++ {
 		m.hashes = m.fields.Append(m.hashes, c, row[c])
@@ -155,7 +155,7 @@ const maxGuessed = 12
 
 // guessBase finds the row that a hash was made of, on the assumption that each
 // cell was the source's or the destination's. It returns nil if none is.
-func (m *merger) guessBase(h *hasher, hash uint64, row, old []data.Value) mirror.Fields {
+func (m *merger) guessBase(h *Hasher, hash uint64, row, old []data.Value) mirror.Fields {
 	var differing []int
 	for c, differs := range m.differs {
 		if differs {
@@ -171,8 +171,8 @@ func (m *merger) guessBase(h *hasher, hash uint64, row, old []data.Value) mirror
 				guess[c] = row[c]
 			}
 		}
-		if h.sum(guess, nil) == hash {
-			return slices.Clone(m.allFields(guess))
+		if h.Sum(guess, nil) == hash {
+			return slices.Clone(m.AllFields(guess))
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"slices"
@@ -17,9 +17,9 @@ var errSeveral = &fault.Error{
 }
 
 // dispatch queues or settles each row of a matched batch.
-func (w *writer) dispatch(f found) error {
+func (w *Writer) dispatch(f Found) error {
 	c := w.newComparer(f)
-	for i := range f.at {
+	for i := range f.At {
 		left := w.left
 		if err := w.dispatchRow(c, i); err != nil {
 			return err
@@ -29,36 +29,36 @@ func (w *writer) dispatch(f found) error {
 	return c.record(w.workers.ctx)
 }
 
-func (w *writer) dispatchRow(c *comparer, i int) error {
-	ctx, t, origin := w.workers.ctx, &c.states[i], c.rows.Origins[i]
+func (w *Writer) dispatchRow(c *comparer, i int) error {
+	ctx, t, origin := w.workers.ctx, &c.States[i], c.Rows.Origins[i]
 	c.move(i)
-	if c.at[i] >= 0 {
+	if c.At[i] >= 0 {
 		if err := c.misspelledKey(t); err != nil {
-			return w.reject(ctx, endpoint.Update, c.writeBatch, i, err)
+			return w.reject(ctx, endpoint.Update, c.Batch, i, err)
 		}
 	}
-	switch at := c.at[i]; {
-	case at == several:
-		return w.reject(ctx, endpoint.Update, c.writeBatch, i, errSeveral)
-	case at == none && w.load.Finishing:
-		return w.reject(ctx, endpoint.Update, c.writeBatch, i, errVanished)
-	case at == none && w.load.Mode == endpoint.UpdateOnly,
-		at != none && w.load.Mode == endpoint.InsertOnly && (t.id == uuid.Nil || c.id(i) != t.id):
+	switch at := c.At[i]; {
+	case at == Several:
+		return w.reject(ctx, endpoint.Update, c.Batch, i, errSeveral)
+	case at == None && w.Load.Finishing:
+		return w.reject(ctx, endpoint.Update, c.Batch, i, errVanished)
+	case at == None && w.Load.Mode == endpoint.UpdateOnly,
+		at != None && w.Load.Mode == endpoint.InsertOnly && (t.id == uuid.Nil || c.id(i) != t.id):
 		w.Progress.Filtered.Add(1)
 		return nil
-	case at == none:
+	case at == None:
 		return w.create(c, i)
 	case c.rule.Winner(c.row, c.old) == merge.HeldWins:
 		return w.lostToDestination(ctx, origin, c.row)
 	}
 
-	if t.uncertain && !w.load.Finishing && c.id(i) == t.id {
+	if t.uncertain && !w.Load.Finishing && c.id(i) == t.id {
 		w.Progress.Landed.Add(1)
 	}
 	changes, held := c.compare(i)
 	if held != nil {
 		c.hold(i)
-		return w.rejects.Add(ctx, w.rejection(c.writeBatch, i, held))
+		return w.Rejects.Add(ctx, w.rejection(c.Batch, i, held))
 	}
 	if changes == nil {
 		c.keep(i)
@@ -69,11 +69,11 @@ func (w *writer) dispatchRow(c *comparer, i int) error {
 }
 
 // create fixes a new row's id, and queues it.
-func (w *writer) create(c *comparer, i int) error {
-	t, row := &c.states[i], c.row
-	for _, n := range w.nests {
-		if err := n.broken[mapper.KeyAsID(t.key)]; err != nil {
-			return w.rejects.Add(w.workers.ctx, w.rejection(c.writeBatch, i, err))
+func (w *Writer) create(c *comparer, i int) error {
+	t, row := &c.States[i], c.row
+	for _, n := range w.Nests {
+		if err := n.broken[mapper.KeyAsID(t.Key)]; err != nil {
+			return w.Rejects.Add(w.workers.ctx, w.rejection(c.Batch, i, err))
 		}
 	}
 	key := queueKey{op: endpoint.Create, matched: true}
@@ -82,12 +82,12 @@ func (w *writer) create(c *comparer, i int) error {
 	case w.Plan.ID == "":
 		key.op = endpoint.Merge
 	case w.Plan.IDIsKey:
-		t.id = row[w.load.Key[0]].UUID()
+		t.id = row[w.Load.Key[0]].UUID()
 	case t.id == uuid.Nil:
-		t.id = w.written.ids.next()
+		t.id = w.Written.IDs.next()
 	}
 	withheld := w.withheld(row, t)
-	for column, f := range w.load.Schema {
+	for column, f := range w.Load.Schema {
 		if f.UpdateOnly {
 			withheld = append(withheld, column)
 		}
@@ -95,7 +95,7 @@ func (w *writer) create(c *comparer, i int) error {
 			key.group += row[column].String()
 		}
 	}
-	return w.queue(key).add(c.rows.Origins[i], row, without(row, withheld), t)
+	return w.queue(key).add(c.Rows.Origins[i], row, without(row, withheld), t)
 }
 
 // without returns the row with those columns unset, or nil if there are none.
@@ -111,22 +111,24 @@ func without(row []data.Value, columns []int) []data.Value {
 }
 
 // settled gives its outcome to a matched row that is now as this pass wants it.
-func (w *writer) settled(t *rowState) {
-	if t.created && !w.load.Finishing {
-		for _, n := range w.nests {
-			n.Progress.Nested.Add(int64(len(n.children[mapper.KeyAsID(t.key)])))
+func (w *Writer) settled(t *RowState) {
+	if t.created && !w.Load.Finishing {
+		for _, n := range w.Nests {
+			n.Progress.Nested.Add(int64(len(n.children[mapper.KeyAsID(t.Key)])))
 		}
 	}
 	w.Progress.Overwritten.Add(int64(t.overwrites))
 	switch {
 	case t.owed:
-		w.written.owed.add(t)
+		w.Written.Owed.Add(t)
 	case t.created:
 		w.Progress.Created.Add(1)
-		w.written.created.add(t.number)
+		w.Written.Created.add(t.Number)
 	case t.updated:
 		w.Progress.Updated.Add(1)
-		w.witnesses.update(witness{ID: t.id, Key: t.key})
+		if w.Witnesses != nil {
+			w.Witnesses.Updated(t.id, t.Key)
+		}
 	default:
 		w.Progress.Unchanged.Add(1)
 	}

@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"cmp"
@@ -11,15 +11,14 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/mirror"
 )
 
 // A delivery is the attempts to write one batch in one way.
 type delivery struct {
-	*writer
+	*Writer
 	op    endpoint.Op
-	batch *writeBatch // the rows that have not settled
+	batch *Batch // the rows that have not settled
 	route endpoint.Route
 	each  bool
 	token uuid.UUID
@@ -31,7 +30,7 @@ type delivery struct {
 
 // A refusal is rows that failed by themselves, each with its error.
 type refusal struct {
-	batch *writeBatch
+	batch *Batch
 	errs  map[int]error
 }
 
@@ -41,19 +40,19 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	p := d.batch
 	write := endpoint.Write{Op: d.op, Rows: p.payload(), Each: d.each, Token: d.token, User: user}
 	if d.Plan.ID != "" {
-		write.IDs = p.ids()
+		write.IDs = p.IDs()
 	}
-	if d.appending() && d.ledger != nil {
-		write.Receipts = d.intake.receipts(p)
+	if d.appending() {
+		write.Receipts = d.Appender.Receipts(p)
 	}
-	for i := 0; d.op == endpoint.Create && i < len(d.nests); i++ {
-		children, err := d.nests[i].of(p)
+	for i := 0; d.op == endpoint.Create && i < len(d.Nests); i++ {
+		children, err := d.Nests[i].of(p)
 		if err != nil {
 			return err
 		}
 		write.Children = append(write.Children, children)
 	}
-	sending, until := d.sending, int64(0)
+	sending, until := d.Sending, int64(0)
 	if d.route.Linger > 0 {
 		// A process that was frozen meanwhile sends nothing once its doubts have expired.
 		deadline := time.Now().Add(d.route.Linger + d.route.Linger/10)
@@ -67,25 +66,25 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 		return err
 	}
 	var pending mirror.PendingPage
-	if d.log != nil {
-		doubts := mirror.NewPage(p.len(), 0)
-		for i := range p.len() {
+	if d.Log != nil {
+		doubts := mirror.NewPage(p.Len(), 0)
+		for i := range p.Len() {
 			d.logRow(&doubts, i, d.doubt(), until, false)
 		}
-		pending, err = d.log.Record(ctx, doubts)
-	} else {
-		err = fence.Confirm(ctx) // as recording the doubts would have
+		pending, err = d.Log.Record(ctx, doubts)
+	} else if d.Fence != nil {
+		err = d.Fence.Confirm(ctx) // as recording the doubts would have
 	}
 	if err != nil {
 		return err
 	}
 
 	d.Progress.Sent.Store(true)
-	result, err := d.sink.Write(sending, write)
+	result, err := d.Sink.Write(sending, write)
 	switch {
 	case err == nil:
 		d.token = uuid.New()
-		if allRefused(result, p.len()) {
+		if allRefused(result, p.Len()) {
 			if err := pages.withdraw(ctx); err != nil {
 				return err
 			}
@@ -95,8 +94,8 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 		return cmp.Or(pending.Settle(ctx, mirror.Page{}), pages.withdraw(ctx), err)
 	}
 	d.Progress.Wrote.Store(true)
-	for i := range p.states {
-		p.states[i].uncertain = true
+	for i := range p.States {
+		p.States[i].uncertain = true
 	}
 	return err
 }
@@ -122,9 +121,9 @@ func (d *delivery) confirmed(i int) mirror.Standing {
 	switch {
 	case d.op == endpoint.Delete:
 		return mirror.Gone
-	case d.log == nil || !d.batch.states[i].owed:
+	case d.Log == nil || !d.batch.States[i].owed:
 		return mirror.Known
-	case d.batch.states[i].created && d.Plan.ID != "":
+	case d.batch.States[i].created && d.Plan.ID != "":
 		return mirror.Creating // so that it keeps its id until it is complete
 	case d.Plan.ByField:
 		return mirror.Unfinished
@@ -134,37 +133,37 @@ func (d *delivery) confirmed(i int) mirror.Standing {
 
 // logRow adds a statement about one of the batch's rows to a page.
 func (d *delivery) logRow(page *mirror.Page, i int, s mirror.Standing, until int64, landed bool) {
-	if d.log == nil {
+	if d.Log == nil {
 		return
 	}
-	t := &d.batch.states[i]
-	e := mirror.Entry{Key: t.key, Standing: s, Hash: t.hash, Was: t.was, ID: t.id, Until: until}
+	t := &d.batch.States[i]
+	e := mirror.Entry{Key: t.Key, Standing: s, Hash: t.Hash, Was: t.was, ID: t.id, Until: until}
 	if s.InDoubt() && d.appending() && d.Plan.ID == "" {
 		e.ID = d.token
 	}
-	key := d.load.Key
+	key := d.Load.Key
 	if d.op == endpoint.Delete {
 		key = data.Span(0, len(key))
 	} else if d.Plan.ByField {
 		e.Fields = d.givenFields(i, landed)
 	}
-	page.AddRow(&e, d.batch.rows, i, key)
+	page.AddRow(&e, d.batch.Rows, i, key)
 }
 
 // givenFields returns the fields of row i that the destination has certainly been given, if it has the row.
 func (d *delivery) givenFields(i int, landed bool) mirror.Fields {
-	t := &d.batch.states[i]
-	whole := landed || d.op == endpoint.Create && !t.loaded
-	if !whole && t.base == nil {
+	t := &d.batch.States[i]
+	whole := landed || d.op == endpoint.Create && !t.Loaded
+	if !whole && t.Base == nil {
 		return nil
 	}
-	d.row = d.batch.rows.Row(i, d.row)
+	d.row = d.batch.Rows.Row(i, d.row)
 	if whole && !t.owed {
-		return d.allFields(d.row)
+		return d.AllFields(d.row)
 	}
 	withheld := d.withheld(d.row, new(*t))
 	return d.someFields(d.row, func(c int) bool {
-		asBefore := t.base != nil && d.fields.Has(t.base.Fields, c, d.row[c])
+		asBefore := t.Base != nil && d.fields.Has(t.Base.Fields, c, d.row[c])
 		if slices.Contains(withheld, c) {
 			return asBefore && !t.created
 		}
@@ -183,7 +182,7 @@ const (
 // settle records a write's result, and leaves in the batch the rows to try again.
 func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, result endpoint.Result, until int64) error {
 	p := d.batch
-	fates := make([]uint8, p.len())
+	fates := make([]uint8, p.Len())
 	for _, i := range result.Superseded {
 		fates[i] = superseded
 	}
@@ -191,8 +190,8 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 		fates[i] = filtered
 	}
 	var page mirror.Page
-	if d.log != nil {
-		page = mirror.NewPage(p.len(), len(d.load.Schema))
+	if d.Log != nil {
+		page = mirror.NewPage(p.Len(), len(d.Load.Schema))
 	}
 	var again, refused []int
 	var worst error
@@ -205,13 +204,13 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 			continue
 		}
 		again, worst = append(again, f.Row), worse(worst, f.Err)
-		if mayHaveLanded(f.Err) && p.states != nil {
-			p.states[f.Row].uncertain = true
+		if mayHaveLanded(f.Err) && p.States != nil {
+			p.States[f.Row].uncertain = true
 			d.logRow(&page, f.Row, d.doubt(), until, false)
 		}
 	}
 
-	done := make([]int, 0, p.len())
+	done := make([]int, 0, p.Len())
 	for i, fate := range fates {
 		if fate == applied {
 			done = append(done, i)
@@ -251,9 +250,9 @@ func worse(a, b error) error {
 // count accounts for the rows of a write that settled.
 func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result) error {
 	p, counts := d.batch, d.Progress
-	if good := p.len() - len(result.Failed); good > 0 {
+	if good := p.Len() - len(result.Failed); good > 0 {
 		d.badRows.count(good, 0)
-		d.rejects.Passed()
+		d.Rejects.Passed()
 	}
 	counts.Filtered.Add(int64(len(result.Filtered)))
 	switch {
@@ -261,7 +260,7 @@ func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result
 		counts.Deleted.Add(int64(len(done)))
 	case p.matched:
 		for _, i := range done {
-			d.settled(&p.states[i])
+			d.settled(&p.States[i])
 		}
 	default:
 		counts.Created.Add(int64(result.Created))
@@ -270,15 +269,15 @@ func (d *delivery) count(ctx context.Context, done []int, result endpoint.Result
 	}
 	var row []data.Value
 	for _, i := range result.Superseded {
-		row = p.rows.Row(i, row)
-		if err := d.lostToDestination(ctx, p.rows.Origins[i], row); err != nil {
+		row = p.Rows.Row(i, row)
+		if err := d.lostToDestination(ctx, p.Rows.Origins[i], row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *writer) lostToDestination(ctx context.Context, origin data.Origin, row []data.Value) error {
+func (w *Writer) lostToDestination(ctx context.Context, origin data.Origin, row []data.Value) error {
 	w.Progress.Superseded.Add(1)
-	return w.rejects.Lost(ctx, origin, data.KeyText(row, w.load.Key), "the row in the destination is newer")
+	return w.Rejects.Lost(ctx, origin, data.KeyText(row, w.Load.Key), "the row in the destination is newer")
 }

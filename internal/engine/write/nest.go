@@ -1,4 +1,4 @@
-package engine
+package write
 
 import (
 	"context"
@@ -12,29 +12,29 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/journal"
+	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/spill"
 )
 
-// A Child is a transfer whose rows are created together with their parent's.
-//
-// The parent's run reads the child's source for itself. The child's own run
-// comes afterwards as any other would, finds those rows there, and looks after
-// the children of parents that were not new.
-type Child struct {
-	Transfer
+// A ChildConfig is a transfer whose rows are created together with their parent's.
+type ChildConfig struct {
+	mapper.Config
 	// Field is its reference to the parent.
-	Field int
+	Field    int
+	Journal  *journal.Journal
+	Progress *progress.Tracker
 }
 
-// A nest holds one child transfer's rows, by parent.
-type nest struct {
-	Child
+// A Nest holds one child transfer's rows, by parent.
+type Nest struct {
+	ChildConfig
 	sink     endpoint.Sink
 	file     *spill.File
 	children map[uuid.UUID][]childRow // by the parent's key
 	// broken has the parents that have a rejected child.
 	broken map[uuid.UUID]error
-	ids    ids
+	ids    IDs
 }
 
 type childRow struct {
@@ -44,24 +44,25 @@ type childRow struct {
 	row  spill.Block
 }
 
-// openNests reads the children's sources. The rows go to file.
-func (r *run) openNests(ctx context.Context, file *spill.File) error {
-	for _, child := range r.Children {
-		n := &nest{Child: child, file: file, children: map[uuid.UUID][]childRow{}, broken: map[uuid.UUID]error{}}
-		var err error
-		if n.sink, err = child.Plan.Destination.Open(ctx, child.Plan.Load); err != nil {
-			return err
-		}
-		r.nests = append(r.nests, n)
-		if err := n.fill(ctx); err != nil {
-			return fmt.Errorf("reading %s: %w", child.Plan.Job.Name, err)
-		}
+// OpenNest reads a child's source, and keeps its rows in file.
+func OpenNest(ctx context.Context, child ChildConfig, file *spill.File) (*Nest, error) {
+	sink, err := child.Plan.Destination.Open(ctx, child.Plan.Load)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	n := &Nest{ChildConfig: child, sink: sink, file: file, children: map[uuid.UUID][]childRow{}, broken: map[uuid.UUID]error{}}
+	if err := n.fill(ctx); err != nil {
+		sink.Close()
+		return nil, fmt.Errorf("reading %s: %w", child.Plan.Job.Name, err)
+	}
+	return n, nil
 }
 
-func (n *nest) fill(ctx context.Context) error {
-	m := mapper.NewNested(n.mapperConfig(), n.Field)
+// Close closes the child's sink.
+func (n *Nest) Close() error { return n.sink.Close() }
+
+func (n *Nest) fill(ctx context.Context) error {
+	m := mapper.NewNested(n.Config, n.Field)
 	for b, err := range n.Plan.Source.Read(ctx, endpoint.Scan{Columns: n.Plan.Columns, Computed: true}) {
 		if err != nil {
 			return err
@@ -90,7 +91,7 @@ func (n *nest) fill(ctx context.Context) error {
 }
 
 // keep stores a row, less what it cannot be created with, unless another has won its key.
-func (n *nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
+func (n *Nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 	columns := n.Plan.Load.Schema
 	var encoded []byte
 	for c, v := range o.Row {
@@ -113,13 +114,13 @@ func (n *nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 }
 
 // of returns the children of a batch's rows.
-func (n *nest) of(p *writeBatch) (endpoint.Children, error) {
-	c := endpoint.Children{Sink: n.sink, Column: n.Field, Rows: make([]*data.Batch, p.len()), IDs: make([][]uuid.UUID, p.len())}
+func (n *Nest) of(p *Batch) (endpoint.Children, error) {
+	c := endpoint.Children{Sink: n.sink, Column: n.Field, Rows: make([]*data.Batch, p.Len()), IDs: make([][]uuid.UUID, p.Len())}
 	var buf []byte
 	row := make([]data.Value, len(n.Plan.Load.Schema))
-	for i, t := range p.states {
+	for i, t := range p.States {
 		c.Rows[i] = data.NewBatch(len(row))
-		for _, child := range n.children[mapper.KeyAsID(t.key)] {
+		for _, child := range n.children[mapper.KeyAsID(t.Key)] {
 			encoded, err := n.file.Get(child.row, &buf)
 			if err == nil {
 				_, err = data.DecodeRow(row, encoded)

@@ -1,0 +1,46 @@
+package write
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/plan"
+)
+
+// A Hasher makes the hash that the mirror keeps of a mapped row.
+type Hasher struct {
+	seed uint64
+	// stable are the columns that count, if some are volatile and do not.
+	stable []int
+	buf    []byte
+}
+
+func NewHasher(p *plan.Transfer) Hasher {
+	h := Hasher{seed: xxh3.HashString(strings.Join(p.Load.Schema.Names(), "\x00"))}
+	if slices.ContainsFunc(p.Fields, func(f plan.Field) bool { return f.Info.Volatile }) {
+		h.stable = []int{}
+		for i, f := range p.Fields {
+			if !f.Info.Volatile {
+				h.stable = append(h.stable, i)
+			}
+		}
+	}
+	return h
+}
+
+// Sum hashes a row. encoded, if not nil, is the row as AppendValue spells it.
+func (h *Hasher) Sum(row []data.Value, encoded []byte) uint64 {
+	if encoded == nil || h.stable != nil {
+		h.buf = h.buf[:0]
+		for i, v := range row {
+			if h.stable == nil || slices.Contains(h.stable, i) {
+				h.buf = data.AppendValue(h.buf, v)
+			}
+		}
+		encoded = h.buf
+	}
+	return xxh3.HashSeed(encoded, h.seed) | 1 // 0 stands for no hash
+}
