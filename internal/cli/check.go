@@ -22,7 +22,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Long:  "Validate a job, its connections and both schemas, and print the load plan. It reads the sources for what would stop a run, and writes nothing.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			j, err := job.Load(args[0])
+			j, err := job.Load(args[0], a.environment())
 			var run *runner.Run
 			if err == nil {
 				run, err = a.prepare(cmd.Context(), j, runner.Options{Transfers: args[1:], State: stateOf(j, stateDir), ReadOnly: true})

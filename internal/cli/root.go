@@ -39,6 +39,7 @@ type app struct {
 	stdout, stderr io.Writer
 	// progress is standard error, for the lines that may come at any time.
 	progress lockedWriter
+	envFlag  string
 	// parsed is set once the command line has been accepted.
 	parsed bool
 	// wrote is set once a destination may have changed.
@@ -90,6 +91,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.simulateCommand(),
 		a.versionCommand(),
 	)
+	a.environmentFlag(root)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -64,7 +64,7 @@ func stateOf(j *job.Job, flag string) string {
 
 // load reads the job that a command's arguments start with, and the transfers that follow.
 func (a *app) load(args []string, opts *runner.Options) (*job.Job, error) {
-	j, err := job.Load(args[0])
+	j, err := job.Load(args[0], a.environment())
 	if err == nil {
 		opts.Transfers, opts.State = args[1:], stateOf(j, opts.State)
 		a.connect(opts)
@@ -92,6 +92,7 @@ func parseShard(s string) (shard data.Shard, err error) {
 
 func (a *app) runCommand() *cobra.Command {
 	var flags runFlags
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "run JOB [TRANSFER...]",
 		Short: "Run a job file, or some of its transfers",
@@ -99,6 +100,9 @@ func (a *app) runCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.load(args, &flags.Options)
+			if err == nil && !flags.DryRun {
+				err = a.confirm(cmd.Context(), j, yes)
+			}
 			if err != nil {
 				return a.printFailure(cmd.Context(), flags, err)
 			}
@@ -106,6 +110,7 @@ func (a *app) runCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd, besideJob)
+	yesFlag(cmd, &yes)
 	cmd.Flags().BoolVar(&flags.AllowDeletes, "allow-deletes", false, "carry out, this once, the deletes that a run held back")
 	cmd.Flags().BoolVar(&flags.AcceptDatabase, "accept-database", false, "accept that a connector now leads to another database than before")
 	return cmd

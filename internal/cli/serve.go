@@ -26,7 +26,7 @@ An address that is not loopback needs a token in SLUICE_TOKEN.`,
 			log := slog.New(slog.NewJSONHandler(a.stderr, nil))
 			ctx := pace.WithNotices(cmd.Context(), func(notice string) { log.Warn(notice) })
 			server, err := serve.Open(ctx, serve.Config{
-				Files: args, State: func(j *job.Job) string { return stateOf(j, location) },
+				Files: args, Environment: a.environment(), State: func(j *job.Job) string { return stateOf(j, location) },
 				Listen: listen, Token: os.Getenv("SLUICE_TOKEN"), Cert: cert, Key: key, Log: log,
 			})
 			if err != nil {

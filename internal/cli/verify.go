@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) verifyCommand() *cobra.Command {
-	var asJSON, repair bool
+	var asJSON, repair, yes bool
 	var opts runner.Options
 	var out string
 	cmd := &cobra.Command{
@@ -27,6 +27,9 @@ func (a *app) verifyCommand() *cobra.Command {
 			j, err := a.load(args, &opts)
 			if err == nil {
 				err = a.checkOutput(j, "--out", out)
+			}
+			if err == nil && repair {
+				err = a.confirm(cmd.Context(), j, yes)
 			}
 			if err != nil {
 				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
@@ -59,6 +62,7 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as one JSON object")
 	cmd.Flags().BoolVar(&repair, "repair", false, "first rewrite the rows that are missing or different, as mode and newest allow")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "also write every difference to `FILE`: .csv, .xlsx or .jsonl")
+	yesFlag(cmd, &yes)
 	stateFlag(cmd.Flags(), &opts.State, besideJob)
 	return cmd
 }

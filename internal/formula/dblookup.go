@@ -23,7 +23,7 @@ var lookupFunctions = []function{{
 		{`DBLookup('SOURCEDS', 'Country', 'Code', 'DK', 'Name')`, `'Denmark'`},
 		{`DBLookup('SOURCEDS', 'Country', 'Code', 'XX', 'Name')`, `null`},
 	},
-}}
+}, mapFunction}
 
 // lookup builds two nodes: one finds the row, and is shared by all lookups
 // with the same keys, and the other picks a column from it.

@@ -75,6 +75,10 @@ func (f *frame) eval(n *node, rows []int) {
 		for _, row := range f.evalArgs(n, todo) {
 			s.set(row, f.call(n, s.gather(row)))
 		}
+	case opMap:
+		for _, row := range f.evalArgs(n, todo) {
+			s.set(row, f.mapList(n, row, s.gather(row)[0]))
+		}
 	case opFind:
 		for _, row := range f.evalArgs(n, todo) {
 			f.ask(n, s, row)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 )
 
 // A request is the keys that one pass wants from one group.
@@ -21,6 +22,7 @@ type request struct {
 
 // A waiter is the cell that a match goes to.
 type waiter struct {
+	node *node
 	slot *slot
 	row  int
 }
@@ -41,7 +43,7 @@ func (f *frame) ask(n *node, s *slot, row int) {
 	r := &f.requests[n.index]
 	r.values = append(r.values, key...)
 	r.keys = append(r.keys, r.values[len(r.values)-len(key):])
-	r.waiters = append(r.waiters, waiter{s, row})
+	r.waiters = append(r.waiters, waiter{n, s, row})
 	s.states[row] = fetching
 }
 
@@ -63,10 +65,22 @@ func (f *frame) fetch(ctx context.Context) error {
 		r := &f.requests[group]
 		for i, w := range r.waiters {
 			w.slot.set(w.row, f.record(group, r.keys[i], r.matches[i]))
+			f.tell(w, r.keys[i], r.matches[i])
 		}
 		r.reset()
 	}
 	return nil
+}
+
+// tell shows an answer to whoever watches. A blank key has asked for nothing, and so is no miss.
+func (f *frame) tell(w waiter, key []data.Value, m Match) {
+	if f.env.Watch == nil {
+		return
+	}
+	missed := m.Row == nil && !m.Several && slices.ContainsFunc(key, func(v data.Value) bool { return valuemap.Spell(v) != "" })
+	if missed || f.env.WatchHits {
+		f.env.Watch(Answer{Row: w.row, Group: &f.prog.groups[w.node.index], Key: key, Missed: missed, Values: m.Row, Columns: w.node.columns})
+	}
 }
 
 // record returns the value of an opFind for a match.

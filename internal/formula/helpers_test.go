@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 )
 
 var (
@@ -127,6 +128,9 @@ func specOf(source table, where string, fields ...string) Spec {
 		}
 		return nil, fault.Invalidf(fault.Pos{}, "%s has no table %s", t.Connection, t.Name)
 	}}
+	s.OpenMap = func(name string) (*valuemap.Map, error) {
+		return valuemap.New(name, valuemap.Reject, []valuemap.Pair{{From: "Hot", To: "1"}, {From: "Warm", To: "2"}, {From: "Cold"}})
+	}
 	if where != "" {
 		s.Where = &Formula{Text: where, Pos: firstPos}
 	}

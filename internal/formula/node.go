@@ -31,6 +31,8 @@ const (
 	opChoose
 	// opFind searches a group by args, and gives an index into frame.found.
 	opFind
+	// opMap gives what a value map has for its one argument.
+	opMap
 )
 
 // A scalar computes one cell. It never sees a bad or an unset argument.
@@ -48,6 +50,7 @@ type node struct {
 
 	value     data.Value // of an opConstant
 	index     int        // the column of an opColumn, or the group of an opFind
+	mapping   *mapping   // of an opMap
 	fn        scalar
 	takesNull bool // without it, a null argument gives null and fn is not called
 	// literally marks text that is compared as text, whatever it spells.

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 )
 
 // The connections that every transfer has. A formula may write them in any
@@ -53,6 +54,8 @@ type Spec struct {
 	Now     time.Time
 	// Describe returns the columns of a lookup table. It is called once for each.
 	Describe func(Table) (data.Schema, error)
+	// OpenMap returns a value map. It is nil where only a [Share] will be evaluated, which uses none.
+	OpenMap func(name string) (*valuemap.Map, error)
 }
 
 // A Table is a lookup table, as a formula names it.
@@ -92,6 +95,7 @@ type Program struct {
 	fields     []*node
 	always     []bool
 	groups     []Group
+	maps       []*valuemap.Map
 	nodes      int
 	zone       *time.Location // where an instant is read off the clock
 	converters *converters
@@ -177,6 +181,23 @@ type Env struct {
 	// Scan reads one column of the source from the start. It is called only to
 	// settle text that has two readings. If it is nil, the batch settles that.
 	Scan func(column int) iter.Seq2[*data.Column, error]
+	// Watch, if set, is told of each key that a lookup or a map lacks, and with WatchHits of every other too.
+	Watch     func(Answer)
+	WatchHits bool
+}
+
+// An Answer is what a lookup or a value map gave one row. Its values last only for the call.
+type Answer struct {
+	// Row is an index in the batch.
+	Row int
+	// Map names the value map. Without it, the answer is Group's.
+	Map    string
+	Group  *Group
+	Key    []data.Value
+	Missed bool
+	Values []data.Value
+	// Columns are the source columns that the key was made from.
+	Columns []int
 }
 
 // A Result is what the formulas gave for one batch. It shares no memory with it.

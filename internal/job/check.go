@@ -39,6 +39,11 @@ func (c *Checker) run() error {
 		c.hub(c.job.Hub)
 	}
 	c.serving()
+	c.environments()
+	c.defaults()
+	for i := range c.job.Maps {
+		c.valueMap(&c.job.Maps[i])
+	}
 	for i := range c.job.Connections {
 		c.connection(&c.job.Connections[i])
 	}
@@ -60,9 +65,14 @@ func (c *Checker) run() error {
 // result joins the problems, in the order of their lines.
 func (c *Checker) result() error {
 	slices.SortStableFunc(c.problems, func(a, b *fault.Error) int { return cmp.Compare(a.Pos.Line, b.Pos.Line) })
-	errs := make([]error, len(c.problems))
-	for i, p := range c.problems {
-		errs[i] = p
+	// A fault in a default or an alias is met once for each use.
+	var errs []error
+	seen := map[string]bool{}
+	for _, p := range c.problems {
+		if !seen[p.Error()] {
+			errs = append(errs, p)
+		}
+		seen[p.Error()] = true
 	}
 	return errors.Join(errs...)
 }
@@ -178,6 +188,11 @@ func (c *Checker) transfer(t *Transfer) {
 
 	c.OneOf(t.Located, "mode", string(t.Mode), "upsert", "insert", "update", "replace", "append")
 	c.sql(t)
+	if t.Link != nil {
+		c.link(t)
+	}
+	c.OneOf(t.Located, "too_long", t.TooLong, "reject", "truncate")
+	c.OneOf(t.Located, "too_precise", t.TooPrecise, "reject", "round")
 	c.OneOf(t.Located, "key_case", t.KeyCase, "ignore")
 	c.OneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
 	c.OneOf(t.Located, "decimal", t.Decimal, ".", ",")
@@ -212,7 +227,7 @@ func typeHint(name string) string {
 
 // keyed checks the settings that depend on having a key, or on having none.
 func (c *Checker) keyed(t *Transfer) {
-	if len(t.Key) > 0 && t.Mode == endpoint.Append {
+	if len(t.Key) > 0 && t.Link == nil && t.Mode == endpoint.Append {
 		c.Fail(t.At("key"), "mode append takes no key").WithFix("use mode insert to add only the keys that are new")
 	}
 	if t.MaxDeletes != nil && !t.Deletes {
@@ -265,7 +280,7 @@ func (c *Checker) end(t *Transfer, side string, e End, other, otherValue string)
 				WithFix("list a database or an environment under connections, and name it here with its table")
 		}
 	case conn == nil:
-		c.problems = append(c.problems, fault.NoSuch(e.At("connection"), "the job", "connection", e.Connection, c.job.ConnectionNames()))
+		c.problems = append(c.problems, c.job.noConnection(e.At("connection"), e.Connection))
 	case conn.Syntax().Files && conn.URL != "":
 		c.Fail(e.At("connection"), "connection %s is a file, for lookups", conn.Name).WithFix("name a file here with file")
 	case e.Table != "" && hasOther:

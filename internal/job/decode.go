@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"iter"
 	"reflect"
 	"slices"
@@ -29,10 +30,14 @@ type decoder struct {
 	env      func(string) (string, bool)
 	nodes    int
 	problems []*fault.Error
+	// included has the file of each node that is not the job file's own.
+	included map[*yaml.Node]string
+	// lenient passes over a value whose variable is not set.
+	lenient bool
 }
 
 func (d *decoder) pos(n *yaml.Node) fault.Pos {
-	return fault.Pos{File: d.file, Line: n.Line, Col: n.Column}
+	return fault.Pos{File: cmp.Or(d.included[n], d.file), Line: n.Line, Col: n.Column}
 }
 
 func (d *decoder) fail(n *yaml.Node, format string, args ...any) *fault.Error {
@@ -130,6 +135,9 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, what string) {
 		return v.Index(v.Len() - 1)
 	}
 	name, named := tagged(v.Type().Elem(), "name")
+	if v.Type() == reflect.TypeFor[[]Reference]() {
+		n = d.spreadRefs(n)
+	}
 	switch {
 	case named && n.Kind != yaml.MappingNode:
 		d.fail(n, `%s takes entries of the form "name: ..."`, what)

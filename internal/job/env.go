@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"regexp"
@@ -10,12 +11,12 @@ import (
 )
 
 var (
-	variable = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	variable = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*(:-[^{}]*)?\}`)
 	// inPassword matches the start of a URL up to a point within its password.
 	inPassword = regexp.MustCompile(`(?i)^[a-z+]+://([^/:?]*:[^@]*|.*[?&]password=[^&]*)$`)
 )
 
-// expand replaces each ${NAME} in a value. $${NAME} stands for itself, less one "$".
+// expand replaces each ${NAME} and ${NAME:-default} in a value. $${NAME} stands for itself, less one "$".
 func (d *decoder) expand(n *yaml.Node) (text string, ok bool) {
 	var b strings.Builder
 	done := 0
@@ -28,9 +29,14 @@ func (d *decoder) expand(n *yaml.Node) (text string, ok bool) {
 			b.WriteString(match[1:])
 			continue
 		}
-		name := match[len("${") : len(match)-len("}")]
+		name, fallback, hasFallback := strings.Cut(match[len("${"):len(match)-len("}")], ":-")
 		value, set := d.env(name)
-		if !set {
+		switch {
+		case hasFallback:
+			value = cmp.Or(value, fallback)
+		case !set && d.lenient:
+			ok = false
+		case !set:
 			d.fail(n, "the environment variable %s is not set", name)
 			ok = false
 		}

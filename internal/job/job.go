@@ -22,6 +22,16 @@ type Job struct {
 	// Dir is what the job's paths are relative to.
 	Dir string
 
+	// Include names the files whose keys it takes over. Included has the paths of all of them, at any depth.
+	Include  []string `job:"include"`
+	Included []string
+	// Defaults have been given to the transfers by the time that the job is read.
+	Defaults     Defaults      `job:"defaults"`
+	Maps         []ValueMap    `job:"maps"`
+	Environments []Environment `job:"environments"`
+	// Environment is the one in use, whose connections are among the job's. Without one it is zero.
+	Environment Environment
+
 	Connections []Connection `job:"connections"`
 	Transfers   []Transfer   `job:"transfers"`
 	Views       []View       `job:"views"`
@@ -65,7 +75,9 @@ type Transfer struct {
 	To   To     `job:"to"`
 
 	Key          []string      `job:"key"`
+	Link         *Link         `job:"link"`
 	Newest       string        `job:"newest"`
+	OnCreate     []string      `job:"on_create"`
 	Mode         endpoint.Mode `job:"mode"`
 	Where        Expression    `job:"where"`
 	Fields       []Field       `job:"fields"`
@@ -83,6 +95,10 @@ type Transfer struct {
 	Timezone  string            `job:"timezone"`
 	DateOrder convert.DateOrder `job:"date_order"`
 	Decimal   string            `job:"decimal"`
+
+	TooLong         string `job:"too_long"`
+	TooPrecise      string `job:"too_precise"`
+	ChoiceSeparator string `job:"choice_separator"`
 	Pacing
 }
 
@@ -145,6 +161,8 @@ type Reference struct {
 
 	Missing string       `job:"missing"`
 	Default []Expression `job:"default"`
+	// Ambiguous is what a key with several matches comes to.
+	Ambiguous string `job:"ambiguous"`
 	// Split separates several keys in one value, for a list of parties.
 	Split string `job:"split"`
 	// Cycles lets rows of one table refer to each other in a ring.

@@ -18,13 +18,13 @@ import (
 // maxSize is far above any job that a person or a generator writes.
 const maxSize = 8 << 20
 
-// Load reads and checks a job file. Its errors are Invalid.
-func Load(path string) (*Job, error) {
+// Load reads and checks a job file, in one of its environments unless that is "". Its errors are Invalid.
+func Load(path, environment string) (*Job, error) {
 	text, err := readFile(path, "the job file")
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, text, os.LookupEnv)
+	return ParseIn(environment, path, text, os.LookupEnv)
 }
 
 func readFile(path, what string) ([]byte, error) {
@@ -50,6 +50,11 @@ func readAtMost(path string, n int64) ([]byte, error) {
 
 // Parse reads and checks the text of the job file at path.
 func Parse(path string, text []byte, env func(string) (string, bool)) (*Job, error) {
+	return ParseIn("", path, text, env)
+}
+
+// ParseIn is Parse for one of the job's environments.
+func ParseIn(environment, path string, text []byte, env func(string) (string, bool)) (*Job, error) {
 	root, err := parseYAML(path, text, "add a transfer under transfers")
 	if err != nil {
 		return nil, err
@@ -60,13 +65,30 @@ func Parse(path string, text []byte, env func(string) (string, bool)) (*Job, err
 	}
 	j := &Job{File: abs, Name: stem(abs), Dir: filepath.Dir(abs)}
 	d := decoder{file: path, env: env}
-	d.value(root, reflect.ValueOf(j).Elem(), "the job")
+	d.job(root, j, environment)
 	if len(d.problems) == 0 {
 		return j, j.Check()
 	}
 	// A setting that could not be read would be reported a second time, as missing.
 	c := Checker{job: j, problems: d.problems, partial: true}
 	return nil, c.run()
+}
+
+// job fills in a job from its file, the files that it includes, its environment and its defaults.
+func (d *decoder) job(root *yaml.Node, j *Job, environment string) {
+	if root.Kind != yaml.MappingNode {
+		d.value(root, reflect.ValueOf(j).Elem(), "the job")
+		return
+	}
+	root = d.withIncludes(root, j, []string{d.file})
+	environments := d.get(root, "environments")
+	root = d.without(root, func(key string) bool { return key == "environments" || strings.HasPrefix(key, "x-") })
+	root = d.inEnvironment(root, environments, j, environment)
+	d.value(d.withDefaults(root), reflect.ValueOf(j).Elem(), "the job")
+	if environment == "" {
+		d.recogniseEnvironment(j)
+	}
+	d.keyLinks(j)
 }
 
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
@@ -76,7 +98,7 @@ func NameIn(path string, text []byte) string {
 	j := Job{Name: stem(path)}
 	if root, err := parseYAML(path, text, ""); err == nil {
 		d := decoder{file: path, env: os.LookupEnv}
-		d.value(root, reflect.ValueOf(&j).Elem(), "the job")
+		d.job(root, &j, "")
 	}
 	return j.Name
 }

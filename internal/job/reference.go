@@ -10,6 +10,7 @@ func (c *Checker) reference(t *Transfer, f Field, r Reference) {
 		return
 	}
 	c.OneOf(r.Located, "missing", r.Missing, "reject", "null", "address")
+	c.OneOf(r.Located, "ambiguous", r.Ambiguous, "reject", "null")
 	if r.When.Text != "" && !r.When.Formula {
 		c.Fail(r.When.Pos, "when takes a formula").WithFix("start it with =")
 	}

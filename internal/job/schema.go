@@ -21,6 +21,7 @@ type schema = map[string]any
 func Schema() []byte {
 	definitions := schema{}
 	root := describe(reflect.TypeFor[Job](), definitions)
+	root["patternProperties"] = schema{"^x-": schema{}}
 	root["$schema"], root["title"], root["definitions"] = "http://json-schema.org/draft-07/schema#", "Sluice job", definitions
 	text, _ := json.MarshalIndent(root, "", "  ") // it holds nothing but maps, lists and text
 	return append(text, '\n')
@@ -62,6 +63,9 @@ func describe(t reflect.Type, definitions schema) schema {
 		}
 		if key == "" {
 			continue
+		}
+		if t == reflect.TypeFor[Reference]() && key == "ref" {
+			f.Type = reflect.SliceOf(f.Type) // see spreadRefs
 		}
 		property := schema{"allOf": []schema{schemaOf(f.Type, definitions)}}
 		text, values, listed := strings.Cut(cmp.Or(f.Tag.Get("help"), description(t.Name(), key)), " = ")

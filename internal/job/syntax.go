@@ -32,6 +32,8 @@ type Syntax struct {
 
 	// Check reports what is wrong with a connection.
 	Check func(*Checker, *Connection)
+	// TakesSetting reports whether a file setting applies to the format of a file.
+	TakesSetting func(location string, o FileOptions, key string) bool
 	// Locate spells a location as the driver opens it, such as with its path made absolute.
 	Locate func(j *Job, location string) string
 	// LocalFiles returns the files that a connection needs, which nothing may overwrite, and what they are to it.

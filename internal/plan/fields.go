@@ -108,7 +108,7 @@ func (p *planner) input(e job.Expression, always bool) Input {
 // bindSources compiles the formulas, and returns the fields with the types that
 // their values have before conversion.
 func (p *planner) bindSources(fields []job.Field) data.Schema {
-	p.spec = formula.Spec{Source: p.Ends.Source.Schema(), Options: p.Options, Now: p.Now, Describe: p.Describe}
+	p.spec = formula.Spec{Source: p.Ends.Source.Schema(), Options: p.Options, Now: p.Now, Describe: p.Describe, OpenMap: p.OpenMap}
 	if w := p.Job.Where; w.Formula {
 		p.spec.Where = &formula.Formula{Text: w.Text, Pos: w.Pos, Comment: w.Comment}
 	}

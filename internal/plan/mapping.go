@@ -32,6 +32,9 @@ func (t *Transfer) Mapping() string {
 	for _, declared := range j.Types {
 		fmt.Fprintf(&b, " %q:%q", declared.Name, declared.Type)
 	}
+	for i := 0; t.Formulas != nil && i < len(t.Formulas.Maps()); i++ {
+		fmt.Fprintf(&b, " map %x", t.Formulas.Maps()[i].Digest())
+	}
 	// A setting counts unless it is known not to, so a new one cannot be forgotten.
 	return b.String() + j.Settings(slices.Concat(spelledOut, neutral)...)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 )
 
 // A Transfer is the plan of one transfer. It does not change once made.
@@ -93,6 +94,8 @@ type Ends struct {
 	Destination endpoint.Destination
 	// Describe returns the columns of a lookup table.
 	Describe func(formula.Table) (data.Schema, error)
+	// OpenMap returns one of the job's value maps.
+	OpenMap func(name string) (*valuemap.Map, error)
 	// Refer returns the table that a reference looks in.
 	Refer func(job.Reference) (Target, error)
 	// Joined, if set, returns a new column with what a view's join asks of it.

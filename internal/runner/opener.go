@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/dryrun"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -18,6 +19,7 @@ type opener struct {
 	selection   *selection
 	connections *connections
 	files       driver.Files
+	maps        *valuemap.Set
 	dry         *dryRun
 }
 
@@ -29,7 +31,8 @@ func newOpener(s *selection, opts Options, current func() *state.Store) *opener 
 	if opts.DryRun {
 		dry.world = new(dryrun.Overlay)
 	}
-	return &opener{selection: s, connections: &connections{env: env, known: known}, files: driver.OpenFiles(env), dry: dry}
+	files := driver.OpenFiles(env)
+	return &opener{selection: s, connections: &connections{env: env, known: known}, files: files, maps: valuemap.NewSet(s.job, files), dry: dry}
 }
 
 func (o *opener) close() {

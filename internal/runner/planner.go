@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/lookup"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
@@ -101,6 +102,7 @@ func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 	ends := plan.Ends{
 		Source: source, Destination: t.target, Now: p.now, Dir: p.job.Dir, Joined: joined(p.job, t.Job),
 		Refer:    func(ref job.Reference) (plan.Target, error) { return p.openTarget(ctx, t, ref, others) },
+		OpenMap:  func(name string) (*valuemap.Map, error) { return p.opener.maps.Open(ctx, name) },
 		Describe: func(table formula.Table) (data.Schema, error) { return p.openLookup(ctx, t, table, pending) },
 	}
 	if remote, ok := source.(remoteSource); ok && remote.Computes() {

@@ -25,6 +25,7 @@ type served struct {
 	log    *slog.Logger
 	// location is that of its state, and may hold a password.
 	name, path, location string
+	environment          string
 	store                *state.Store
 	shared               *state.Job
 
@@ -51,11 +52,12 @@ func (j *served) job() *job.Job { return j.current.Load() }
 // load reads every job file, and reports all their problems at once.
 func (s *Server) load(c Config) (jobs []*served, err error) {
 	for _, path := range c.Files {
-		j := &served{server: s, path: path, stamp: stampOf(path), changed: newWakeup()}
-		loaded, loadErr := loadFile(path)
+		j := &served{server: s, path: path, environment: c.Environment, stamp: stampOf(path), changed: newWakeup()}
+		loaded, loadErr := j.loadFile()
 		err = errors.Join(err, loadErr)
 		if loadErr == nil {
 			j.current.Store(loaded)
+			j.stamp += stampOf(loaded.Included...)
 			j.name, j.location, jobs = loaded.Name, c.State(loaded), append(jobs, j)
 		}
 	}
@@ -66,17 +68,17 @@ func (s *Server) load(c Config) (jobs []*served, err error) {
 	return jobs, err
 }
 
-func loadFile(path string) (*job.Job, error) {
-	j, err := job.Load(path)
+func (j *served) loadFile() (*job.Job, error) {
+	loaded, err := job.Load(j.path, j.environment)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range j.Transfers {
+	for _, t := range loaded.Transfers {
 		if t.From.File == "-" || t.To.File == "-" {
 			return nil, fault.Invalidf(t.Pos, "a job that is served cannot use standard input or output").WithFix("name a file")
 		}
 	}
-	return j, nil
+	return loaded, nil
 }
 
 // checkApart fails if the job would share its name, and so its state, with another.
@@ -114,15 +116,17 @@ func (j *served) open(ctx context.Context) (err error) {
 	return j.adopt(ctx, j.job())
 }
 
-// A stamp changes whenever a file does.
-type stamp struct{ size, changed int64 }
+// A stamp changes whenever one of some files does.
+type stamp string
 
-func stampOf(path string) stamp {
-	info, err := os.Stat(path)
-	if err != nil {
-		return stamp{} // reading it will say why
+func stampOf(paths ...string) (s stamp) {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err == nil { // or else reading it will say why
+			s += stamp(fmt.Sprintln(path, info.Size(), info.ModTime().UnixNano()))
+		}
 	}
-	return stamp{info.Size(), info.ModTime().UnixNano()}
+	return s
 }
 
 const (
@@ -138,7 +142,7 @@ func (j *served) watchFile(ctx context.Context) {
 	var retry time.Time // zero unless an edit was refused
 	for pace.Sleep(ctx, settling) == nil {
 		before := seen
-		seen = stampOf(j.path)
+		seen = stampOf(j.path) + stampOf(j.job().Included...)
 		if seen != before || seen == tried && !passed(retry) {
 			continue
 		}
@@ -170,7 +174,7 @@ func nextTry(refusal error) time.Time {
 
 // reload checks the file as sluice check does, and adopts it.
 func (j *served) reload(ctx context.Context) error {
-	edited, err := loadFile(j.path)
+	edited, err := j.loadFile()
 	if err != nil {
 		return err
 	}

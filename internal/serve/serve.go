@@ -34,6 +34,8 @@ type Config struct {
 	// Files are the paths of the jobs, and State returns where each keeps its state.
 	Files []string
 	State func(*job.Job) string
+	// Environment, if set, is the one of each job to use.
+	Environment string
 	// Listen is the console's address. Unless that is loopback, there must be a Token.
 	Listen, Token string
 	// Cert and Key, if set, are the paths of the console's certificate and of its private key.

@@ -13,8 +13,12 @@ import (
 
 // Driver takes the locations that are plain paths, and opens the files of every file store.
 var Driver = driver.Driver{
-	Syntax:    job.Syntax{Name: "files", Schemes: []string{""}, Files: true},
+	Syntax:    job.Syntax{Name: "files", Schemes: []string{""}, Files: true, TakesSetting: takesSetting},
 	OpenFiles: open,
+}
+
+func takesSetting(location string, o job.FileOptions, key string) bool {
+	return files.File{Path: location, Name: job.WithoutQuery(location), FileOptions: o}.Takes(key)
 }
 
 // RegisterStore lets jobs name the files of a file store.

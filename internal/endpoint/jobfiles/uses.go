@@ -54,6 +54,14 @@ func useByJob(j *job.Job, path string) string {
 	if j.File != "" && samePath(j.File, path) {
 		return "the job"
 	}
+	if slices.ContainsFunc(j.Included, func(file string) bool { return samePath(file, path) }) {
+		return "included in the job"
+	}
+	for _, m := range j.Maps {
+		if takes(j, m.File, path) {
+			return "the file of map " + m.Name
+		}
+	}
 	for i := range j.Connections {
 		c := &j.Connections[i]
 		localFiles := c.Syntax().LocalFiles
