@@ -134,18 +134,10 @@ type Field struct {
 	CreateOnly bool
 	// UpdateOnly can be written only once the row exists.
 	UpdateOnly bool
-	// Last, if set, reports whether a value must wait until the rows around this
-	// one are loaded, as a state that locks the row must. The columns that have a
-	// Last wait together, and are sent together.
-	Last func(Value) bool `json:"-"`
-	// Targets are the tables that a reference column may point to. With Many it
-	// holds any number of references, as [Parties] spells them.
+	// Targets are the tables that a reference column may point to.
 	Targets []string
-	Many    bool
 	// Unit names the column without which this one means nothing, as an amount's currency does.
 	Unit string
-	// Groups means that the rows of one create must all have the same value here.
-	Groups bool
 	// Locates means that a write needs this column, as well as the id, to find a row.
 	Locates bool
 	// ReadOnly, if set, is why the column cannot be written: "it is computed".

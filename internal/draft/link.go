@@ -134,7 +134,7 @@ func (t *transfer) keyFor(fk endpoint.ForeignKey, parent *transfer) (key []strin
 // referByLookup finds the lookup that a reference goes into: the one of the same name, or the only one that can take it.
 func (t *transfer) referByLookup(c *column, ref *reference, about string) {
 	takes := func(f data.Field) bool {
-		return slices.Contains(f.Targets, ref.to.to.Place.Table) && f.ReadOnly == "" && !f.Many
+		return slices.Contains(f.Targets, ref.to.to.Place.Table) && f.ReadOnly == "" && t.to.Rules[f.Name].List == nil
 	}
 	if c.to != nil {
 		if takes(*c.to) && c.parent == nil {

@@ -105,7 +105,7 @@ func (t *transfer) matchColumns() {
 	id := t.exportedID()
 	score := func(c *column, f data.Field) int {
 		switch {
-		case f.ReadOnly != "" || f.Many:
+		case f.ReadOnly != "" || t.to.Rules[f.Name].List != nil:
 			return 0
 		case f.Name == t.to.ID && c == id:
 			return exact

@@ -105,6 +105,7 @@ type Description struct {
 	Place Place
 	// Schema is nil if the destination is missing, or is a file.
 	Schema data.Schema
+	Rules  ColumnRules `json:"-"`
 	// Modes are those that it takes.
 	Modes []Mode
 	// Parents are the tables of the same store that its rows must refer to.

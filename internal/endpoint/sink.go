@@ -115,6 +115,12 @@ type Write struct {
 	Rows *data.Batch
 	// IDs has one id for each row, where the Description names an ID column.
 	IDs []uuid.UUID
+	// Versions and Expected make an Update or a Delete conditional: a row that is no longer as it
+	// was read, or is gone, fails with [ErrChanged] and is left as it is. Each is set. Versions has
+	// each row's [Version] as it was found. Where rows have none, Expected has the load's columns
+	// as they were found, of which those that are unset do not count.
+	Versions []string
+	Expected *data.Batch
 	// Each asks that a bad row fail alone.
 	Each bool
 	// Token is the same when the same write is sent again. See [Deduper].
@@ -167,6 +173,9 @@ var (
 	ErrSeveral  = fault.Rowf("the key matches several rows of the table")
 	ErrUnranked = fault.Rowf("the row in the table has a newest value that is neither a number nor a time")
 )
+
+// ErrChanged refuses a conditional write. It is returned as it is, or wrapped.
+var ErrChanged = fault.Rowf("the row has changed since it was read")
 
 // ErrKeyTaken refuses a row whose key the destination holds equal to another's.
 // other is that key, and says where it is.

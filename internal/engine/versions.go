@@ -89,7 +89,7 @@ func (all *witnesses) versionsOf(ctx context.Context, rows []witness) ([]data.Va
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	found, err := all.Destination.Find(ctx, []string{all.Plan.ID}, write.IdBatch(ids), []string{endpoint.Version})
+	found, err := all.Destination.Find(ctx, []string{all.Plan.ID}, write.IDBatch(ids), []string{endpoint.Version})
 	for row, k := range found.Keys {
 		versions[k] = data.TextValue(found.Rows.Cols[0].At(row).Raw())
 	}

@@ -47,10 +47,11 @@ func (t *Transfer) Only(fields []int, filtered bool) *Transfer {
 
 // Plain returns the fields that the source row alone decides, and that stay as they are written.
 func (t *Transfer) Plain() (fields []int) {
+	rules := t.Destination.Describe().Rules
 	for i, f := range t.Fields {
 		to := t.Load.Schema[i]
 		derived := f.Reference != nil || f.ReadsFile || f.Info.Volatile || f.Info.Skips || f.Info.Connections != nil
-		if !derived && to.Last == nil && !to.CreateOnly && !to.UpdateOnly && !to.Reduced {
+		if !derived && rules[to.Name].Waits == nil && !to.CreateOnly && !to.UpdateOnly && !to.Reduced {
 			fields = append(fields, i)
 		}
 	}

@@ -31,8 +31,10 @@ type Reference struct {
 	// Missing is what becomes of a key that no option matches.
 	Missing Missing
 	Split   string
-	// Typed means that the value must name its table. Many means that it is a list.
-	Typed, Many      bool
+	// List is set if the column holds any number of references.
+	List endpoint.List
+	// Typed means that the value must name its table.
+	Typed            bool
 	Cycles, Together bool
 	// Copies means that it takes a column which may change. ByID means that every option is given the row's id.
 	Copies, ByID bool
@@ -101,7 +103,7 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 	if c := p.table.Schema.Index(f.Name); c >= 0 {
 		column = p.table.Schema[c]
 	}
-	ref := &Reference{Typed: column.Targets != nil, Many: column.Many, ByID: true}
+	ref := &Reference{Typed: column.Targets != nil, List: p.table.Rules[column.Name].List, ByID: true}
 	bind := func(expressions ...job.Expression) (indexes []int) {
 		for _, e := range expressions {
 			indexes, ref.Inputs = append(indexes, len(ref.Inputs)), append(ref.Inputs, p.input(e, isKey))
@@ -130,12 +132,12 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 		ref.Together = ref.Together || r.Together
 		ref.Copies, ref.ByID = ref.Copies || r.Gives != "", ref.ByID && r.Ref == "" && r.Match == nil && r.Default == nil
 		ref.Split, ref.Cycles = cmp.Or(ref.Split, r.Split), ref.Cycles || r.Cycles
-		if !ref.Many && (r.Split != "" || ref.Missing == MissingAddress) || ref.Many && len(r.Key) > 1 {
+		if ref.List == nil && (r.Split != "" || ref.Missing == MissingAddress) || ref.List != nil && len(r.Key) > 1 {
 			p.fail(r.Pos, "split and missing: address are for a list of parties, whose key is one value")
 		}
 	}
 	ref.Options = append(ref.Options, defaults...)
-	if ref.Many {
+	if ref.List != nil {
 		gives = data.Type{Kind: data.Text}
 	}
 	return ref, gives

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/formula"
 )
@@ -86,7 +85,7 @@ func (t *Transfer) outline() TransferOutline {
 		Deletes: j.Deletes, Creates: j.To.File == "" && t.destination.Describe().Schema == nil,
 	}
 	o.After, o.Deferred = names(t.waits[0]), t.Deferred
-	if t.Deferred != nil || p != nil && slices.ContainsFunc(p.Load.Schema, func(f data.Field) bool { return f.Last != nil }) {
+	if t.Deferred != nil || p != nil && t.destination.Describe().Rules.AnyWaits(p.Load.Schema) {
 		o.SecondPass, o.SecondAfter = true, names(t.waits[1])
 	}
 	for _, c := range t.children {

@@ -135,7 +135,7 @@ func (t *Transfer) awaited() (others []*Transfer) {
 	if t.Plan != nil {
 		columns = t.Plan.Load.Schema
 	}
-	if t.Deferred != nil || slices.ContainsFunc(columns, func(f data.Field) bool { return f.Last != nil }) {
+	if t.Deferred != nil || t.destination.Describe().Rules.AnyWaits(columns) {
 		waits = slices.Concat(waits, t.waits[1]) // it may have a second pass
 	}
 	for _, w := range waits {

@@ -210,13 +210,13 @@ func (u *Undo) inspect(ctx context.Context, t *transfer, rows []*row) error {
 			if h, err = r.history(h[:0]); err != nil {
 				return err
 			}
-			u.judge(r, h, want, held[i])
+			u.judge(r, h, want, t.table.Rules, held[i])
 		}
 	}
 	return nil
 }
 
-func (u *Undo) judge(r *row, h history, columns data.Schema, held []data.Value) {
+func (u *Undo) judge(r *row, h history, columns data.Schema, rules endpoint.ColumnRules, held []data.Value) {
 	restored, edited := !r.created(), ""
 	for i, v := range held {
 		f := &columns[i]
@@ -226,7 +226,7 @@ func (u *Undo) judge(r *row, h history, columns data.Schema, held []data.Value) 
 		}
 		unreadable := f.Reduced && v.Kind() == data.Bad
 		restored = restored && v.Equal(original) && !unreadable
-		cleared := r.disturbed && f.Targets != nil && (v.Absent() || f.Many)
+		cleared := r.disturbed && f.Targets != nil && (v.Absent() || rules[f.Name].List != nil)
 		if !h.has(f.Name, v) && !f.CreateOnly && !f.Reduced && !cleared {
 			edited = f.Name + " has been edited since"
 		}

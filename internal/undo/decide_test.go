@@ -37,7 +37,7 @@ func TestAnUpdatedRowIsLeftIfSomebodyEditedIt(t *testing.T) {
 			r := rowWrittenBy(journal.Entry{Kind: journal.Update})
 			r.version = "7"
 			u := &Undo{force: tc.force}
-			u.judge(r, renamed, columns, []data.Value{data.TextValue(tc.version), data.TextValue(tc.held)})
+			u.judge(r, renamed, columns, nil, []data.Value{data.TextValue(tc.version), data.TextValue(tc.held)})
 			if r.already != tc.already || r.left != tc.left {
 				t.Errorf("already = %t, left = %q", r.already, r.left)
 			}

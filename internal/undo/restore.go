@@ -83,13 +83,10 @@ func (t *transfer) restorations(ctx context.Context, l endpoint.Load, rows []*ro
 
 // findTargets gives the references in column c their tables, which a row that is read does not name.
 func (t *transfer) findTargets(ctx context.Context, f data.Field, c int, cells [][]data.Value) error {
-	if f.Many {
+	if list := t.table.Rules[f.Name].List; list != nil {
 		for _, row := range cells {
-			for _, party := range row[c].Parties() {
-				if party.Table == "" {
-					continue
-				}
-				if _, err := t.Store.Destination(ctx, party.Table); err != nil { // which a write needs to have been described
+			for _, table := range list.Tables(row[c]) {
+				if _, err := t.Store.Destination(ctx, table); err != nil { // which a write needs to have been described
 					return err
 				}
 			}

@@ -85,7 +85,7 @@ func (s *sink) appendCells(b []byte, rows *data.Batch, i int, creating bool, hel
 	for k, c := range s.loaded {
 		switch v := rows.Cols[k].At(i); {
 		case v.Kind() == data.Unset, !c.inBody:
-		case c.Many:
+		case c.isParties():
 			if parties == nil {
 				parties = []byte{'['}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -22,6 +23,7 @@ var (
 // A column is an attribute as the client reads and writes it.
 type column struct {
 	data.Field
+	endpoint.ColumnRule
 	attribute
 	// property is its name in a query and in the answer.
 	property string
@@ -67,7 +69,7 @@ func newColumn(e entity, a attribute, relationships []relationship) column {
 		c.CreateOnly, c.UpdateOnly = false, true
 		c.Reduced = a.typeName() == "Image" && !a.detail.CanStoreFullImage
 	case c.Name == authorColumn: // the row is created on the author's behalf
-		c.Groups, c.NotNull = true, false
+		c.Uniform, c.NotNull = true, false
 	case c.Kind == data.Any:
 		c.ReadOnly = "Sluice does not write columns of type " + a.typeName()
 	case !a.inOData():
@@ -82,19 +84,19 @@ func newColumn(e entity, a attribute, relationships []relationship) column {
 		c.property = lookupProperty(c.Name)
 		c.attach(relationships)
 	case a.typeName() == "PartyList":
-		c.Targets, c.Many = append([]string{}, a.detail.Targets...), true
+		c.Targets, c.List = append([]string{}, a.detail.Targets...), partyList{}
 		// The lists of a campaign response all have the customer's role, so they cannot be told apart.
 		if partyRoles[c.Name] == 0 || e.LogicalName == "campaignresponse" {
 			c.ReadOnly = "Sluice does not know the role of these parties"
 		}
 	case c.Name == stateColumn: // the sink creates a row without it
-		c.UpdateOnly, c.Last = false, func(v data.Value) bool { return life.waits(v.Int()) }
+		c.UpdateOnly, c.Waits = false, func(v data.Value) bool { return life.waits(v.Int()) }
 	case c.Name == statusColumn:
-		c.Last = func(v data.Value) bool { return !v.Absent() && life.waits(c.option(v.Int()).State) }
+		c.Waits = func(v data.Value) bool { return !v.Absent() && life.waits(c.option(v.Int()).State) }
 	case c.UpdateOnly:
-		c.Last = func(v data.Value) bool { return !v.Absent() }
+		c.Waits = func(v data.Value) bool { return !v.Absent() }
 	case life.outcomeWaits && life.outcome[c.Name] != "":
-		c.Last = func(data.Value) bool { return false }
+		c.Waits = func(data.Value) bool { return false }
 	}
 
 	stored := data.Type{Kind: c.Kind, EmptyIsNull: true, DropsFraction: true}

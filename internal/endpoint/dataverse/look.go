@@ -70,7 +70,7 @@ var (
 
 // headerFor asks for annotations only where a column needs them.
 func headerFor(columns []*column) http.Header {
-	if slices.ContainsFunc(columns, func(c *column) bool { return c.Many || c.derived != nil && c.derived.annotated }) {
+	if slices.ContainsFunc(columns, func(c *column) bool { return c.isParties() || c.derived != nil && c.derived.annotated }) {
 		return annotatedPageHeader
 	}
 	return pageHeader

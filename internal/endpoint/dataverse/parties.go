@@ -60,22 +60,22 @@ func (p *partyTable) value(row record, role int) data.Value {
 	if err := json.Unmarshal(row[p.collection], &all, anyText); err != nil {
 		return data.BadValue("Dataverse gave parties that cannot be read", "")
 	}
-	var parties []data.Party
+	var parties []party
 	for _, r := range all {
 		switch id := r.text("_partyid_value"); {
 		case string(r["participationtypemask"]) != strconv.Itoa(role):
 		case id == "":
-			parties = append(parties, data.Party{ID: r.text("addressused")})
+			parties = append(parties, party{ID: r.text("addressused")})
 		default:
-			parties = append(parties, data.Party{Table: r.text("_partyid_value" + tableAnnotation), ID: id})
+			parties = append(parties, party{Table: r.text("_partyid_value" + tableAnnotation), ID: id})
 		}
 	}
-	return data.Parties(parties)
+	return partiesCell(parties)
 }
 
 // appendParties adds the parties in one cell to an array that b has begun.
 func (t *table) appendParties(b []byte, role int, cell data.Value) []byte {
-	for _, party := range cell.Parties() {
+	for _, party := range partiesIn(cell) {
 		b = strconv.AppendInt(append(appendComma(b), `{"participationtypemask":`...), int64(role), 10)
 		if party.Table == "" {
 			b = jsonl.AppendValue(appendName(b, "addressused"), data.TextValue(party.ID))

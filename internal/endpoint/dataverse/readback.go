@@ -241,7 +241,7 @@ func (s *sink) compare(w witness, held cells) *breach {
 			return broken(keepsAuthors, "%s is another user", name)
 		case ignored && sent.Absent():
 			return broken(clearsLookups, "%s is as it was", name)
-		case ignored, c.Many && got.Absent():
+		case ignored, c.isParties() && got.Absent():
 			return broken(setsLookups, "%s did not take its reference", name)
 		default:
 			altered = append(altered, name)

@@ -53,7 +53,7 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 	for i, f := range l.Schema {
 		c := t.column(f.Name)
 		s.loaded, s.index[f.Name] = append(s.loaded, c), i
-		hasParties, s.loadsFiles = hasParties || c.Many, s.loadsFiles || c.isFile()
+		hasParties, s.loadsFiles = hasParties || c.isParties(), s.loadsFiles || c.isFile()
 		s.loadsState = s.loadsState || c.isState() && t.hasStates()
 	}
 	s.nests = l.Nests || hasParties

@@ -62,7 +62,7 @@ func (r *reading) value(row record) data.Value {
 
 // readable reports whether a query can select the column as one value.
 func (c *column) readable() bool {
-	return c.Kind != data.Any && !c.Many && !c.isFile() && c.nameOf == "" && c.selectable()
+	return c.Kind != data.Any && !c.isParties() && !c.isFile() && c.nameOf == "" && c.selectable()
 }
 
 // rows is what a table and a FetchXML query have in common.

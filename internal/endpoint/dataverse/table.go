@@ -24,6 +24,7 @@ type table struct {
 	entity
 	columns []column
 	schema  data.Schema
+	rules   endpoint.ColumnRules
 	// currencyPlaces has the decimal places of each currency, if a column follows them.
 	currencyPlaces map[uuid.UUID]int
 	// parties is how an activity's parties are reached, if it has lists of them.
@@ -77,7 +78,7 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 	if e.EntitySetName == "" {
 		return nil, fault.Invalidf(fault.Pos{}, "the Web API does not serve table %s", name)
 	}
-	t := &table{Client: c, entity: e}
+	t := &table{rules: endpoint.ColumnRules{}, Client: c, entity: e}
 	var foldsAccents bool
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return t.readColumns(ctx) })
@@ -96,6 +97,7 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 			col.Unit = currencyColumn
 		}
 		t.schema = append(t.schema, col.Field)
+		t.rules[col.Name] = col.ColumnRule
 	}
 	if t.hasStates() {
 		t.life = e.lifeCycle()
@@ -154,6 +156,7 @@ func (t *table) Describe() endpoint.Description {
 	return endpoint.Description{
 		Place:  endpoint.Place{Store: t.name, Table: t.LogicalName},
 		Schema: t.schema,
+		Rules:  t.rules,
 		Modes:  []endpoint.Mode{endpoint.Upsert, endpoint.InsertOnly, endpoint.UpdateOnly, endpoint.Append},
 		ID:     t.PrimaryIdAttribute, Identity: t.PrimaryIdAttribute, Title: t.PrimaryNameAttribute,
 		Primary: primary, Unique: append([][]string{primary}, t.alternateKeys...),
@@ -220,7 +223,7 @@ func (t *table) selection(columns []*column) string {
 	expand := ""
 	for _, c := range columns {
 		switch {
-		case c.Many:
+		case c.isParties():
 			expand = t.parties.expand()
 		case c.derived != nil:
 			properties = append(properties, c.derived.properties...)
@@ -252,7 +255,7 @@ func (t *table) value(r record, c *column) data.Value {
 	if c.derived != nil {
 		return c.derived.value(r)
 	}
-	if c.Many {
+	if c.isParties() {
 		return t.parties.value(r, partyRoles[c.Name])
 	}
 	if c.Reduced && !c.selectable() {

@@ -54,7 +54,7 @@ func (d destination) Open(ctx context.Context, l endpoint.Load) (_ endpoint.Sink
 	}
 	s.layer = &layer{
 		below: d.top, table: d.schema, columns: l.Schema, indexes: map[string]*index{},
-		forgetful: !d.remembers && !slices.ContainsFunc(l.Schema, func(f data.Field) bool { return f.Last != nil }),
+		forgetful: !d.remembers && !d.description.Rules.AnyWaits(l.Schema),
 	}
 	d.mu.Unlock()
 	if id := d.description.Identity; id != "" && l.Schema.Index(id) < 0 {

@@ -98,7 +98,7 @@ func (p *Mapping) refer(ctx context.Context, field int, rows [][]data.Value) err
 	own := p.plan.Destination.Describe().Place
 	for _, o := range ref.Options {
 		byOwnKey := slices.Equal(p.plan.Lookups[o.Group].Keys.Names(), p.plan.Load.Schema.Project(p.plan.Load.Key).Names())
-		if o.Place != own || !byOwnKey || o.Default || ref.Cycles || ref.Many {
+		if o.Place != own || !byOwnKey || o.Default || ref.Cycles || ref.List != nil {
 			continue
 		}
 		keyOf := p.keyReader(o)
@@ -135,7 +135,7 @@ func (p *Mapping) keyReader(o plan.Option) func(inputs []data.Value) (data.Key, 
 		converters[i] = convert.New(c, p.plan.Options)
 	}
 	return func(inputs []data.Value) (data.Key, bool) {
-		key := new(answer).keyFor(o, inputs)
+		key := new(Answer).keyFor(o, inputs)
 		for i := range key {
 			var err error
 			if key[i], err = converters[i].Convert(key[i]); err != nil {

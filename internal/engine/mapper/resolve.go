@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
@@ -32,8 +33,8 @@ func NewResolver(c Config) *Resolver {
 	return &Resolver{plan: c.Plan, fetcher: c.Fetcher, mayWait: c.Deferred, settled: c.Settled, rejects: c.Rejects, rejected: map[string]map[string]bool{}}
 }
 
-// An answer is what one reference came to.
-type answer struct {
+// An Answer is what one reference came to.
+type Answer struct {
 	Value data.Value
 	// waits is set if the row may turn up later. value is then what holds if it does not, or unset.
 	waits bool
@@ -45,10 +46,10 @@ type answer struct {
 }
 
 // Resolve answers one field for some rows, each given as the reference's inputs.
-func (r *Resolver) Resolve(ctx context.Context, field int, rows [][]data.Value) ([]answer, error) {
+func (r *Resolver) Resolve(ctx context.Context, field int, rows [][]data.Value) ([]Answer, error) {
 	ref := r.plan.Fields[field].Reference
 	mayWait := slices.ContainsFunc(r.mayWait, func(name string) bool { return r.plan.Load.Schema.Index(name) == field })
-	if !ref.Many {
+	if ref.List == nil {
 		return r.search(ctx, ref, rows, mayWait)
 	}
 	var pieces [][]data.Value
@@ -61,9 +62,9 @@ func (r *Resolver) Resolve(ctx context.Context, field int, rows [][]data.Value) 
 	if err != nil {
 		return nil, err
 	}
-	answers, start := make([]answer, len(rows)), 0
+	answers, start := make([]Answer, len(rows)), 0
 	for i, end := range ends {
-		answers[i], start = joinParties(found[start:end]), end
+		answers[i], start = joinAnswers(ref.List, found[start:end]), end
 	}
 	return answers, nil
 }
@@ -91,26 +92,24 @@ func splitKeys(ref *plan.Reference, row []data.Value) [][]data.Value {
 	return pieces
 }
 
-func joinParties(found []answer) (all answer) {
-	var parties []data.Party
+func joinAnswers(list endpoint.List, found []Answer) (all Answer) {
+	var references []data.Value
 	for _, a := range found {
 		all.waits = all.waits || a.waits
 		switch v := a.Value; v.Kind() {
-		case data.UUID:
-			parties = append(parties, data.Party{Table: v.Table(), ID: v.String()})
-		case data.Text:
-			parties = append(parties, data.Party{ID: v.Raw()})
+		case data.UUID, data.Text:
+			references = append(references, v)
 		case data.Bad, data.Unset:
-			return answer{Value: v, waits: a.waits}
+			return Answer{Value: v, waits: a.waits}
 		}
 	}
-	all.Value = data.Parties(parties)
+	all.Value = list.Join(references)
 	return all
 }
 
 // search tries each option on the rows that the earlier ones left open.
-func (r *Resolver) search(ctx context.Context, ref *plan.Reference, rows [][]data.Value, mayWait bool) ([]answer, error) {
-	answers := make([]answer, len(rows))
+func (r *Resolver) search(ctx context.Context, ref *plan.Reference, rows [][]data.Value, mayWait bool) ([]Answer, error) {
+	answers := make([]Answer, len(rows))
 	for _, o := range ref.Options {
 		var open []int
 		var keys [][]data.Value
@@ -143,7 +142,7 @@ func (r *Resolver) search(ctx context.Context, ref *plan.Reference, rows [][]dat
 }
 
 // take applies what one option found for a key.
-func (r *Resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o plan.Option, key []data.Value, m formula.Match, mayWait bool) error {
+func (r *Resolver) take(ctx context.Context, a *Answer, ref *plan.Reference, o plan.Option, key []data.Value, m formula.Match, mayWait bool) error {
 	asked := data.KeyText(key, data.Span(0, len(key)))
 	// One id is in one table. An earlier option with another key comes first, whenever its row turns up.
 	a.waits = a.waits && (o.Default || a.awaited != asked)
@@ -153,7 +152,7 @@ func (r *Resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o p
 	twin := o.Exact && m.Row != nil && !slices.EqualFunc(key, m.Row[1:], data.SameSpelling)
 	if (twin || m.Row == nil && !m.Several) && !o.Default && (!mayWait || r.settled) {
 		if rejected, err := r.WasRejected(ctx, o.Transfer, asked); rejected || err != nil {
-			*a = answer{Value: data.BadValue(progress.CauseWaiting+o.Transfer+", which was rejected", asked), done: true}
+			*a = Answer{Value: data.BadValue(progress.CauseWaiting+o.Transfer+", which was rejected", asked), done: true}
 			return err
 		}
 	}
@@ -162,7 +161,7 @@ func (r *Resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o p
 		a.Value, a.done = data.BadValue(fmt.Sprintf("several rows of %s have this key", o.Place.Table), a.asked), true
 	case twin && !slices.EqualFunc(key, m.Row[1:], sameButRecased):
 		const cause = "the key in %s differs from this one in letter case or accents; set key_case: ignore on %s if they are one record"
-		*a = answer{Value: data.BadValue(fmt.Sprintf(cause, o.Place.Table, o.Transfer), asked), done: true}
+		*a = Answer{Value: data.BadValue(fmt.Sprintf(cause, o.Place.Table, o.Transfer), asked), done: true}
 	case m.Row == nil && mayWait && !o.Default && !a.waits:
 		a.waits, a.awaited = true, asked
 	case m.Row == nil:
@@ -176,10 +175,10 @@ func (r *Resolver) take(ctx context.Context, a *answer, ref *plan.Reference, o p
 
 // keyFor returns the key to look for under an option, or nil. An input that is
 // bad or unset ends the search.
-func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
+func (a *Answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 	if o.When >= 0 {
 		if when := row[o.When]; when.Kind() == data.Bad {
-			*a = answer{Value: when, done: true}
+			*a = Answer{Value: when, done: true}
 			return nil
 		} else if !when.Bool() {
 			return nil
@@ -190,7 +189,7 @@ func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 		key[i] = row[input]
 		switch key[i].Kind() {
 		case data.Bad, data.Unset:
-			*a = answer{Value: key[i], done: true}
+			*a = Answer{Value: key[i], done: true}
 			return nil
 		case data.Null:
 		default:
@@ -204,7 +203,7 @@ func (a *answer) keyFor(o plan.Option, row []data.Value) []data.Value {
 }
 
 // giveUp decides the value for a key that nothing matched.
-func giveUp(ref *plan.Reference, a *answer) {
+func giveUp(ref *plan.Reference, a *Answer) {
 	switch {
 	case ref.Missing == plan.MissingNull:
 	case ref.Missing == plan.MissingAddress:

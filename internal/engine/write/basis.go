@@ -111,7 +111,7 @@ func (w *Writer) findAuthors(ctx context.Context, f Found) (map[int]author, erro
 	if rows == nil {
 		return nil, nil
 	}
-	matches, err := w.Destination.Find(ctx, []string{w.Plan.ID}, IdBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
+	matches, err := w.Destination.Find(ctx, []string{w.Plan.ID}, IDBatch(ids), []string{endpoint.CreatedByUs, endpoint.ChangedByUs})
 	if err != nil {
 		return nil, err
 	}

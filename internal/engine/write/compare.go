@@ -17,7 +17,7 @@ type comparer struct {
 	Found
 	w *Writer
 	Hasher
-	merger
+	Merger
 	row, old, changes []data.Value
 
 	// kept are the rows that need no write, and page is what the mirror learns of them.
@@ -26,7 +26,7 @@ type comparer struct {
 }
 
 func (w *Writer) newComparer(f Found) *comparer {
-	return &comparer{Found: f, w: w, Hasher: NewHasher(w.Plan), merger: NewMerger(w.Plan)}
+	return &comparer{Found: f, w: w, Hasher: NewHasher(w.Plan), Merger: NewMerger(w.Plan)}
 }
 
 // move turns to row i.

@@ -22,7 +22,7 @@ type delivery struct {
 	route endpoint.Route
 	each  bool
 	token uuid.UUID
-	merger
+	Merger
 	row []data.Value
 	// refusals may need requests of their own, and so wait until this one has given up its slot.
 	refusals []refusal

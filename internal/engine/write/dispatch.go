@@ -91,7 +91,7 @@ func (w *Writer) create(c *comparer, i int) error {
 		if f.UpdateOnly {
 			withheld = append(withheld, column)
 		}
-		if f.Groups {
+		if w.rules[column].Uniform {
 			key.group += row[column].String()
 		}
 	}

@@ -55,11 +55,13 @@ func (f *Finder) Look(ctx context.Context, by []string, keys *data.Batch, want [
 	return matches.Rows, at, err
 }
 
+// LookByID finds rows by their ids.
 func (f *Finder) LookByID(ctx context.Context, ids []uuid.UUID, want []string) (*data.Batch, []int, error) {
-	return f.Look(ctx, []string{f.id}, IdBatch(ids), want)
+	return f.Look(ctx, []string{f.id}, IDBatch(ids), want)
 }
 
-func IdBatch(ids []uuid.UUID) *data.Batch {
+// IDBatch returns the ids as keys to look for.
+func IDBatch(ids []uuid.UUID) *data.Batch {
 	keys := data.NewBatch(1)
 	for _, id := range ids {
 		keys.Append(data.Origin{}, []data.Value{data.UUIDValue(id)})

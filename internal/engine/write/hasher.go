@@ -18,6 +18,7 @@ type Hasher struct {
 	buf    []byte
 }
 
+// NewHasher returns one for the rows of a plan.
 func NewHasher(p *plan.Transfer) Hasher {
 	h := Hasher{seed: xxh3.HashString(strings.Join(p.Load.Schema.Names(), "\x00"))}
 	if slices.ContainsFunc(p.Fields, func(f plan.Field) bool { return f.Info.Volatile }) {

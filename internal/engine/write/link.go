@@ -52,7 +52,7 @@ func (w *Writer) withheld(row []data.Value, t *RowState) (columns []int) {
 	if w.Load.Finishing {
 		return nil
 	}
-	if slices.ContainsFunc(w.last, func(c int) bool { return w.Load.Schema[c].Last(row[c]) }) {
+	if slices.ContainsFunc(w.last, func(c int) bool { return w.rules[c].Waits(row[c]) }) {
 		columns = slices.Clone(w.last)
 	}
 	mapper.EachWaiting(w.Plan, t.Waiting, func(field int, _ []data.Value) { columns = append(columns, field) })

@@ -100,6 +100,7 @@ func (w *Writer) matchAndQueue(planned *Selection, want func(n int) bool) error 
 	return sweep(planned.winners(func(n int) bool { return held[n] }))
 }
 
+// Later returns the later of two times.
 func Later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b

@@ -30,6 +30,7 @@ type ChildConfig struct {
 type Nest struct {
 	ChildConfig
 	sink     endpoint.Sink
+	rules    []endpoint.ColumnRule
 	file     *spill.File
 	children map[uuid.UUID][]childRow // by the parent's key
 	// broken has the parents that have a rejected child.
@@ -51,6 +52,7 @@ func OpenNest(ctx context.Context, child ChildConfig, file *spill.File) (*Nest, 
 		return nil, err
 	}
 	n := &Nest{ChildConfig: child, sink: sink, file: file, children: map[uuid.UUID][]childRow{}, broken: map[uuid.UUID]error{}}
+	n.rules = child.Plan.Destination.Describe().Rules.Of(child.Plan.Load.Schema)
 	if err := n.fill(ctx); err != nil {
 		sink.Close()
 		return nil, fmt.Errorf("reading %s: %w", child.Plan.Job.Name, err)
@@ -95,7 +97,7 @@ func (n *Nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 	columns := n.Plan.Load.Schema
 	var encoded []byte
 	for c, v := range o.Row {
-		if c == n.Field || columns[c].UpdateOnly || columns[c].Last != nil && columns[c].Last(v) {
+		if c == n.Field || columns[c].UpdateOnly || n.rules[c].Waits != nil && n.rules[c].Waits(v) {
 			v = data.UnsetValue()
 		}
 		encoded = data.AppendValue(encoded, v)

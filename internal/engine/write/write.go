@@ -1,3 +1,7 @@
+// Package write sends rows to a sink until each has settled. It is given a sink and a log, never the run.
+//
+// A row is marked in doubt in the log before it is sent, and becomes known once
+// the destination confirms. So a crash can repeat a write, but not lose one.
 package write
 
 import (
@@ -19,10 +23,10 @@ import (
 	"github.com/sluice/sluice/internal/progress"
 )
 
-// Config are what a writer is given.
+// A Config is what a Writer is given.
 type Config struct {
 	Plan *plan.Transfer
-	// Load is the plan's, as sink was opened with it.
+	// Load is the plan's, as Sink was opened with it.
 	Load endpoint.Load
 	Sink endpoint.Sink
 	// Log and Journal are nil unless writes, and what they replace, are recorded.
@@ -43,7 +47,7 @@ type Config struct {
 
 	// Full overwrites, and Resume keeps, what may be a person's edit.
 	Full, Resume bool
-	// Empty is set if the destination held no row, and rewound if the machine has seen a later state.
+	// Empty is set if the destination held no row, and Rewound if the machine has seen a later state.
 	Empty, Rewound bool
 	Witnesses      Witnesses
 	// Appender is nil unless the load appends.
@@ -87,7 +91,7 @@ func (s *Selection) winners(want func(int) bool) iter.Seq2[*Row, error] {
 // Written is what writers leave for the steps after them.
 type Written struct {
 	IDs     IDs
-	Created createdRows
+	Created CreatedRows
 	Owed    OwedRows
 }
 
@@ -107,18 +111,20 @@ type Writer struct {
 	// left counts the rows that are not yet queued. It is negative if that is not known.
 	left    int
 	badRows badRows
+	rules   []endpoint.ColumnRule // by column
 	// last are the columns that may have to be set last, and together those that name a parent created with the row.
 	last, together []int
-	// shared is sharedRows, asked once.
+	// shared is SharedRows, asked once.
 	shared func() (map[uuid.UUID]SharedRow, error)
 }
 
 // New returns a writer for that many rows, or -1 if that is not known.
-func New(ctx context.Context, rows int, parts Config) *Writer {
-	w := &Writer{Config: parts, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
+func New(ctx context.Context, rows int, c Config) *Writer {
+	w := &Writer{Config: c, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
 	w.Finder = NewFinder(w.Plan, w.Journal != nil)
-	for i, f := range w.Load.Schema {
-		if f.Last != nil {
+	w.rules = w.Plan.Destination.Describe().Rules.Of(w.Load.Schema)
+	for i, rule := range w.rules {
+		if rule.Waits != nil {
 			w.last = append(w.last, i)
 		}
 	}
@@ -210,7 +216,7 @@ func (w *Writer) sendOnce(ctx context.Context, r request) (next []request, _ err
 		return r.split(size), nil
 	}
 
-	d := &delivery{Writer: w, op: r.op, batch: r.batch, route: route, each: lane == route.Each, token: uuid.New(), merger: NewMerger(w.Plan)}
+	d := &delivery{Writer: w, op: r.op, batch: r.batch, route: route, each: lane == route.Each, token: uuid.New(), Merger: NewMerger(w.Plan)}
 	failure := lane.Do(ctx, r.batch.Len(), func(user int) error { return d.attempt(ctx, user) })
 	for _, refused := range d.refusals {
 		updates, err := w.rejectRefused(ctx, r.op, refused)
@@ -286,11 +292,11 @@ func (w *Writer) rejection(p *Batch, i int, err error) data.Reject {
 	return progress.NewReject(p.Rows.Origins[i], data.KeyText(row, w.Load.Key), column, value, err)
 }
 
-// createdRows is the set of rows that the run has created, by their numbers.
-type createdRows []atomic.Uint64
+// CreatedRows is the set of rows that the run has created, by their numbers.
+type CreatedRows []atomic.Uint64
 
-func (w *createdRows) Begin(rows int) { *w = make(createdRows, (rows+63)/64) }
+func (w *CreatedRows) Begin(rows int) { *w = make(CreatedRows, (rows+63)/64) }
 
-func (w createdRows) add(n int) { w[n/64].Or(1 << (n % 64)) }
+func (w CreatedRows) add(n int) { w[n/64].Or(1 << (n % 64)) }
 
-func (w createdRows) Has(n int) bool { return w[n/64].Load()>>(n%64)&1 == 1 }
+func (w CreatedRows) Has(n int) bool { return w[n/64].Load()>>(n%64)&1 == 1 }
