@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 )
 
 // ignoresAccents reports whether the environment holds José equal to Jose. That
@@ -15,11 +17,11 @@ import (
 func (c *Client) ignoresAccents(ctx context.Context) (bool, error) {
 	return c.collation.Get("accents", func() (bool, error) {
 		const query = "organizations?$select=name"
-		var all, matching page
-		err := c.read(ctx, query, nil, &all)
+		var all, matching webapi.Page
+		err := c.api.Read(ctx, query, nil, &all)
 		if err == nil && len(all.Rows) > 0 {
-			name := withAccent(all.Rows[0].text("name"))
-			err = c.read(ctx, query+"&$filter="+escape("name eq "+literal(name)), nil, &matching)
+			name := withAccent(all.Rows[0].Text("name"))
+			err = c.api.Read(ctx, query+"&$filter="+webapi.Escape("name eq "+webapi.Literal(name)), nil, &matching)
 		}
 		if declined(err) {
 			return false, nil

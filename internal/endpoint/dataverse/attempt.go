@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -35,7 +36,7 @@ func (a *attempt) prepare(ctx context.Context) (err error) {
 		a.current, err = a.reader.byID(ctx, a.w.IDs, names)
 	}
 	if err != nil && !declined(err) {
-		return unsent(err)
+		return webapi.Unsent(err)
 	}
 	a.passages = make([]passage, a.w.Rows.Len())
 	for i := range a.passages {
@@ -46,14 +47,6 @@ func (a *attempt) prepare(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-// unsent reclassifies the failure of a read that comes before a write.
-func unsent(err error) error {
-	if e := fault.As(err); e.Class == fault.Unknown || e.Class == fault.TimedOut || e.Class == fault.Contended {
-		e.Class = fault.Transient
-	}
-	return err
 }
 
 func (a *attempt) decidingColumns() (names []string) {
@@ -133,14 +126,14 @@ func (a *attempt) edits(i int, held cells) bool {
 }
 
 // calls returns the requests for one row of a $batch.
-func (a *attempt) calls(i int) (calls []call) {
+func (a *attempt) calls(i int) (calls []webapi.Call) {
 	path := a.EntitySetName + "(" + a.w.IDs[i].String() + ")"
 	if a.w.Op == endpoint.Delete {
-		return []call{{method: http.MethodDelete, path: path}}
+		return []webapi.Call{{Method: http.MethodDelete, Path: path}}
 	}
 	// Without a condition, a row deleted meanwhile would come back half empty.
-	patch := func(version string, body []byte) call {
-		return call{method: http.MethodPatch, path: path, header: "If-Match: " + version + "\r\n", body: append(body, '}')}
+	patch := func(version string, body []byte) webapi.Call {
+		return webapi.Call{Method: http.MethodPatch, Path: path, IfMatch: version, Body: append(body, '}')}
 	}
 	p := a.passages[i]
 	if p.reopen != nil {
@@ -150,8 +143,8 @@ func (a *attempt) calls(i int) (calls []call) {
 	switch {
 	case a.w.Op == endpoint.Create:
 		body := a.appendRow(a.appendID([]byte{'{'}, a.w.IDs[i]), i)
-		calls = append(calls, call{method: http.MethodPost, path: a.EntitySetName, body: append(body, '}'), nests: a.nests})
-		path = firstRow
+		calls = append(calls, webapi.Call{Method: http.MethodPost, Path: a.EntitySetName, Body: append(body, '}'), Atomic: a.nests})
+		path = webapi.FirstRow
 	case p.edit || p.with != nil:
 		if body := a.appendRow([]byte{'{'}, i); len(body) > 1 {
 			calls = append(calls, patch("*", body))
@@ -159,7 +152,7 @@ func (a *attempt) calls(i int) (calls []call) {
 	}
 	for _, step := range p.then {
 		if message := a.life.messages[step.state]; message != "" {
-			calls = append(calls, call{method: http.MethodPost, path: message, body: a.closingBody(i, step)})
+			calls = append(calls, webapi.Call{Method: http.MethodPost, Path: message, Body: a.closingBody(i, step)})
 		} else {
 			calls = append(calls, patch("*", appendStatus([]byte{'{'}, step)))
 		}
@@ -185,12 +178,12 @@ func (a *attempt) send(ctx context.Context) (endpoint.Result, error) {
 
 func (a *attempt) sendEach(ctx context.Context) (endpoint.Result, error) {
 	var strays []uuid.UUID
-	result, err := a.writeBatch(ctx, a.w, a.author(), a.calls, func(i int, got reply) error {
-		err := got.failure()
-		if a.w.Op == endpoint.Delete && refused(err).code == codeNotFound {
+	result, err := a.writeBatch(ctx, a.w, a.author(), a.calls, func(i int, got webapi.Reply) error {
+		err := failure(got)
+		if a.w.Op == endpoint.Delete && webapi.Refused(err).Code == codeNotFound {
 			return nil
 		}
-		if id, named := got.entityID(); a.w.Op == endpoint.Create && named && id != a.w.IDs[i] {
+		if id, named := entityID(got); a.w.Op == endpoint.Create && named && id != a.w.IDs[i] {
 			strays = append(strays, id)
 		}
 		return a.explain(err, i, i+1)
@@ -207,7 +200,7 @@ func (a *attempt) explain(err error, from, to int) error {
 		return err
 	}
 	// Each status has been checked against its state, so the row was not in the state that we took it to start in.
-	if refused(err).code == codeBadStatus && a.w.Op == endpoint.Create && a.loadsState && !a.setsState {
+	if webapi.Refused(err).Code == codeBadStatus && a.w.Op == endpoint.Create && a.loadsState && !a.setsState {
 		a.startsElsewhere.Store(true)
 		return &fault.Error{Class: fault.Rerouted, Msg: "a new row does not start in the first state"}
 	}

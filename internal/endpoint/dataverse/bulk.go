@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format/jsonl"
 )
@@ -16,16 +17,16 @@ func (a *attempt) sendBulk(ctx context.Context) error {
 	if body == nil {
 		return nil
 	}
-	got, err := a.call(ctx, a.w.User, request{
-		method: http.MethodPost, path: a.EntitySetName + "/Microsoft.Dynamics.CRM." + op.message,
-		header: a.writeHeader(a.author()), contentType: "application/json", body: body,
+	got, err := a.api.Call(ctx, a.w.User, webapi.Request{
+		Method: http.MethodPost, Path: a.EntitySetName + "/Microsoft.Dynamics.CRM." + op.message,
+		Header: a.writeHeader(a.author()), ContentType: "application/json", Body: body,
 	})
 	if lacksMessage(err) {
 		op.inBulk.Store(false)
 		return &fault.Error{Class: fault.Rerouted, Msg: "the table does not support " + op.message}
 	}
 	if err == nil && a.w.Op == endpoint.Create {
-		return a.removeStrays(ctx, got.otherIDs(a.w.IDs))
+		return a.removeStrays(ctx, otherIDs(got, a.w.IDs))
 	}
 	err = a.explain(err, 0, a.w.Rows.Len())
 	if err != nil && a.elastic() {
@@ -62,11 +63,11 @@ func (a *attempt) bulkBody() []byte {
 // documented, so the engine finds out by reading.
 func partly(err error, w endpoint.Write) error {
 	switch e := fault.As(err); {
-	case w.Op == endpoint.Delete && w.Rows.Len() == 1 && refused(err).code == codeNotFound:
+	case w.Op == endpoint.Delete && w.Rows.Len() == 1 && webapi.Refused(err).Code == codeNotFound:
 		return nil
 	case e.Class == fault.BadRow:
 		e.Class = fault.Partial
-	case e.Class == fault.Contended, refused(err).code == "429":
+	case e.Class == fault.Contended, webapi.Refused(err).Code == "429":
 		e.Class = fault.Unknown
 	}
 	return err
@@ -79,6 +80,6 @@ func lacksMessage(err error) bool {
 		return false
 	}
 	detail := fault.As(err).Detail
-	return refused(err).code == codeUnsupported ||
+	return webapi.Refused(err).Code == codeUnsupported ||
 		strings.Contains(detail, "is not enabled on the entity") || strings.Contains(detail, "does not support entities of type")
 }

@@ -33,9 +33,9 @@ type displayed struct {
 func (c *Client) Tables(ctx context.Context) (tables []endpoint.Named, err error) {
 	var all list[displayed]
 	const query = "EntityDefinitions?$select=LogicalName,EntitySetName,IsIntersect"
-	err = c.read(ctx, query+",DisplayName", nil, &all)
+	err = c.api.Read(ctx, query+",DisplayName", nil, &all)
 	if declined(err) {
-		err = c.read(ctx, query, nil, &all)
+		err = c.api.Read(ctx, query, nil, &all)
 	}
 	for _, e := range all.Value {
 		if !e.IsIntersect && e.EntitySetName != "" {
@@ -54,7 +54,7 @@ func (c *Client) Outline(ctx context.Context, name string) (o endpoint.Outline, 
 	var columns list[displayed]
 	var keys list[struct{ KeyAttributes []string }]
 	for path, answer := range map[string]any{"/Attributes?$select=LogicalName,DisplayName": &columns, "/Keys": &keys} {
-		if err := c.read(ctx, definitionPath(t.LogicalName)+path, nil, answer); err != nil && !declined(err) {
+		if err := c.api.Read(ctx, definitionPath(t.LogicalName)+path, nil, answer); err != nil && !declined(err) {
 			return o, err
 		}
 	}

@@ -22,13 +22,17 @@ func (c cells) status() (s status, known bool) {
 // version returns the condition under which only this version of the row is written.
 func (c cells) version() string { return cmp.Or(c[endpoint.Version].Raw(), "*") }
 
-// byID returns some columns of the rows that are there.
-func (t *table) byID(ctx context.Context, ids []uuid.UUID, names []string) (map[uuid.UUID]cells, error) {
+func idKeys(ids []uuid.UUID) *data.Batch {
 	keys := data.NewBatch(1)
 	for _, id := range ids {
 		keys.Append(data.Origin{}, []data.Value{data.UUIDValue(id)})
 	}
-	found, err := t.Find(ctx, []string{t.PrimaryIdAttribute}, keys, names)
+	return keys
+}
+
+// byID returns some columns of the rows that are there.
+func (t *table) byID(ctx context.Context, ids []uuid.UUID, names []string) (map[uuid.UUID]cells, error) {
+	found, err := t.Find(ctx, []string{t.PrimaryIdAttribute}, idKeys(ids), names)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/endpointtest"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
 	"github.com/sluice/sluice/internal/simulator"
 )
 
@@ -45,7 +47,7 @@ func TestConformance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			endpointtest.Run(t, func(t *testing.T) (endpoint.Store, string) {
 				_, location := serve(t, simulator.Config{Quirks: quirks, Tables: []simulator.Table{conformanceTable}})
-				client, err := Open(t.Context(), Config{URL: location, Users: []User{{Token: "t"}}})
+				client, err := Open(t.Context(), Config{URL: location, Config: webapi.Config{Users: []signin.User{{Token: "t"}}}})
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -6,13 +6,14 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 )
 
 // A derived is a fact about a row that can be wanted as if it were a column.
 type derived struct {
 	properties []string // what a query must select
 	annotated  bool     // whether it must ask for annotations
-	value      func(record) data.Value
+	value      func(webapi.Record) data.Value
 }
 
 // targetOf, before a lookup's name, is the table that the lookup points to.
@@ -22,13 +23,13 @@ const targetOf = "@target of "
 func (t *table) derive(name string) *derived {
 	if lookup, ok := strings.CutPrefix(name, targetOf); ok && t.has(lookup) {
 		property := t.column(lookup).property
-		return &derived{properties: []string{property}, annotated: true, value: func(r record) data.Value {
-			return data.TextValue(r.text(property + tableAnnotation))
+		return &derived{properties: []string{property}, annotated: true, value: func(r webapi.Record) data.Value {
+			return data.TextValue(r.Text(property + tableAnnotation))
 		}}
 	}
 	switch name {
 	case endpoint.Version: // every answer brings the ETag
-		return &derived{value: func(r record) data.Value { return data.TextValue(r.text("@odata.etag")) }}
+		return &derived{value: func(r webapi.Record) data.Value { return data.TextValue(r.Text("@odata.etag")) }}
 	case endpoint.CreatedByUs:
 		return t.byUs(authorColumn, "createdonbehalfby")
 	case endpoint.ChangedByUs:
@@ -45,11 +46,11 @@ func (t *table) byUs(lookups ...string) *derived {
 			properties = append(properties, t.column(name).property)
 		}
 	}
-	return &derived{properties: properties, value: func(r record) data.Value {
-		return data.BoolValue(slices.ContainsFunc(properties, func(p string) bool { return t.isUser(r.text(p)) }))
+	return &derived{properties: properties, value: func(r webapi.Record) data.Value {
+		return data.BoolValue(slices.ContainsFunc(properties, func(p string) bool { return t.isUser(r.Text(p)) }))
 	}}
 }
 
 func (c *Client) isUser(id string) bool {
-	return id != "" && slices.ContainsFunc(c.users, func(u *identity) bool { return strings.EqualFold(u.id, id) })
+	return id != "" && slices.Contains(c.userIDs, strings.ToLower(id))
 }

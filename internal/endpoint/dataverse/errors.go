@@ -2,19 +2,10 @@ package dataverse
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
-	"net"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -84,52 +75,30 @@ var known = map[string]fault.Error{
 	},
 }
 
-// A refusal is the service's own account of a failure.
-type refusal struct {
-	status    int
-	code      string
-	requestID string
-}
-
-func (r *refusal) Error() string {
-	s := fmt.Sprintf("HTTP %d", r.status)
-	if r.code != "" {
-		s += ", code " + r.code
-	}
-	if r.requestID != "" {
-		s += ", request " + r.requestID
-	}
-	return s
-}
-
-// refused returns the service's account of err, which is zero if it gave none.
-func refused(err error) refusal {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return *r
-	}
-	return refusal{}
-}
-
 // failure classifies a reply. It is nil for a success.
-func (r reply) failure() error {
-	if r.status >= 200 && r.status < 300 {
+func failure(r webapi.Reply) error {
+	if r.OK() {
 		return nil
 	}
+	return classify(r)
+}
+
+func classify(r webapi.Reply) *fault.Error {
 	var body struct {
 		Error struct {
 			Code    string `json:"code"`
 			Message string `json:"message"`
 		} `json:"error"`
 	}
-	_ = json.Unmarshal(r.body, &body, anyText) // a gateway sends HTML or nothing, and the status must do
+	_ = r.Decode(&body) // a gateway sends HTML or nothing, and the status must do
 	code := strings.ToLower(body.Error.Code)
 
 	e, ok := known[code]
-	if !ok || code == "0x0" && r.status != http.StatusBadRequest {
-		e = byStatus(r.status, code)
+	if !ok || code == "0x0" && r.Status != http.StatusBadRequest {
+		e = byStatus(r.Status, code)
 	}
-	e.Detail, e.Wait = body.Error.Message, retryAfter(r.header)
-	e.Err = &refusal{r.status, code, cmp.Or(r.header.Get("X-Ms-Service-Request-Id"), r.header.Get("Req_id"))}
+	e.Detail, e.Wait = body.Error.Message, r.RetryAfter()
+	e.Err = &webapi.Refusal{Status: r.Status, Code: code, RequestID: cmp.Or(r.Header.Get("X-Ms-Service-Request-Id"), r.Header.Get("Req_id"))}
 	return &e
 }
 
@@ -150,38 +119,4 @@ func byStatus(status int, code string) fault.Error {
 		return fault.Error{Class: fault.BadRow, Msg: "Dataverse refused the request with code " + code}
 	}
 	return fault.Error{Msg: "Dataverse gave an unexpected answer", Fix: "check that the address is that of the environment"}
-}
-
-// maxWait bounds a wait that a broken server might make endless.
-const maxWait = time.Hour
-
-func retryAfter(h http.Header) time.Duration {
-	text := h.Get("Retry-After")
-	wait, err := strconv.ParseFloat(text, 64)
-	if at, dateErr := http.ParseTime(text); err != nil && dateErr == nil {
-		wait = time.Until(at).Seconds()
-	}
-	if !(wait > 0) {
-		return 0
-	}
-	return time.Duration(min(wait, maxWait.Seconds()) * float64(time.Second))
-}
-
-// lost classifies a request that got no whole answer.
-func (c *Client) lost(ctx context.Context, err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err // without the URL, which may hold keys
-	}
-	op, _ := errors.AsType[*net.OpError](err)
-	dns, _ := errors.AsType[*net.DNSError](err)
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	switch {
-	case context.Cause(ctx) == errTimeout:
-		return &fault.Error{Class: fault.TimedOut, Msg: fmt.Sprintf("%s did not answer within %v", c.name, c.timeout)}
-	case badCertificate:
-		return &fault.Error{Msg: "cannot trust the certificate of " + c.name, Err: err}
-	case dns != nil, op != nil && (op.Op == "dial" || op.Op == "proxyconnect"):
-		return &fault.Error{Class: fault.Transient, Msg: "cannot reach " + c.name, Err: err}
-	}
-	return &fault.Error{Class: fault.Unknown, Msg: "the connection to " + c.name + " broke", Err: err}
 }

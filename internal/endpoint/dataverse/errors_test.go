@@ -1,7 +1,6 @@
 package dataverse
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/simulator"
 )
@@ -44,20 +45,9 @@ func TestTheCodeDecidesBeforeTheStatus(t *testing.T) {
 		{302, "", fault.Fatal},
 		{404, "<html>", fault.Fatal},
 	} {
-		if err := (reply{status: tc.status, body: []byte(tc.body)}).failure(); !fault.Is(err, tc.want) {
+		if err := failure(webapi.Reply{Status: tc.status, Body: []byte(tc.body)}); !fault.Is(err, tc.want) {
 			t.Errorf("%d %s: class %d, want %d", tc.status, tc.body, fault.As(err).Class, tc.want)
 		}
-	}
-}
-
-func TestRetryAfter(t *testing.T) {
-	for text, want := range map[string]time.Duration{"30": 30 * time.Second, "0.25": 250 * time.Millisecond, "": 0, "-1": 0, "NaN": 0, "1e30": maxWait} {
-		if got := retryAfter(http.Header{"Retry-After": {text}}); got != want {
-			t.Errorf("%q = %v, want %v", text, got, want)
-		}
-	}
-	if got := retryAfter(http.Header{"Retry-After": {time.Now().Add(time.Minute).UTC().Format(http.TimeFormat)}}); got < 30*time.Second || got > time.Minute {
-		t.Errorf("a date a minute on = %v", got)
 	}
 }
 
@@ -92,7 +82,7 @@ func TestABatchAnswerMustAccountForEachRow(t *testing.T) {
 				fmt.Fprint(w, tc.parts+"--b--\r\n")
 			}))
 			defer server.Close()
-			c, err := Open(t.Context(), Config{URL: "dataverse+" + server.URL, Users: []User{{Token: "t"}}})
+			c, err := Open(t.Context(), Config{URL: "dataverse+" + server.URL, Config: webapi.Config{Users: []signin.User{{Token: "t"}}}})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -121,21 +111,9 @@ func TestABatchAnswerMustAccountForEachRow(t *testing.T) {
 	}
 }
 
-func FuzzReadParts(f *testing.F) {
-	f.Add([]byte("--b\r\nContent-Type: application/http\r\n\r\nHTTP/1.1 400 Bad\r\n\r\n" + errorBody("0x1") + "\r\n--b--\r\n"))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		parts, _ := readParts(bytes.NewReader(body), "b", true)
-		for _, p := range parts {
-			if ok := p.status/100 == 2; ok != (p.failure() == nil) {
-				t.Errorf("status %d gave %v", p.status, p.failure())
-			}
-		}
-	})
-}
-
 func TestABatchThatIsRefusedWholeBlamesOnlyRowsWithAnAuthor(t *testing.T) {
 	for authored, want := range map[bool]fault.Class{false: fault.Fatal, true: fault.BadRow} {
-		if err := batchFailure(reply{status: 404, body: []byte(errorBody(codeNotFound))}, 3, authored); !fault.Is(err, want) {
+		if err := batchFailure(webapi.Reply{Status: 404, Body: []byte(errorBody(codeNotFound))}, 3, authored); !fault.Is(err, want) {
 			t.Errorf("with an author %t: class %d, want %d", authored, fault.As(err).Class, want)
 		}
 	}

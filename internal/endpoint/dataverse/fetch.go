@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -135,11 +136,17 @@ func (f *fetch) describe(ctx context.Context, e fetchEntity, root bool) error {
 	return err
 }
 
-func (f *fetch) Place() endpoint.Place { return endpoint.Place{Store: f.name} }
+func (f *fetch) Place() endpoint.Place { return endpoint.Place{Store: f.api.Name} }
 
 func (f *fetch) Features() endpoint.SourceFeatures {
 	return endpoint.SourceFeatures{}
 }
+
+// What a page of FetchXML says of the next.
+const (
+	cookieAnnotation = "@Microsoft.Dynamics.CRM.fetchxmlpagingcookie"
+	moreAnnotation   = "@Microsoft.Dynamics.CRM.morerecords"
+)
 
 var errBeyondPages error = &fault.Error{
 	Msg: "the query has 50,000 rows or more, and Dataverse gives no more of one that is distinct, joins several rows to one, or is ordered by a link",
@@ -152,28 +159,29 @@ func (f *fetch) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Ba
 	if f.elastic() {
 		count = elasticPageRows
 	}
-	return f.batches(ctx, func(yield func(*page, error) bool) {
+	return f.batches(ctx, func(yield func(*webapi.Page, error) bool) {
 		for number, cookie := 1, ""; ; number++ {
 			paging := ""
 			if f.paged {
 				paging = fmt.Sprintf(` count="%d" page="%d"%s`, count, number, cookie)
 			}
-			p := new(page)
-			err := f.read(ctx, f.EntitySetName+"?fetchXml="+escape(f.start+paging+f.rest), header, p)
+			p := new(webapi.Page)
+			err := f.api.Read(ctx, f.EntitySetName+"?fetchXml="+webapi.Escape(f.start+paging+f.rest), header, p)
 			if !yield(p, err) || err != nil || !f.paged {
 				return
 			}
 			// On the last page that a number can reach, the service says that no rows follow, whether or not they do.
-			mayBeCut := p.More || cookie == "" && len(p.Rows) == count
+			more := p.Annotations[moreAnnotation].Kind() == 't'
+			mayBeCut := more || cookie == "" && len(p.Rows) == count
 			cookie = ""
-			if f.byCookie && p.More {
-				cookie = cookieAttribute(p.Cookie)
+			if f.byCookie && more {
+				cookie = cookieAttribute(p.Annotations.Text(cookieAnnotation))
 			}
 			if mayBeCut && cookie == "" && number*count >= maxNumberedRows {
 				yield(nil, errBeyondPages)
 				return
 			}
-			if !p.More {
+			if !more {
 				return
 			}
 		}

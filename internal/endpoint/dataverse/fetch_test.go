@@ -71,12 +71,9 @@ func TestAJoinTooLargeToPageFails(t *testing.T) {
 	}
 }
 
-// cookieless is an environment that never gives a paging cookie.
-type cookieless struct{ http.RoundTripper }
-
-func (c cookieless) RoundTrip(r *http.Request) (*http.Response, error) {
+// withoutCookies has the environment give no paging cookie.
+func withoutCookies(r *http.Request) {
 	r.Header.Set("Prefer", `odata.include-annotations="*,-Microsoft.Dynamics.CRM.fetchxmlpagingcookie"`)
-	return c.RoundTripper.RoundTrip(r)
 }
 
 func TestAPlainQueryPassesFiftyThousandRowsOnlyByCookie(t *testing.T) {
@@ -87,7 +84,7 @@ func TestAPlainQueryPassesFiftyThousandRowsOnlyByCookie(t *testing.T) {
 	}
 	expectEachOnce(t, c, query, rows)
 
-	c.http.Transport = cookieless{c.http.Transport}
+	c.api.Before = withoutCookies
 	source, err := c.Source(t.Context(), "", query)
 	if err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -88,25 +89,25 @@ func (t *table) filePath(id uuid.UUID, c *column) string {
 }
 
 // download returns what a row holds in a file or image column.
-func (t *table) download(ctx context.Context, r record, c *column) (data.Value, error) {
+func (t *table) download(ctx context.Context, r webapi.Record, c *column) (data.Value, error) {
 	// A query gives a file's id, and an image's thumbnail.
 	summary := c.parse(r[c.property])
 	if summary.Absent() || c.Reduced {
 		return summary, nil
 	}
-	path := t.filePath(r.id(t.PrimaryIdAttribute), c) + "/$value"
+	path := t.filePath(r.ID(t.PrimaryIdAttribute), c) + "/$value"
 	isImage := c.typeName() == "Image"
 	if isImage {
 		path += "?size=full"
 	}
-	got, err := t.get(ctx, path, nil)
+	got, err := t.reader.Get(ctx, path, nil)
 	switch {
-	case refused(err).code == codeNotFound: // it has been removed since the query
+	case webapi.Refused(err).Code == codeNotFound: // it has been removed since the query
 		return data.Value{}, nil
-	case isImage && got.status == http.StatusNoContent: // it dates from before the column kept whole images
+	case isImage && got.Status == http.StatusNoContent: // it dates from before the column kept whole images
 		return summary, nil
 	}
-	return data.Borrow(data.Bytes, got.body), err
+	return data.Borrow(data.Bytes, got.Body), err
 }
 
 // sendWithFiles updates the write's one row. Each file is a request of its own,
@@ -164,7 +165,7 @@ func (a *attempt) sendFile(ctx context.Context, c *column) (wrote bool, err erro
 	if needed != nil {
 		rows, err := a.reader.byID(ctx, []uuid.UUID{id}, needed)
 		if err != nil {
-			return false, unsent(err)
+			return false, webapi.Unsent(err)
 		}
 		held := rows[id]
 		content, name = orIfUnset(content, held[c.Name]), orIfUnset(name, held[nameColumn])
@@ -173,8 +174,8 @@ func (a *attempt) sendFile(ctx context.Context, c *column) (wrote bool, err erro
 		}
 	}
 
-	_, err = a.call(ctx, a.w.User, a.fileRequest(id, c, content, name))
-	if err == nil || content.Absent() && refused(err).code == codeNotFound {
+	_, err = a.api.Call(ctx, a.w.User, a.fileRequest(id, c, content, name))
+	if err == nil || content.Absent() && webapi.Refused(err).Code == codeNotFound {
 		return true, nil
 	}
 	fault.As(err).Column = c.Name
@@ -189,17 +190,17 @@ func orIfUnset(v, otherwise data.Value) data.Value {
 }
 
 // fileRequest uploads content or, if it is null, removes what the column holds.
-func (t *table) fileRequest(id uuid.UUID, c *column, content, name data.Value) request {
-	r := request{method: http.MethodDelete, path: t.filePath(id, c), header: t.writeHeader("")}
+func (t *table) fileRequest(id uuid.UUID, c *column, content, name data.Value) webapi.Request {
+	r := webapi.Request{Method: http.MethodDelete, Path: t.filePath(id, c), Header: t.writeHeader("")}
 	if content.Absent() {
 		return r
 	}
-	r.method, r.contentType, r.body = http.MethodPatch, "application/octet-stream", []byte(content.Raw())
+	r.Method, r.ContentType, r.Body = http.MethodPatch, "application/octet-stream", []byte(content.Raw())
 	text := cmp.Or(name.Raw(), c.Name+extensionOf(content))
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || text != strings.TrimSpace(text) {
-		r.path += "?x-ms-file-name=" + escape(text) // a header could not hold it
+		r.Path += "?x-ms-file-name=" + webapi.Escape(text) // a header could not hold it
 	} else {
-		r.header.Set("X-Ms-File-Name", text)
+		r.Header.Set("X-Ms-File-Name", text)
 	}
 	return r
 }

@@ -10,6 +10,9 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/simulator"
 )
 
@@ -19,7 +22,7 @@ func signIn(t *testing.T, location string, tokens ...string) *Client {
 	t.Helper()
 	cfg := Config{URL: location}
 	for _, token := range tokens {
-		cfg.Users = append(cfg.Users, User{Token: token})
+		cfg.Users = append(cfg.Users, signin.User{Token: job.Secret(token)})
 	}
 	c, err := Open(t.Context(), cfg)
 	if err != nil {
@@ -70,9 +73,9 @@ func TestRowsKnowWhetherTheyAreOurs(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			id, table := uuid.NewString(), describe(t, us, tc.table)
 			for _, s := range tc.steps {
-				_, err := s.by.call(t.Context(), s.user, request{
-					method: "PATCH", path: table.EntitySetName + "(" + id + ")", header: s.by.writeHeader(s.author),
-					contentType: "application/json", body: []byte(`{"description":"x"}`),
+				_, err := s.by.api.Call(t.Context(), s.user, webapi.Request{
+					Method: "PATCH", Path: table.EntitySetName + "(" + id + ")", Header: s.by.writeHeader(s.author),
+					ContentType: "application/json", Body: []byte(`{"description":"x"}`),
 				})
 				if err != nil {
 					t.Fatal(err)

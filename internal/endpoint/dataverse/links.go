@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -51,12 +52,12 @@ func (c *Client) Relationship(ctx context.Context, name string) (endpoint.Destin
 
 // readManyToMany finds a relationship by its schema name, in any letter case, or by its intersect table.
 func (c *Client) readManyToMany(ctx context.Context, name string) (r manyToMany, err error) {
-	err = c.read(ctx, "RelationshipDefinitions(SchemaName="+escape(literal(name))+")"+manyToManyCast, nil, &r)
+	err = c.api.Read(ctx, "RelationshipDefinitions(SchemaName="+webapi.Escape(webapi.Literal(name))+")"+manyToManyCast, nil, &r)
 	if r.IntersectEntityName != "" || err != nil && !declined(err) {
 		return r, err
 	}
 	var tables list[struct{ ManyToManyRelationships []manyToMany }]
-	if err := c.read(ctx, "EntityDefinitions?$select=LogicalName&$expand=ManyToManyRelationships", nil, &tables); err != nil {
+	if err := c.api.Read(ctx, "EntityDefinitions?$select=LogicalName&$expand=ManyToManyRelationships", nil, &tables); err != nil {
 		return r, err
 	}
 	var names []string
@@ -68,12 +69,12 @@ func (c *Client) readManyToMany(ctx context.Context, name string) (r manyToMany,
 			}
 		}
 	}
-	return r, fault.NoSuch(fault.Pos{}, c.name, "many-to-many relationship", name, names)
+	return r, fault.NoSuch(fault.Pos{}, c.api.Name, "many-to-many relationship", name, names)
 }
 
 func (l *links) Describe() endpoint.Description {
 	return endpoint.Description{
-		Place:  endpoint.Place{Store: l.pairs.name, Table: l.SchemaName},
+		Place:  endpoint.Place{Store: l.pairs.api.Name, Table: l.SchemaName},
 		Schema: l.schema, Key: l.schema.Names(), Modes: []endpoint.Mode{endpoint.Upsert},
 	}
 }
@@ -115,7 +116,7 @@ type linkSink struct {
 
 func (l *links) Open(_ context.Context, load endpoint.Load) (endpoint.Sink, error) {
 	s := &linkSink{links: l, evidence: newEvidence()}
-	s.route = endpoint.Route{Each: l.pairs.batchLane(load), MaxBytes: maxBytes, Linger: l.pairs.timeout}
+	s.route = endpoint.Route{Each: l.pairs.batchLane(load), MaxBytes: maxBytes, Linger: l.pairs.api.Timeout}
 	s.byMessage.Store(l.memberTable() != "")
 	return s, nil
 }
@@ -128,16 +129,16 @@ func (s *linkSink) Commit(ctx context.Context) ([]string, error) {
 
 func (s *linkSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
 	byMessage := s.byMessage.Load()
-	calls := func(i int) []call {
+	calls := func(i int) []webapi.Call {
 		first, second := w.Rows.Cols[0].At(i).String(), w.Rows.Cols[1].At(i).String()
 		if byMessage {
-			return []call{s.memberCall(w.Op, first, second)}
+			return []webapi.Call{s.memberCall(w.Op, first, second)}
 		}
-		return []call{s.linkCall(w.Op, first, second)}
+		return []webapi.Call{s.linkCall(w.Op, first, second)}
 	}
-	result, err := s.pairs.writeBatch(ctx, w, "", calls, func(_ int, got reply) error {
-		err := got.failure()
-		switch code := refused(err).code; {
+	result, err := s.pairs.writeBatch(ctx, w, "", calls, func(_ int, got webapi.Reply) error {
+		err := failure(got)
+		switch code := webapi.Refused(err).Code; {
 		// Whether a repeat is an error is not documented. Either way the link is as wanted.
 		case code == codeDuplicate, code == codeNotFound && w.Op == endpoint.Delete:
 			return nil
@@ -153,14 +154,14 @@ func (s *linkSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result
 	return result, s.readBack(ctx, w, result)
 }
 
-func (l *links) linkCall(op endpoint.Op, first, second string) call {
+func (l *links) linkCall(op endpoint.Op, first, second string) webapi.Call {
 	c := l.pairs.Client
 	collection := c.setOf(l.Entity1LogicalName) + "(" + first + ")/" + l.Entity1NavigationPropertyName
 	if op == endpoint.Delete {
-		return call{method: http.MethodDelete, path: collection + "(" + second + ")/$ref"}
+		return webapi.Call{Method: http.MethodDelete, Path: collection + "(" + second + ")/$ref"}
 	}
-	target := c.origin + apiPath + c.setOf(l.Entity2LogicalName) + "(" + second + ")"
-	return call{method: http.MethodPost, path: collection + "/$ref", body: []byte(`{"@odata.id":"` + target + `"}`)}
+	target := c.api.URL(c.setOf(l.Entity2LogicalName) + "(" + second + ")")
+	return webapi.Call{Method: http.MethodPost, Path: collection + "/$ref", Body: []byte(`{"@odata.id":"` + target + `"}`)}
 }
 
 // readBack looks for the first link that a load has made, and the first that it has removed.
@@ -176,7 +177,7 @@ func (s *linkSink) readBack(ctx context.Context, w endpoint.Write, result endpoi
 	pair, ends := data.NewBatch(len(s.schema)), w.Rows.Row(row, nil)
 	pair.Append(data.Origin{}, ends)
 	wanted, name := w.Op != endpoint.Delete, ends[0].String()+" to "+ends[1].String()
-	b := s.evidence.weigh(ctx, s.pairs.inSlot(w.User), []claim{made}, func(ctx context.Context, pairs *table) error {
+	b := s.evidence.weigh(ctx, s.pairs.through(s.pairs.api.InSlot(w.User)), []claim{made}, func(ctx context.Context, pairs *table) error {
 		found, err := pairs.Find(ctx, s.attributes(s.schema.Names()), pair, nil)
 		if err != nil || wanted == (len(found.Keys) > 0) {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/format/jsonl"
 )
 
@@ -34,23 +35,8 @@ func (t *table) Find(ctx context.Context, by []string, keys *data.Batch, want []
 		return s.found, s.fetch(ctx, query+"&$top=2", nil, func([]data.Value) []int { return []int{0} })
 	}
 
-	all := make([]int, len(by))
-	for i := range all {
-		all[i] = i
-	}
-	keyer := data.NewKeyer(s.by, all)
-	var row []data.Value
-	for next := 0; next < keys.Len(); {
-		f := newFilter(s.by)
-		asked := map[data.Key][]int{}
-		for ; next < keys.Len() && !f.full(); next++ {
-			row = keys.Row(next, row)
-			f.add(row)
-			k := keyer.Key(row)
-			asked[k] = append(asked[k], next)
-		}
-		// The filter also lets through other combinations of a composite key's parts.
-		err := s.fetch(ctx, query+f.String(), header, func(row []data.Value) []int { return asked[keyer.Key(row)] })
+	for set := range searchBy(s.by).Sets(keys) {
+		err := s.fetch(ctx, query+inFilter(s.by, set), header, set.Match)
 		if err != nil {
 			return s.found, err
 		}
@@ -87,7 +73,7 @@ type search struct {
 // fetch adds each row of a query's answer once for each key that it matches.
 func (s *search) fetch(ctx context.Context, path string, header http.Header, match func([]data.Value) []int) error {
 	row := make([]data.Value, len(s.columns))
-	for p, err := range s.table.pages(ctx, path, header) {
+	for p, err := range s.table.reader.Pages(ctx, path, header) {
 		if err != nil {
 			return err
 		}
@@ -104,62 +90,34 @@ func (s *search) fetch(ctx context.Context, path string, header http.Header, mat
 	return nil
 }
 
-// A filter asks for the rows whose key columns each hold one of some values.
-type filter struct {
-	by     data.Schema
-	values []map[string]bool // for each column, escaped JSON strings
-	bytes  int
+func searchBy(by data.Schema) webapi.Search {
+	return webapi.Search{By: by, Terms: appendTerms, MaxTerms: maxKeys - 1, MaxBytes: maxKeysBytes, Separator: len(",")}
 }
 
-func newFilter(by data.Schema) *filter {
-	f := &filter{by: by}
-	for range by {
-		f.values = append(f.values, map[string]bool{})
+// appendTerms spells a key's value as JSON strings.
+func appendTerms(terms []string, _ int, v data.Value) []string {
+	text := v.String()
+	switch v.Kind() {
+	case data.UUID: // undo asks for millions, and they need no escaping
+		return append(terms, "%22"+text+"%22")
+	case data.DateTime:
+		text += "Z"
 	}
-	return f
-}
-
-func (f *filter) add(key []data.Value) {
-	for i, v := range key {
-		text := v.String()
-		switch v.Kind() {
-		case data.UUID: // undo asks for millions, and they need no escaping
-			f.put(i, "%22"+text+"%22")
-			continue
-		case data.DateTime:
-			text += "Z"
-		}
-		// Whether the service ignores spaces at the end is not documented.
-		for _, spelling := range slices.Compact([]string{text, strings.TrimRight(text, " ")}) {
-			f.put(i, escape(string(jsonl.AppendValue(nil, data.TextValue(spelling)))))
-		}
+	// Whether the service ignores spaces at the end is not documented.
+	for _, spelling := range slices.Compact([]string{text, strings.TrimRight(text, " ")}) {
+		terms = append(terms, webapi.Escape(string(jsonl.AppendValue(nil, data.TextValue(spelling)))))
 	}
+	return terms
 }
 
-func (f *filter) put(column int, escaped string) {
-	if !f.values[column][escaped] {
-		f.values[column][escaped] = true
-		f.bytes += len(escaped) + len(",")
-	}
-}
-
-func (f *filter) full() bool {
-	return f.bytes >= maxKeysBytes || slices.ContainsFunc(f.values, func(v map[string]bool) bool { return len(v) >= maxKeys-1 })
-}
-
-func (f *filter) String() string {
+// inFilter returns the options that ask for a set of keys.
+func inFilter(by data.Schema, set *webapi.KeySet) string {
 	var conditions []string
 	var aliases strings.Builder
-	for i, field := range f.by {
+	for i, field := range by {
 		n := strconv.Itoa(i)
 		conditions = append(conditions, "Microsoft.Dynamics.CRM.In(PropertyName=@p"+n+",PropertyValues=@v"+n+")")
-		aliases.WriteString("&@p" + n + "=" + escape(literal(field.Name)) + "&@v" + n + "=%5B")
-		comma := ""
-		for value := range f.values[i] {
-			aliases.WriteString(comma + value)
-			comma = ","
-		}
-		aliases.WriteString("%5D")
+		aliases.WriteString("&@p" + n + "=" + webapi.Escape(webapi.Literal(field.Name)) + "&@v" + n + "=%5B" + strings.Join(set.Terms[i], ",") + "%5D")
 	}
 	return "&$filter=" + strings.Join(conditions, "%20and%20") + aliases.String()
 }

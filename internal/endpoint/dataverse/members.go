@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 )
 
 const listEntity = "list"
@@ -27,11 +28,11 @@ func (r manyToMany) ownPairs(pairs *table) string {
 	if r.memberTable() == "" || !pairs.has(kind) {
 		return ""
 	}
-	return kind + " eq " + literal(r.memberTable())
+	return kind + " eq " + webapi.Literal(r.memberTable())
 }
 
 // memberCall adds a member to a list or removes it, given the ids at the relationship's two ends.
-func (l *links) memberCall(op endpoint.Op, first, second string) call {
+func (l *links) memberCall(op endpoint.Op, first, second string) webapi.Call {
 	list, member := first, second
 	if l.Entity2LogicalName == listEntity {
 		list, member = second, first
@@ -39,7 +40,7 @@ func (l *links) memberCall(op endpoint.Op, first, second string) call {
 	path := l.pairs.setOf(listEntity) + "(" + list + ")/Microsoft.Dynamics.CRM."
 	if op == endpoint.Delete {
 		// Despite its name, listmemberid takes the id of the account, contact or lead.
-		return call{method: http.MethodPost, path: path + "RemoveMemberList", body: []byte(`{"ListMember":{"listmemberid":"` + member + `"}}`)}
+		return webapi.Call{Method: http.MethodPost, Path: path + "RemoveMemberList", Body: []byte(`{"ListMember":{"listmemberid":"` + member + `"}}`)}
 	}
-	return call{method: http.MethodPost, path: path + "AddMemberList", body: []byte(`{"EntityId":"` + member + `"}`)}
+	return webapi.Call{Method: http.MethodPost, Path: path + "AddMemberList", Body: []byte(`{"EntityId":"` + member + `"}`)}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -118,7 +119,7 @@ func (a *attribute) selectable() bool {
 }
 
 func definitionPath(table string) string {
-	return "EntityDefinitions(LogicalName='" + escape(strings.ReplaceAll(table, "'", "''")) + "')"
+	return "EntityDefinitions(LogicalName='" + webapi.Escape(strings.ReplaceAll(table, "'", "''")) + "')"
 }
 
 // A definition is an entity as the service sends it.
@@ -146,11 +147,11 @@ func (d definition) unwrap() entity {
 func (c *Client) readEntity(ctx context.Context, name string) (entity, error) {
 	var answer definition
 	query := definitionPath(strings.ToLower(name)) + "?$select=LogicalName,EntitySetName,PrimaryIdAttribute,PrimaryNameAttribute,TableType,ChangeTrackingEnabled"
-	err := c.read(ctx, query+"&$expand=Keys($select=KeyAttributes,EntityKeyIndexStatus)", nil, &answer)
-	if declined(err) && refused(err).status != http.StatusNotFound {
-		err = c.read(ctx, query, nil, &answer)
+	err := c.api.Read(ctx, query+"&$expand=Keys($select=KeyAttributes,EntityKeyIndexStatus)", nil, &answer)
+	if declined(err) && webapi.Refused(err).Status != http.StatusNotFound {
+		err = c.api.Read(ctx, query, nil, &answer)
 	}
-	if status := refused(err).status; err != nil && status != http.StatusNotFound && status != http.StatusBadRequest {
+	if status := webapi.Refused(err).Status; err != nil && status != http.StatusNotFound && status != http.StatusBadRequest {
 		return entity{}, err
 	}
 	if e := answer.unwrap(); err == nil && e.LogicalName != "" {
@@ -158,21 +159,21 @@ func (c *Client) readEntity(ctx context.Context, name string) (entity, error) {
 	}
 
 	var all list[entity]
-	if err := c.read(ctx, "EntityDefinitions?$select=LogicalName", nil, &all); err != nil {
+	if err := c.api.Read(ctx, "EntityDefinitions?$select=LogicalName", nil, &all); err != nil {
 		return entity{}, err
 	}
 	var names []string
 	for _, e := range all.Value {
 		names = append(names, e.LogicalName)
 	}
-	return entity{}, fault.NoSuch(fault.Pos{}, c.name, "table", name, names)
+	return entity{}, fault.NoSuch(fault.Pos{}, c.api.Name, "table", name, names)
 }
 
 // readAttributes returns the table's columns by name, each with its detail.
 func (c *Client) readAttributes(ctx context.Context, table string) ([]attribute, error) {
 	path := definitionPath(table) + "/Attributes"
 	var all list[attribute]
-	err := c.read(ctx, path, nil, &all)
+	err := c.api.Read(ctx, path, nil, &all)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +191,7 @@ func (c *Client) readAttributes(ctx context.Context, table string) ([]attribute,
 		g.Go(func() error {
 			var typed list[detail]
 			cast := path + "/Microsoft.Dynamics.CRM." + typeName + "AttributeMetadata"
-			err := c.read(ctx, cast+query, nil, &typed)
+			err := c.api.Read(ctx, cast+query, nil, &typed)
 			if err == nil && strings.HasSuffix(typeName, "Picklist") {
 				err = c.readGlobalOptions(ctx, cast, typed.Value)
 			}
@@ -223,7 +224,7 @@ func (c *Client) readGlobalOptions(ctx context.Context, cast string, choices []d
 		LogicalName     string
 		GlobalOptionSet optionSet
 	}]
-	if err := c.read(ctx, cast+"?$select=LogicalName&$expand=GlobalOptionSet", nil, &global); err != nil && !declined(err) {
+	if err := c.api.Read(ctx, cast+"?$select=LogicalName&$expand=GlobalOptionSet", nil, &global); err != nil && !declined(err) {
 		return err
 	}
 	for _, g := range global.Value {
@@ -238,7 +239,7 @@ func (c *Client) readGlobalOptions(ctx context.Context, cast string, choices []d
 
 // declined reports whether the service answered that it will not serve a query.
 func declined(err error) bool {
-	status := refused(err).status
+	status := webapi.Refused(err).Status
 	mayPass := slices.Contains([]fault.Class{fault.Throttled, fault.Unknown, fault.Contended, fault.TimedOut}, fault.As(err).Class)
 	return status >= http.StatusBadRequest && status < http.StatusInternalServerError && !mayPass
 }
@@ -246,9 +247,9 @@ func declined(err error) bool {
 // supports asks whether a table has a bulk message. Where the question is not
 // allowed it says yes, and the first write finds out.
 func (c *Client) supports(ctx context.Context, table, message string) (bool, error) {
-	filter := "sdkmessageid/name eq " + literal(message) + " and primaryobjecttypecode eq " + literal(table)
+	filter := "sdkmessageid/name eq " + webapi.Literal(message) + " and primaryobjecttypecode eq " + webapi.Literal(table)
 	var filters list[struct{}]
-	err := c.read(ctx, "sdkmessagefilters?$select=sdkmessagefilterid&$filter="+escape(filter), nil, &filters)
+	err := c.api.Read(ctx, "sdkmessagefilters?$select=sdkmessagefilterid&$filter="+webapi.Escape(filter), nil, &filters)
 	if declined(err) {
 		return true, nil
 	}

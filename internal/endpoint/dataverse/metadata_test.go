@@ -4,13 +4,15 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
 	"github.com/sluice/sluice/internal/simulator"
 )
 
 // connect starts a simulator, and returns it with a client.
 func connect(t *testing.T, config simulator.Config) (*simulator.Server, *Client) {
 	environment, location := serve(t, config)
-	c, err := Open(t.Context(), Config{URL: location, Users: []User{{Token: "t"}}})
+	c, err := Open(t.Context(), Config{URL: location, Config: webapi.Config{Users: []signin.User{{Token: "t"}}}})
 	if err != nil {
 		t.Fatal(err)
 	}

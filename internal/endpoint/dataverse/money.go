@@ -36,7 +36,7 @@ func (c *Client) readMoneyPlaces(ctx context.Context, attributes []attribute) (b
 			Currency int       `json:"currencyprecision"`
 			Rate     float64   `json:"exchangerate"`
 		}]
-		if err := c.read(ctx, query, nil, &settings); err != nil && !declined(err) {
+		if err := c.api.Read(ctx, query, nil, &settings); err != nil && !declined(err) {
 			return nil, err
 		}
 		most := -1

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format/jsonl"
 )
@@ -55,19 +56,19 @@ func (p *partyTable) expand() string {
 }
 
 // value returns the parties in one role, of a row that was read with expand and annotations.
-func (p *partyTable) value(row record, role int) data.Value {
-	var all []record
-	if err := json.Unmarshal(row[p.collection], &all, anyText); err != nil {
+func (p *partyTable) value(row webapi.Record, role int) data.Value {
+	var all []webapi.Record
+	if err := json.Unmarshal(row[p.collection], &all, webapi.AnyText); err != nil {
 		return data.BadValue("Dataverse gave parties that cannot be read", "")
 	}
 	var parties []party
 	for _, r := range all {
-		switch id := r.text("_partyid_value"); {
+		switch id := r.Text("_partyid_value"); {
 		case string(r["participationtypemask"]) != strconv.Itoa(role):
 		case id == "":
-			parties = append(parties, party{ID: r.text("addressused")})
+			parties = append(parties, party{ID: r.Text("addressused")})
 		default:
-			parties = append(parties, party{Table: r.text("_partyid_value" + tableAnnotation), ID: id})
+			parties = append(parties, party{Table: r.Text("_partyid_value" + tableAnnotation), ID: id})
 		}
 	}
 	return partiesCell(parties)

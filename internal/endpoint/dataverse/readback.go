@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -133,7 +134,7 @@ func (a *attempt) readBefore(ctx context.Context, witnesses []witness) error {
 	names := slices.DeleteFunc(sentColumns(witnesses), func(name string) bool { return a.column(name).via == nil })
 	held, err := a.reader.byID(ctx, idsOf(witnesses), append(names, endpoint.Version))
 	if err != nil && !declined(err) {
-		return unsent(err)
+		return webapi.Unsent(err)
 	}
 	for i := range witnesses {
 		witnesses[i].before = held[witnesses[i].id]
@@ -205,7 +206,7 @@ func (s *sink) examine(ctx context.Context, t *table, created bool, witnesses []
 			return b
 		}
 		for child, id := range w.nested {
-			found, err := child.inSlotOf(t).byID(ctx, []uuid.UUID{id}, nil)
+			found, err := child.through(t.reader).byID(ctx, []uuid.UUID{id}, nil)
 			if err != nil {
 				return err
 			}
@@ -257,21 +258,21 @@ func (s *sink) compare(w witness, held cells) *breach {
 }
 
 // entityID returns the id of the row that a single create made, if the reply names it.
-func (r reply) entityID() (id uuid.UUID, named bool) {
-	location := strings.TrimSuffix(r.header.Get("OData-EntityId"), ")")
+func entityID(r webapi.Reply) (id uuid.UUID, named bool) {
+	location := strings.TrimSuffix(r.Header.Get("OData-EntityId"), ")")
 	id, err := uuid.Parse(location[strings.LastIndex(location, "(")+1:])
 	return id, err == nil
 }
 
 // otherIDs returns the ids that CreateMultiple gave its rows, if they are not those that were sent.
-func (r reply) otherIDs(sent []uuid.UUID) []uuid.UUID {
-	if bytes.Contains(r.body, []byte(sent[0].String())) {
+func otherIDs(r webapi.Reply, sent []uuid.UUID) []uuid.UUID {
+	if bytes.Contains(r.Body, []byte(sent[0].String())) {
 		return nil
 	}
 	var answer struct {
 		IDs []uuid.UUID `json:"Ids"`
 	}
-	if err := json.Unmarshal(r.body, &answer); err != nil {
+	if err := json.Unmarshal(r.Body, &answer); err != nil {
 		return nil // the rows that are read back will tell
 	}
 	return slices.DeleteFunc(answer.IDs, func(id uuid.UUID) bool { return slices.Contains(sent, id) })
@@ -286,10 +287,10 @@ func (a *attempt) removeStrays(ctx context.Context, strays []uuid.UUID) error {
 	left := 0
 	for ids := range slices.Chunk(strays, maxParts) {
 		w := endpoint.Write{Rows: &data.Batch{Origins: make([]data.Origin, len(ids))}, User: a.w.User}
-		remove := func(i int) []call {
-			return []call{{method: http.MethodDelete, path: a.EntitySetName + "(" + ids[i].String() + ")"}}
+		remove := func(i int) []webapi.Call {
+			return []webapi.Call{{Method: http.MethodDelete, Path: a.EntitySetName + "(" + ids[i].String() + ")"}}
 		}
-		result, err := a.writeBatch(ctx, w, "", remove, func(_ int, got reply) error { return got.failure() })
+		result, err := a.writeBatch(ctx, w, "", remove, func(_ int, got webapi.Reply) error { return failure(got) })
 		left += len(result.Failed)
 		if err != nil {
 			left += len(ids)

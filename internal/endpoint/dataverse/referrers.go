@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 )
 
 // bookkeeping are the tables whose rows Dataverse makes by itself for a row, or
@@ -48,7 +49,7 @@ func (c *Client) inboundOf(ctx context.Context, table string) ([]inbound, error)
 		var direct list[relationship]
 		var linked list[manyToMany]
 		path := definitionPath(table)
-		err := cmp.Or(c.read(ctx, path+"/OneToManyRelationships", nil, &direct), c.read(ctx, path+"/ManyToManyRelationships", nil, &linked))
+		err := cmp.Or(c.api.Read(ctx, path+"/OneToManyRelationships", nil, &direct), c.api.Read(ctx, path+"/ManyToManyRelationships", nil, &linked))
 		return append(inboundLookups(table, direct.Value), inboundLinks(table, linked.Value)...), err
 	})
 }
@@ -103,7 +104,7 @@ func (c *Client) referrers(ctx context.Context, table string, ids []uuid.UUID, w
 		}
 		g.Go(func() (err error) {
 			found[i], err = c.referrersBy(ctx, in, ids)
-			if err == nil || slices.Contains(unlisted, refused(err).code) {
+			if err == nil || slices.Contains(unlisted, webapi.Refused(err).Code) {
 				return nil // if nobody can list its rows, they are the system's own
 			}
 			return fmt.Errorf("looking for rows of %s that refer to %s: %w", in.Table, table, err)
@@ -119,7 +120,7 @@ func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (
 	if err != nil || e.EntitySetName == "" || e.TableType == "Virtual" {
 		return nil, err
 	}
-	holder := &table{Client: c, entity: e}
+	holder := &table{Client: c, entity: e, reader: c.api.Reader}
 	to, from := lookupProperty(in.attribute), lookupProperty(in.far)
 	switch {
 	case in.far == "":
@@ -136,21 +137,18 @@ func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (
 		to, from, in.filter = ends[0].property, ends[1].property, in.link.ownPairs(holder)
 	}
 	query := e.EntitySetName + "?$select=" + strings.Join(slices.Compact([]string{to, from}), ",")
-	for chunk := range slices.Chunk(ids, maxKeys-1) {
-		f := newFilter(data.Schema{{Name: in.attribute}})
-		for _, id := range chunk {
-			f.add([]data.Value{data.UUIDValue(id)})
-		}
-		filter := f.String()
+	by := data.Schema{{Name: in.attribute}}
+	for set := range searchBy(by).Sets(idKeys(ids)) {
+		filter := inFilter(by, set)
 		if in.filter != "" {
-			filter = strings.Replace(filter, "=", "="+escape(in.filter+" and "), 1)
+			filter = strings.Replace(filter, "=", "="+webapi.Escape(in.filter+" and "), 1)
 		}
-		for p, err := range holder.pages(ctx, query+filter, pageHeader) {
+		for p, err := range holder.reader.Pages(ctx, query+filter, pageHeader) {
 			if err != nil {
 				return nil, err
 			}
 			for _, r := range p.Rows {
-				in.To, in.From = r.id(to), r.id(from)
+				in.To, in.From = r.ID(to), r.ID(from)
 				found = append(found, in.Referrer)
 			}
 		}

@@ -23,7 +23,7 @@ var owners = []string{"systemuser", "team"}
 const principal = "owner"
 
 func (c *Client) readRelationships(ctx context.Context, table, kind string, v any) error {
-	err := c.read(ctx, definitionPath(table)+"/"+kind+"Relationships", nil, v)
+	err := c.api.Read(ctx, definitionPath(table)+"/"+kind+"Relationships", nil, v)
 	if declined(err) {
 		return nil // its lookups then have no way to be written, and say so
 	}

@@ -9,13 +9,16 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/endpointtest"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/simulator"
 )
 
 // TestSandbox runs the conformance suite in the environment that SLUICE_TEST_DATAVERSE
 // names. With none it runs in the simulator, so that the test itself is known to work.
 func TestSandbox(t *testing.T) {
-	config := Config{URL: os.Getenv("SLUICE_TEST_DATAVERSE"), Users: []User{{Token: os.Getenv("DATAVERSE_TOKEN")}}}
+	config := Config{URL: os.Getenv("SLUICE_TEST_DATAVERSE"), Config: webapi.Config{Users: []signin.User{{Token: job.Secret(os.Getenv("DATAVERSE_TOKEN"))}}}}
 	if config.URL == "" {
 		table := conformanceTable
 		table.Columns = slices.DeleteFunc(slices.Clone(table.Columns), func(c simulator.Column) bool { return c.Type == simulator.GUID })

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -14,8 +15,8 @@ import (
 // mayRead reports whether a column security profile lets every user read a secured column.
 func (c *Client) mayRead(ctx context.Context, secured *column) (bool, error) {
 	const allowed = 4
-	for _, user := range c.users {
-		granted, err := c.privileges.Get(user.id, func() ([]privilege, error) { return c.readPrivileges(ctx, user.id) })
+	for _, user := range c.userIDs {
+		granted, err := c.privileges.Get(user, func() ([]privilege, error) { return c.readPrivileges(ctx, user) })
 		isGranted := slices.ContainsFunc(granted, func(p privilege) bool {
 			return strings.EqualFold(p.AttributeID, secured.MetadataID) && p.CanRead == allowed
 		})
@@ -33,7 +34,7 @@ type privilege struct {
 
 func (c *Client) readPrivileges(ctx context.Context, user string) ([]privilege, error) {
 	var granted struct{ AttributePrivileges []privilege }
-	err := c.read(ctx, "systemusers("+escape(user)+")/Microsoft.Dynamics.CRM.RetrievePrincipalAttributePrivileges()", nil, &granted)
+	err := c.api.Read(ctx, "systemusers("+webapi.Escape(user)+")/Microsoft.Dynamics.CRM.RetrievePrincipalAttributePrivileges()", nil, &granted)
 	if declined(err) {
 		return nil, nil // a user who may not even ask has not been shown to have the right
 	}
@@ -57,8 +58,8 @@ func (t *table) hides(ctx context.Context, secured *column) bool {
 	if visible || err != nil {
 		return false
 	}
-	var p page
-	err = t.read(ctx, t.selection([]*column{secured})+"&$top=1&$filter="+escape(secured.property+" ne null"), nil, &p)
+	var p webapi.Page
+	err = t.api.Read(ctx, t.selection([]*column{secured})+"&$top=1&$filter="+webapi.Escape(secured.property+" ne null"), nil, &p)
 	if err != nil {
 		return declined(err)
 	}

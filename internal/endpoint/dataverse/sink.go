@@ -75,7 +75,7 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 
 	g, ctx := errgroup.WithContext(ctx)
 	for _, op := range s.operations {
-		op.bulk, op.each = t.pacer.Lane(t.sizes(100, most, l.BatchSize)), t.batchLane(l)
+		op.bulk, op.each = t.api.Lane(100, most, l.BatchSize), t.batchLane(l)
 		op.inBulk.Store(op.message != "")
 		if op.message != "" && !t.elastic() {
 			g.Go(func() error {
@@ -86,7 +86,7 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 		}
 	}
 	if s.loadsFiles { // each file is a request of its own
-		update.each = t.pacer.Lane(pace.Sizes{Pinned: 1})
+		update.each = t.api.Pacer.Lane(pace.Sizes{Pinned: 1})
 	}
 	g.Go(func() (err error) {
 		s.screen, err = t.Screen(ctx, l.Schema)
@@ -95,18 +95,13 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 	return s, g.Wait()
 }
 
-// sizes keeps a request to a quarter of the timeout, which leaves it room to be slowed down.
-func (c *Client) sizes(start, most, pinned int) pace.Sizes {
-	return pace.Sizes{Start: start, Max: most, Pinned: pinned, Longest: c.timeout / 4}
-}
-
 func (c *Client) batchLane(l endpoint.Load) *pace.Lane {
-	return c.pacer.Lane(c.sizes(50, maxParts, min(l.BatchSize, maxRows)))
+	return c.api.Lane(50, maxParts, min(l.BatchSize, maxRows))
 }
 
 func (s *sink) Route(op endpoint.Op) endpoint.Route {
 	o := s.operations[op]
-	r := endpoint.Route{Each: o.each, EachBelow: eachBelow, MaxBytes: maxBytes, Linger: s.timeout}
+	r := endpoint.Route{Each: o.each, EachBelow: eachBelow, MaxBytes: maxBytes, Linger: s.api.Timeout}
 	if o.inBulk.Load() {
 		r.Bulk = o.bulk
 		if s.elastic() {
@@ -123,7 +118,7 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 	if s.loadsFiles && w.Op == endpoint.Update && w.Rows.Len() > 1 {
 		return endpoint.Result{}, &fault.Error{Class: fault.TooLarge, Msg: "rows with files are updated one at a time"}
 	}
-	a := &attempt{sink: s, w: w, reader: s.inSlot(w.User), setsState: s.startsElsewhere.Load()}
+	a := &attempt{sink: s, w: w, reader: s.through(s.api.InSlot(w.User)), setsState: s.startsElsewhere.Load()}
 	if err := a.prepare(ctx); err != nil {
 		return endpoint.Result{}, err
 	}

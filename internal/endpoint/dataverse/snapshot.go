@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 )
 
 // A savedTable is a table's metadata, under the names that the service uses.
@@ -22,7 +23,7 @@ type savedTable struct {
 	Keys                    [][]string
 	ManyToOneRelationships  []relationship
 	ManyToManyRelationships []manyToMany
-	Rows                    []record `json:",omitempty"`
+	Rows                    []webapi.Record `json:",omitempty"`
 }
 
 type savedAttribute struct {
@@ -74,7 +75,7 @@ func (c *Client) SaveMetadata(ctx context.Context, w io.Writer, tables, withRows
 	return json.MarshalWrite(w, struct {
 		SluiceMetadata int
 		Tables         []savedTable
-	}{1, saved}, jsontext.WithIndent(" "), json.OmitZeroStructFields(true), json.Deterministic(true), anyText)
+	}{1, saved}, jsontext.WithIndent(" "), json.OmitZeroStructFields(true), json.Deterministic(true), webapi.AnyText)
 }
 
 func (t *table) save(ctx context.Context, s *savedTable, withRows bool) (err error) {
@@ -109,7 +110,7 @@ func (t *table) save(ctx context.Context, s *savedTable, withRows bool) (err err
 	if !withRows {
 		return nil
 	}
-	for p, err := range t.pages(ctx, t.selection(plain)+"&$orderby="+t.PrimaryIdAttribute, pageHeader) {
+	for p, err := range t.reader.Pages(ctx, t.selection(plain)+"&$orderby="+t.PrimaryIdAttribute, pageHeader) {
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -45,7 +46,7 @@ func readings(c *column, name string, properties ...string) []reading {
 	return all
 }
 
-func (r *reading) value(row record) data.Value {
+func (r *reading) value(row webapi.Record) data.Value {
 	for _, property := range r.properties {
 		if raw, ok := row[property+r.annotation]; ok && r.annotation == "" {
 			return r.of.parse(raw)
@@ -90,14 +91,14 @@ func (r *rows) add(more ...reading) {
 }
 
 // batches turns pages into batches.
-func (r *rows) batches(ctx context.Context, pages iter.Seq2[*page, error], columns []int) iter.Seq2[*data.Batch, error] {
+func (r *rows) batches(ctx context.Context, pages iter.Seq2[*webapi.Page, error], columns []int) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {
 		var line int64
 		row := make([]data.Value, len(columns))
 		// blank are the secured columns that have shown no value so far.
 		blank := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return !r.readings[c].of.IsSecured || r.readings[c].annotation != "" })
 		for p, err := range pages {
-			if fault.Is(err, fault.BadRow) || refused(err).status == http.StatusBadRequest {
+			if fault.Is(err, fault.BadRow) || webapi.Refused(err).Status == http.StatusBadRequest {
 				err = &fault.Error{Class: fault.Invalid, Msg: "Dataverse refused the query", Detail: fault.As(err).Detail}
 			}
 			if err != nil {
@@ -197,29 +198,29 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 		return s.batches(ctx, s.changes(ctx, query, header, scan), scan.Columns)
 	}
 	if s.filter != "" {
-		query += "&$filter=" + escape(s.filter)
+		query += "&$filter=" + webapi.Escape(s.filter)
 	}
 	// Without a total order, pages could overlap or leave gaps.
-	return s.batches(ctx, s.pages(ctx, query+"&$orderby="+s.PrimaryIdAttribute, header), scan.Columns)
+	return s.batches(ctx, s.reader.Pages(ctx, query+"&$orderby="+s.PrimaryIdAttribute, header), scan.Columns)
 }
 
 // changes yields the rows that have changed, or every row if the place in the record is missing or too old.
-func (s *source) changes(ctx context.Context, query string, header http.Header, scan endpoint.Scan) iter.Seq2[*page, error] {
+func (s *source) changes(ctx context.Context, query string, header http.Header, scan endpoint.Scan) iter.Seq2[*webapi.Page, error] {
 	tracking := http.Header{"Prefer": {header.Get("Prefer") + ",odata.track-changes"}}
 	c := scan.Changes
-	return func(yield func(*page, error) bool) {
+	return func(yield func(*webapi.Page, error) bool) {
 		seen := map[string]bool{}
 		read := func(path string) (expired, stopped bool) {
-			for p, err := range s.pages(ctx, path, tracking) {
-				if refused(err).code == codeExpired && !c.Whole && len(seen) == 0 {
+			for p, err := range s.reader.Pages(ctx, path, tracking) {
+				if webapi.Refused(err).Code == codeExpired && !c.Whole && len(seen) == 0 {
 					return true, false
 				}
-				p.Rows = slices.DeleteFunc(p.Rows, func(r record) bool {
-					deleted := strings.HasSuffix(r.text("@odata.context"), "$deletedEntity")
+				p.Rows = slices.DeleteFunc(p.Rows, func(r webapi.Record) bool {
+					deleted := strings.HasSuffix(r.Text("@odata.context"), "$deletedEntity")
 					if deleted {
 						c.Deleted = append(c.Deleted, []data.Value{s.column(s.PrimaryIdAttribute).parse(r["id"])})
 					} else if !c.Whole {
-						seen[r.text(s.PrimaryIdAttribute)] = true
+						seen[r.Text(s.PrimaryIdAttribute)] = true
 					}
 					return deleted
 				})
@@ -234,19 +235,22 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 		var stopped bool
 		c.Whole = len(c.Since) == 0
 		if !c.Whole {
-			c.Whole, stopped = read(s.follow(string(c.Since)))
+			_, since, _ := strings.Cut(string(c.Since), "?")
+			c.Whole, stopped = read(s.EntitySetName + "?" + strings.ReplaceAll(since, " ", "%20"))
 		}
 		if c.Whole {
 			read(query)
 			return
 		}
-		again := slices.DeleteFunc(slices.Clone(scan.Also), func(id data.Value) bool { return seen[id.String()] })
-		for ids := range slices.Chunk(again, maxKeys/2) {
-			f := newFilter(data.Schema{s.column(s.PrimaryIdAttribute).Field})
-			for _, id := range ids {
-				f.add([]data.Value{id})
+		again := data.NewBatch(1)
+		for _, id := range scan.Also {
+			if !seen[id.String()] {
+				again.Append(data.Origin{}, []data.Value{id})
 			}
-			for p, err := range s.pages(ctx, query+f.String(), header) {
+		}
+		by := data.Schema{s.column(s.PrimaryIdAttribute).Field}
+		for ids := range searchBy(by).Sets(again) {
+			for p, err := range s.reader.Pages(ctx, query+inFilter(by, ids), header) {
 				if stopped || !yield(p, err) {
 					return
 				}

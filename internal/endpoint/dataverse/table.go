@@ -4,17 +4,15 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -30,31 +28,15 @@ type table struct {
 	// parties is how an activity's parties are reached, if it has lists of them.
 	parties *partyTable
 	life    lifeCycle
-	// slot, if set, is the user of a write under way, in whose place with the pacer this table reads.
-	slot *int
+	// reader is the client's, or that of a write under way.
+	reader webapi.Reader
 }
 
-// inSlot returns the table as a write reads it: with one attempt, as the write's
-// user. Waiting for a place of its own could leave the pacer with none to give.
-func (t *table) inSlot(user int) *table {
+// through returns the table, to be read in another way.
+func (t *table) through(reader webapi.Reader) *table {
 	view := *t
-	view.slot = &user
+	view.reader = reader
 	return &view
-}
-
-// inSlotOf returns the table to be read in the same way as another.
-func (t *table) inSlotOf(other *table) *table {
-	if other.slot == nil {
-		return t
-	}
-	return t.inSlot(*other.slot)
-}
-
-func (t *table) get(ctx context.Context, path string, header http.Header) (reply, error) {
-	if t.slot == nil {
-		return t.Client.get(ctx, path, header)
-	}
-	return t.call(ctx, *t.slot, request{method: http.MethodGet, path: path, header: header})
 }
 
 // Destination implements [endpoint.Store].
@@ -78,7 +60,7 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 	if e.EntitySetName == "" {
 		return nil, fault.Invalidf(fault.Pos{}, "the Web API does not serve table %s", name)
 	}
-	t := &table{rules: endpoint.ColumnRules{}, Client: c, entity: e}
+	t := &table{rules: endpoint.ColumnRules{}, Client: c, entity: e, reader: c.api.Reader}
 	var foldsAccents bool
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return t.readColumns(ctx) })
@@ -154,7 +136,7 @@ func (t *table) named(names []string) (columns []*column, err error) {
 func (t *table) Describe() endpoint.Description {
 	primary := []string{t.PrimaryIdAttribute}
 	return endpoint.Description{
-		Place:  endpoint.Place{Store: t.name, Table: t.LogicalName},
+		Place:  endpoint.Place{Store: t.api.Name, Table: t.LogicalName},
 		Schema: t.schema,
 		Rules:  t.rules,
 		Modes:  []endpoint.Mode{endpoint.Upsert, endpoint.InsertOnly, endpoint.UpdateOnly, endpoint.Append},
@@ -169,52 +151,6 @@ func (t *table) Features() endpoint.Features {
 
 func (t *table) Propose(data.Schema, []int) (data.Schema, error) {
 	return nil, fault.Invalidf(fault.Pos{}, "Sluice does not create Dataverse tables")
-}
-
-// A page is part of a query's answer.
-type page struct {
-	Rows  []record `json:"value"`
-	Next  string   `json:"@odata.nextLink"`
-	Delta string   `json:"@odata.deltaLink"`
-	// For FetchXML.
-	Cookie string `json:"@Microsoft.Dynamics.CRM.fetchxmlpagingcookie"`
-	More   bool   `json:"@Microsoft.Dynamics.CRM.morerecords"`
-}
-
-// A record is one row of an answer, by property.
-type record map[string]jsontext.Value
-
-func (r record) text(property string) (s string) {
-	_ = json.Unmarshal(r[property], &s) // anything else counts as no text
-	return s
-}
-
-// id returns the nil id for anything that is none.
-func (r record) id(property string) uuid.UUID {
-	id, _ := uuid.Parse(r.text(property))
-	return id
-}
-
-// pages yields a query's answer. It follows each link but for its host, which is not trusted with the token.
-func (t *table) pages(ctx context.Context, path string, header http.Header) iter.Seq2[*page, error] {
-	return func(yield func(*page, error) bool) {
-		for {
-			p := new(page)
-			got, err := t.get(ctx, path, header)
-			if err == nil {
-				err = t.decode(got, path, p)
-			}
-			if !yield(p, err) || err != nil || p.Next == "" {
-				return
-			}
-			path = t.follow(p.Next)
-		}
-	}
-}
-
-func (t *table) follow(link string) string {
-	_, query, _ := strings.Cut(link, "?")
-	return t.EntitySetName + "?" + strings.ReplaceAll(query, " ", "%20")
 }
 
 // selection returns the query for some columns.
@@ -236,7 +172,7 @@ func (t *table) selection(columns []*column) string {
 }
 
 // values fills row with some columns of a record.
-func (t *table) values(ctx context.Context, r record, columns []*column, row []data.Value) (err error) {
+func (t *table) values(ctx context.Context, r webapi.Record, columns []*column, row []data.Value) (err error) {
 	for i, c := range columns {
 		if c.Kind != data.Bytes || !c.isFile() {
 			row[i] = t.value(r, c)
@@ -251,7 +187,7 @@ func (t *table) values(ctx context.Context, r record, columns []*column, row []d
 }
 
 // value returns one column of a record.
-func (t *table) value(r record, c *column) data.Value {
+func (t *table) value(r webapi.Record, c *column) data.Value {
 	if c.derived != nil {
 		return c.derived.value(r)
 	}
@@ -279,11 +215,11 @@ func (t *table) rowsWhere(ctx context.Context, names []string, filter string) it
 		}
 		query := t.selection(columns) + "&$orderby=" + t.PrimaryIdAttribute
 		if filter != "" {
-			query += "&$filter=" + escape(filter)
+			query += "&$filter=" + webapi.Escape(filter)
 		}
 		hasFiles := slices.ContainsFunc(columns, (*column).isFile)
 		row := make([]data.Value, len(columns))
-		for p, err := range t.pages(ctx, query, headerFor(columns)) {
+		for p, err := range t.reader.Pages(ctx, query, headerFor(columns)) {
 			b := data.NewBatch(len(columns))
 			for i := 0; i < len(p.Rows) && err == nil; i++ {
 				if hasFiles && b.Full() {
@@ -303,15 +239,15 @@ func (t *table) rowsWhere(ctx context.Context, names []string, filter string) it
 }
 
 func (t *table) Empty(ctx context.Context) (bool, error) {
-	var p page
-	err := t.read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1", nil, &p)
+	var p webapi.Page
+	err := t.api.Read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1", nil, &p)
 	return len(p.Rows) == 0, err
 }
 
 // HasRowsOutside implements [endpoint.RangeChecker]. A table that will not compare its ids may have any.
 func (t *table) HasRowsOutside(ctx context.Context, below, above uuid.UUID) (bool, error) {
-	var p page
+	var p webapi.Page
 	filter := fmt.Sprintf("%[1]s le %[2]s or %[1]s ge %[3]s", t.PrimaryIdAttribute, below, above)
-	err := t.read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1&$filter="+escape(filter), nil, &p)
+	err := t.api.Read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1&$filter="+webapi.Escape(filter), nil, &p)
 	return len(p.Rows) > 0 || err != nil, context.Cause(ctx)
 }

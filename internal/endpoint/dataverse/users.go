@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -37,14 +38,13 @@ func (c *Client) writeHeader(author string) http.Header {
 // disabledUsers returns their ids, or none if the list is refused.
 func (c *Client) disabledUsers(ctx context.Context) (map[uuid.UUID]bool, error) {
 	return c.disabled.Get("users", func() (map[uuid.UUID]bool, error) {
-		users := &table{Client: c, entity: entity{EntitySetName: "systemusers"}}
 		ids := map[uuid.UUID]bool{}
-		for p, err := range users.pages(ctx, "systemusers?$select=systemuserid&$filter="+escape("isdisabled eq true"), pageHeader) {
+		for p, err := range c.api.Pages(ctx, "systemusers?$select=systemuserid&$filter="+webapi.Escape("isdisabled eq true"), pageHeader) {
 			if err != nil && !declined(err) {
 				return nil, err
 			}
 			for _, r := range p.Rows {
-				ids[r.id("systemuserid")] = true
+				ids[r.ID("systemuserid")] = true
 			}
 		}
 		return ids, nil
@@ -72,9 +72,9 @@ func (t *table) Screen(ctx context.Context, columns data.Schema) (func(endpoint.
 // blameUser puts a denial down to the rows from one index up to another, if it
 // concerns their author or owner. One that concerns our own user stops the run.
 func (a *attempt) blameUser(err error, from, to int) error {
-	e, r := fault.As(err), refused(err)
-	aboutUser := isAboutUser(err) || r.code == codeOwnerCannotRead
-	if r.status != http.StatusForbidden && !aboutUser {
+	e, r := fault.As(err), webapi.Refused(err)
+	aboutUser := isAboutUser(err) || r.Code == codeOwnerCannotRead
+	if r.Status != http.StatusForbidden && !aboutUser {
 		return err
 	}
 	words := strings.ToLower(e.Detail)
@@ -92,7 +92,7 @@ func (a *attempt) blameUser(err error, from, to int) error {
 			hasOthers = true
 		}
 	}
-	namesUs := slices.ContainsFunc(a.users, func(u *identity) bool { return u.id != "" && strings.Contains(words, u.id) })
+	namesUs := slices.ContainsFunc(a.userIDs, func(id string) bool { return id != "" && strings.Contains(words, id) })
 	if aboutUser && hasOthers && !namesUs {
 		e.Class, e.Fix = fault.BadRow, ""
 	}
@@ -101,7 +101,7 @@ func (a *attempt) blameUser(err error, from, to int) error {
 
 // isAboutUser reports whether a user may do nothing at all.
 func isAboutUser(err error) bool {
-	code := refused(err).code
+	code := webapi.Refused(err).Code
 	return code == codeUserDisabled || code == codeNoRoles
 }
 

@@ -3,16 +3,16 @@
 package environment
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint/dataverse"
 	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 )
@@ -43,7 +43,7 @@ func open(ctx context.Context, env driver.Env, c *job.Connection) (*driver.Conne
 		if err != nil {
 			return nil, err
 		}
-		cfg.Users = []dataverse.User{user}
+		cfg.Users = []signin.User{user}
 	}
 	client, err := dataverse.Open(ctx, cfg)
 	if err != nil {
@@ -61,47 +61,22 @@ func connectionTo(client *dataverse.Client) *driver.Connection {
 
 func clientConfig(env driver.Env, c *job.Connection) dataverse.Config {
 	settings := job.SettingsOf[Settings](c)
-	cfg := dataverse.Config{
+	return dataverse.Config{
 		URL:           env.Job.Location(c),
-		Tenant:        cmp.Or(settings.Tenant, os.Getenv("AZURE_TENANT_ID")),
-		Authority:     cmp.Or(settings.Authority, os.Getenv("AZURE_AUTHORITY_HOST")),
+		Config:        webapi.Configure(env, c, settings.Settings),
 		BypassPlugins: slices.Contains(settings.Bypass, "plugins"),
 		BypassFlows:   slices.Contains(settings.Bypass, "flows"),
-		Timeout:       c.Timeout,
-		Parallel:      c.Parallel,
-		Peers:         func() int { return env.Peers(c.Name) },
-		Transport:     env.Transport,
-		Prompt:        env.Prompt,
 	}
-	// A connection has one pacer, so a transfer that pins it does so for all.
-	for _, t := range env.Transfers {
-		if t.To.Connection == c.Name && c.Parallel == 0 {
-			cfg.Parallel = max(cfg.Parallel, t.Parallel)
-		}
-	}
-	for _, u := range settings.Users {
-		user := dataverse.User{
-			ClientID: u.ClientID, Secret: string(u.ClientSecret), CertificatePassword: string(u.CertificatePassword), Token: string(u.Token),
-			AzureCLI: u.AzureCLI, ManagedIdentity: u.ManagedIdentity, DeviceCode: u.DeviceCode,
-		}
-		if u.Certificate != "" {
-			user.Certificate = env.Job.Path(u.Certificate)
-		}
-		cfg.Users = append(cfg.Users, user)
-	}
-	return cfg
 }
 
-func userFromEnvironment(loopback bool) (dataverse.User, error) {
-	token, id, secret := os.Getenv("DATAVERSE_TOKEN"), os.Getenv("AZURE_CLIENT_ID"), os.Getenv("AZURE_CLIENT_SECRET")
+func userFromEnvironment(loopback bool) (signin.User, error) {
+	user, found := signin.FromEnvironment("DATAVERSE_TOKEN")
 	switch {
-	case token != "":
-		return dataverse.User{Token: token}, nil
-	case id != "" && secret != "":
-		return dataverse.User{ClientID: id, Secret: secret}, nil
+	case found:
+		return user, nil
 	case loopback:
 		return simulatedUser(0), nil
 	}
-	return dataverse.User{}, fault.Invalidf(fault.Pos{}, "there is no user to sign in to Dataverse as").
+	return user, fault.Invalidf(fault.Pos{}, "there is no user to sign in to Dataverse as").
 		WithFix("list one under users in the job file, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET, or DATAVERSE_TOKEN")
 }

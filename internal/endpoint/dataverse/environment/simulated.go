@@ -14,13 +14,15 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint/dataverse"
 	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/webapi/signin"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/simulator"
 )
 
 // simulatedUser has a token that only a simulator takes.
-func simulatedUser(n int) dataverse.User {
-	return dataverse.User{Token: "simulated-user-" + strconv.Itoa(n+1)}
+func simulatedUser(n int) signin.User {
+	return signin.User{Token: job.Secret("simulated-user-" + strconv.Itoa(n+1))}
 }
 
 const (
@@ -72,7 +74,7 @@ func openSimulated(ctx context.Context, env driver.Env, location string, cfg dat
 		cfg.Timeout = cmp.Or(cfg.Timeout, simulatedTimeout)
 	}
 	cfg.URL, cfg.Name, cfg.Transport = "dataverse+http://localhost", "dataverse+sim:"+name, server.Transport()
-	cfg.Users = make([]dataverse.User, max(len(cfg.Users), 1))
+	cfg.Users = make([]signin.User, max(len(cfg.Users), 1))
 	for i := range cfg.Users {
 		cfg.Users[i] = simulatedUser(i)
 	}

@@ -1,4 +1,4 @@
-package dataverse
+package signin
 
 import (
 	"bytes"

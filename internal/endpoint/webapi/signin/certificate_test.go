@@ -1,4 +1,4 @@
-package dataverse
+package signin
 
 import (
 	"os"
@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/sluice/sluice/internal/job"
 )
 
 func TestCertificateFiles(t *testing.T) {
@@ -38,7 +40,7 @@ func TestCertificateFiles(t *testing.T) {
 			if err := os.WriteFile(path, tc.content, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			_, err := newTokenServer(t).open(t, User{ClientID: "app", Certificate: path, CertificatePassword: tc.password}, nil)
+			_, _, err := newTokenServer(t).open(t, User{ClientID: "app", Certificate: path, CertificatePassword: job.Secret(tc.password)}, nil)
 			if (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
 				t.Errorf("got %v, want %q", err, tc.want)
 			}

@@ -1,4 +1,4 @@
-package dataverse
+package signin
 
 import (
 	"crypto/rand"
@@ -9,15 +9,16 @@ import (
 	"math/big"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/simulator"
 )
 
 const secret = "s3cr3t&=+ value"
@@ -74,18 +75,6 @@ func (s *tokenServer) issue(w http.ResponseWriter, grant string) {
 	fmt.Fprintf(w, `{"token_type":"Bearer","expires_in":%d,"access_token":%q}`, s.lifetime, token)
 }
 
-func (s *tokenServer) user(token string) (string, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return "app", s.valid[token]
-}
-
-func (s *tokenServer) expireAll() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	clear(s.valid)
-}
-
 // loopbackOnly fails the test if a sign-in tries to reach anything else.
 type loopbackOnly struct {
 	t *testing.T
@@ -100,12 +89,17 @@ func (l loopbackOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 	return l.RoundTripper.RoundTrip(r)
 }
 
-func (s *tokenServer) open(t *testing.T, u User, prompt func(string)) (*Client, error) {
-	_, location := serve(t, simulator.Config{User: s.user})
-	return Open(t.Context(), Config{
-		URL: location, Users: []User{u}, Tenant: "tenant", Authority: s.URL, Prompt: prompt,
-		Transport: loopbackOnly{t, s.Client().Transport},
+// open signs a user in, and returns it with its Authorization header.
+func (s *tokenServer) open(t *testing.T, u User, prompt func(string)) (*Identity, string, error) {
+	id, err := New(u, Config{
+		Tenant: "tenant", Authority: s.URL, Resource: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Timeout: time.Minute, Prompt: prompt,
+		HTTP: &http.Client{Transport: loopbackOnly{t, s.Client().Transport}},
 	})
+	if err != nil {
+		return nil, "", err
+	}
+	authorization, err := id.Authorization(t.Context(), "")
+	return id, authorization, err
 }
 
 func writeCertificate(t *testing.T) string {
@@ -129,7 +123,7 @@ func writeCertificate(t *testing.T) string {
 
 func TestEachWayToSignIn(t *testing.T) {
 	for grant, user := range map[string]User{
-		"secret":           {ClientID: "app", Secret: secret},
+		"secret":           {ClientID: "app", ClientSecret: secret},
 		"certificate":      {ClientID: "app", Certificate: writeCertificate(t)},
 		"managed identity": {ManagedIdentity: true},
 		"device code":      {DeviceCode: true},
@@ -139,11 +133,8 @@ func TestEachWayToSignIn(t *testing.T) {
 			t.Setenv("IDENTITY_ENDPOINT", s.URL+"/identity")
 			t.Setenv("IDENTITY_HEADER", "h")
 			prompted := ""
-			c, err := s.open(t, user, func(m string) { prompted = m })
-			if err == nil {
-				_, err = c.Destination(t.Context(), "contact")
-			}
-			if err != nil || len(s.grants) != 1 || s.grants[0] != grant || user.DeviceCode != (prompted == "Enter ABC") {
+			_, authorization, err := s.open(t, user, func(m string) { prompted = m })
+			if err != nil || !s.valid[strings.TrimPrefix(authorization, bearer)] || len(s.grants) != 1 || s.grants[0] != grant || user.DeviceCode != (prompted == "Enter ABC") {
 				t.Errorf("grants %q, prompt %q, %v", s.grants, prompted, err)
 			}
 		})
@@ -161,28 +152,26 @@ func TestAzureCLI(t *testing.T) {
 	}
 	t.Setenv("PATH", dir)
 	s := newTokenServer(t)
-	s.valid["from-az"] = true
-	if _, err := s.open(t, User{AzureCLI: true}, nil); err != nil {
-		t.Error(err)
+	if _, got, err := s.open(t, User{AzureCLI: true}, nil); got != "Bearer from-az" {
+		t.Errorf("got %q, %v", got, err)
 	}
 	t.Setenv("PATH", t.TempDir())
-	if _, err := s.open(t, User{AzureCLI: true}, nil); !fault.Is(err, fault.Invalid) {
+	if _, _, err := s.open(t, User{AzureCLI: true}, nil); !fault.Is(err, fault.Invalid) {
 		t.Errorf("with no az: %v", err)
 	}
 }
 
 func TestARefusedTokenIsRenewedOnceForAllRequests(t *testing.T) {
 	s := newTokenServer(t)
-	c, err := s.open(t, User{ClientID: "app", Secret: secret}, nil)
+	id, first, err := s.open(t, User{ClientID: "app", ClientSecret: secret}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.expireAll()
 	var wg sync.WaitGroup
 	for range 4 {
 		wg.Go(func() {
-			if _, err := c.Destination(t.Context(), "contact"); err != nil {
-				t.Error(err)
+			if second, err := id.Authorization(t.Context(), first); err != nil || second == first {
+				t.Errorf("the token is still the refused one: %v", err)
 			}
 		})
 	}
@@ -195,39 +184,25 @@ func TestARefusedTokenIsRenewedOnceForAllRequests(t *testing.T) {
 func TestATokenIsRenewedBeforeItExpires(t *testing.T) {
 	s := newTokenServer(t)
 	s.lifetime = 200 // inside the five minutes in which a credential lets its token go
-	c, err := s.open(t, User{ClientID: "app", Secret: secret}, nil)
+	id, first, err := s.open(t, User{ClientID: "app", ClientSecret: secret}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	id := c.users[0]
-	first := id.current
 	id.renewAt = id.renewAt.Add(-101e9)
-	if second, err := id.token(t.Context(), ""); err != nil || second == first {
+	if second, err := id.Authorization(t.Context(), ""); err != nil || second == first {
 		t.Errorf("half way through its life the token is still the first: %v", err)
 	}
 }
 
 func TestWrongCredentialsAreInvalidAndStaySecret(t *testing.T) {
 	for want, user := range map[string]User{
-		"AADSTS7000215": {ClientID: "app", Secret: "hunter2-wrong"},
-		"HTTP 401":      {Token: "hunter2-wrong"},
+		"AADSTS7000215": {ClientID: "app", ClientSecret: "hunter2-wrong"},
 		"no such file":  {ClientID: "app", Certificate: "missing.pem", CertificatePassword: "hunter2-wrong"},
 		"line break":    {Token: "hunter2\nwrong"},
 	} {
-		_, err := newTokenServer(t).open(t, user, nil)
+		_, _, err := newTokenServer(t).open(t, user, nil)
 		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %s and no secret", err, want)
-		}
-	}
-}
-
-func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
-	for location, ok := range map[string]bool{
-		"dataverse+http://127.0.0.1:1": true, "dataverse+http://[::1]:1": true, "dataverse+http://localhost:1": true,
-		"dataverse+http://127.0.0.1.example:1": false, "dataverse+http://crm.example": false, "dataverse://user:password@crm.example": false,
-	} {
-		if _, err := originOf(location); ok != (err == nil) {
-			t.Errorf("%s: %v", location, err)
 		}
 	}
 }

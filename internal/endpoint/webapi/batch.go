@@ -1,0 +1,169 @@
+package webapi
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Call is one request inside a $batch.
+type Call struct {
+	Method string
+	// Path is below the root, or starts with [FirstRow].
+	Path string
+	// IfMatch and Prefer are headers, unless they are empty.
+	IfMatch, Prefer string
+	Body            []byte
+	// Atomic gives a call a changeset even if it is alone. Only that is sure to make one that writes several rows atomic.
+	Atomic bool
+}
+
+// FirstRow, at the start of a path, is the row that the first call of the same group has created.
+const FirstRow = "$"
+
+// A Batch is groups of calls. Each group is one transaction, and one that fails does not stop the others.
+type Batch struct {
+	Groups [][]Call
+	// Header goes with each call, and with the whole: which of them counts is not documented.
+	Header http.Header
+	// Base is put before each path.
+	Base string
+}
+
+// target returns the address of a call, given the id of its group's first.
+func (b Batch) target(c Call, first int) string {
+	rest, isRelative := strings.CutPrefix(c.Path, FirstRow)
+	if isRelative {
+		return FirstRow + strconv.Itoa(first) + rest
+	}
+	return b.Base + c.Path
+}
+
+func (b Batch) request(contentType string, body []byte) Request {
+	header := http.Header{"Prefer": {"odata.continue-on-error"}}
+	maps.Copy(header, b.Header)
+	return Request{Method: http.MethodPost, Path: "$batch", Header: header, ContentType: contentType, Body: body}
+}
+
+// Multipart returns the request in the format of OData 4.0. entryType is the content type of each body.
+func (b Batch) Multipart(entryType string) Request {
+	var shared strings.Builder
+	_ = b.Header.Write(&shared) // a Builder cannot fail
+	var out []byte
+	header := func(name, value string) {
+		if value != "" {
+			out = append(out, name+": "+value+"\r\n"...)
+		}
+	}
+	ids, first := 0, 0 // the last Content-ID, and that of the changeset's first call
+	add := func(boundary, id string, c Call) {
+		out = append(out, "--"+boundary+"\r\nContent-Type: application/http\r\nContent-Transfer-Encoding: binary\r\n"...)
+		header("Content-ID", id)
+		out = append(out, "\r\n"+c.Method+" "+b.target(c, first)+" HTTP/1.1\r\n"+shared.String()...)
+		header("If-Match", c.IfMatch)
+		header("Prefer", c.Prefer)
+		if c.Body != nil {
+			header("Content-Type", entryType)
+		}
+		out = append(append(append(out, "\r\n"...), c.Body...), "\r\n"...)
+	}
+	unique := rand.Text()
+	boundary := "batch_" + unique
+	for i, group := range b.Groups {
+		if len(group) == 1 && !group[0].Atomic {
+			add(boundary, "", group[0])
+			continue
+		}
+		changeset := fmt.Sprintf("changeset_%d_%s", i, unique)
+		out = append(out, "--"+boundary+"\r\nContent-Type: multipart/mixed; boundary="+changeset+"\r\n\r\n"...)
+		first = ids + 1
+		for _, c := range group {
+			ids++
+			add(changeset, strconv.Itoa(ids), c)
+		}
+		out = append(out, "--"+changeset+"--\r\n"...)
+	}
+	return b.request("multipart/mixed; boundary="+boundary, append(out, "--"+boundary+"--\r\n"...))
+}
+
+// A Part is the answer to one group: its failure if it has one, or else the reply to its first call.
+type Part struct {
+	Reply
+	// ContentID is that of the call, or 0 if the answer does not say. Calls in changesets count from 1.
+	ContentID int
+	// Replies counts those that the group was given.
+	Replies int
+}
+
+// Parts takes apart the answer to a multipart $batch. isBatch is false if it is something else.
+func (r Reply) Parts() (parts []Part, isBatch bool, err error) {
+	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if mediaType != "multipart/mixed" {
+		return nil, false, nil
+	}
+	parts, err = readParts(bytes.NewReader(r.Body), params["boundary"], true)
+	return parts, true, err
+}
+
+// readParts reads changesets only at the top.
+func readParts(body io.Reader, boundary string, top bool) ([]Part, error) {
+	var parts []Part
+	in := multipart.NewReader(body, boundary)
+	buffered := bufio.NewReader(nil)
+	for {
+		part, err := in.NextRawPart()
+		if err == io.EOF {
+			return parts, nil
+		} else if err != nil {
+			return nil, err
+		}
+		mediaType, params, _ := mime.ParseMediaType(part.Header.Get("Content-Type"))
+		if top && mediaType == "multipart/mixed" {
+			inner, err := readParts(part, params["boundary"], false)
+			if err != nil || len(inner) == 0 {
+				return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+			}
+			parts = append(parts, summary(inner))
+			continue
+		}
+		// The blank line after the headers may have been taken as part of the boundary.
+		buffered.Reset(io.MultiReader(part, strings.NewReader("\r\n\r\n")))
+		resp, err := http.ReadResponse(buffered, nil)
+		if err != nil {
+			return nil, err
+		}
+		content, err := io.ReadAll(resp.Body)
+		if err != nil {
+			return nil, err
+		}
+		id, _ := strconv.Atoi(cmp.Or(part.Header.Get("Content-ID"), resp.Header.Get("Content-ID")))
+		parts = append(parts, Part{Reply{resp.StatusCode, resp.Header, content}, id, 1})
+	}
+}
+
+// summary returns the part that speaks for a group's replies, which may come in any order.
+func summary(replies []Part) Part {
+	// A call that failed only because another did has status 424.
+	weight := func(p Part) int {
+		switch {
+		case p.OK():
+			return 2
+		case p.Status == http.StatusFailedDependency:
+			return 1
+		}
+		return 0
+	}
+	part := slices.MinFunc(replies, func(a, b Part) int { return cmp.Or(weight(a)-weight(b), a.ContentID-b.ContentID) })
+	part.Replies = len(replies)
+	return part
+}
