@@ -114,6 +114,9 @@ type Description struct {
 	// that cannot merge. The engine then finds rows through [Finder], and sends
 	// Create and Update in place of Merge.
 	ID string
+	// Assigns marks a service that cannot merge, and chooses its rows' ids itself. The engine finds
+	// rows by their key, and sends Create and Update with no ids. A Create that is sent twice may add its rows twice.
+	Assigns bool
 	// Identity names the column that a reference to one of its rows holds, if there is one.
 	Identity string
 	// Title names the column that people know a row by, if the destination says.

@@ -48,6 +48,8 @@ type Load struct {
 	Repair bool
 	// SkipUpkeep leaves the destination's statistics and indexes alone.
 	SkipUpkeep bool
+	// Returns names the columns of new rows that each [Result] is to give back, such as an id that the destination assigns.
+	Returns []string
 	// Nests means that creates bring their children with them.
 	Nests bool
 	// Finishing marks the second load of a run, which gives rows that the first
@@ -62,7 +64,8 @@ const (
 	// Merge applies the rows as the load's mode says. An unset cell leaves an
 	// existing row's column alone, and takes the default in a new row.
 	Merge Op = iota
-	// Create adds rows under the given ids. It fails for an id that is taken.
+	// Create adds rows under the given ids, and fails for an id that is taken.
+	// A destination that assigns its ids adds them without looking for their keys.
 	Create
 	// Update changes the cells that are not unset, in the rows with the given ids.
 	// Where rows have no ids it is a Merge that filters the keys that are missing.
@@ -138,8 +141,10 @@ type Children struct {
 	// Sink is open on their table, and Column is the reference in its load.
 	Sink   Sink
 	Column int
-	Rows   []*data.Batch // for each row of the write
-	IDs    [][]uuid.UUID // of those rows
+	// Gives names the column of the parent whose value the reference takes.
+	Gives string
+	Rows  []*data.Batch // for each row of the write
+	IDs   [][]uuid.UUID // of those rows
 }
 
 // A Result is what became of the rows of a write. Rows are indexes into it.
@@ -149,6 +154,8 @@ type Result struct {
 	// Superseded rows lost to a newer row; Filtered rows were left out by the mode.
 	Superseded, Filtered []int
 	Failed               []Failure
+	// Returned has the load's Returns for each row of the write. They are null where it created no row.
+	Returned *data.Batch
 }
 
 // A Failure is the error of one row, of any class.
@@ -173,6 +180,12 @@ var (
 	ErrSeveral  = fault.Rowf("the key matches several rows of the table")
 	ErrUnranked = fault.Rowf("the row in the table has a newest value that is neither a number nor a time")
 )
+
+// ErrMayExist refuses a row whose create got no answer, and which nothing could identify.
+var ErrMayExist = &fault.Error{
+	Class: fault.BadRow, Msg: "the row may have been created: the reply was lost, and it has no key to be found by",
+	Fix: "look for it in the destination, then run with --in-doubt resend if it is not there, or --in-doubt skip if it is",
+}
 
 // ErrChanged refuses a conditional write. It is returned as it is, or wrapped.
 var ErrChanged = fault.Rowf("the row has changed since it was read")

@@ -76,7 +76,9 @@ type Error struct {
 	Column string        // for BadRow, where known
 	Wait   time.Duration // how long the server asked us to stay away
 	Limit  Limit         // for Throttled
-	Err    error         // the underlying error, if any
+	// Over, for Unknown, means that the server has finished with the request, so it cannot land later.
+	Over bool
+	Err  error // the underlying error, if any
 }
 
 func (e *Error) Error() string {
