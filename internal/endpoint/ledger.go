@@ -5,8 +5,11 @@ import (
 	"encoding/base64"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/internal/data"
 )
 
 // A Ledger keeps records about a destination's rows. When it is the destination
@@ -34,7 +37,7 @@ type Amendment struct {
 	Put  []Record
 }
 
-// A Receipt asks an append to record, in the transaction of its rows, which of
+// A Receipt asks a write to record, in the transaction of its rows, which of
 // them have landed. It covers the rows that follow those of the receipt before it.
 type Receipt struct {
 	Book uuid.UUID
@@ -66,6 +69,24 @@ func Receipted(w Write, failed []Failure) (records []Record) {
 		}
 	}
 	return records
+}
+
+// Paired returns a record with the cells that its row was assigned added to its value.
+func Paired(r Record, assigned []data.Value) Record {
+	encoded := data.EncodeKey(assigned, data.Span(0, len(assigned)))
+	r.Value += " " + base64.StdEncoding.EncodeToString([]byte(encoded))
+	return r
+}
+
+// ReadPairing fills assigned from a record that [Paired] made, and returns the value that the record had before.
+func ReadPairing(r Record, assigned []data.Value) (value string, err error) {
+	space := strings.LastIndexByte(r.Value, ' ')
+	encoded, err := base64.StdEncoding.DecodeString(r.Value[space+1:])
+	if err != nil || space < 0 {
+		return "", data.ErrCorrupt
+	}
+	_, err = data.DecodeRow(assigned, encoded)
+	return r.Value[:space], err
 }
 
 // A Register is a Destination with no ledger that can still remember which sources it has been given.

@@ -48,6 +48,9 @@ type Load struct {
 	Repair bool
 	// SkipUpkeep leaves the destination's statistics and indexes alone.
 	SkipUpkeep bool
+	// Conditional marks a load whose every Update and Delete is conditional, and whose every
+	// Create leaves alone, as filtered, a row with its key. Each write is durable by itself.
+	Conditional bool
 	// Returns names the columns of new rows that each [Result] is to give back, such as an id that the destination assigns.
 	Returns []string
 	// Nests means that creates bring their children with them.
@@ -121,15 +124,19 @@ type Write struct {
 	// Versions and Expected make an Update or a Delete conditional: a row that is no longer as it
 	// was read, or is gone, fails with [ErrChanged] and is left as it is. Each is set. Versions has
 	// each row's [Version] as it was found. Where rows have none, Expected has the load's columns
-	// as they were found, of which those that are unset do not count.
+	// as they were found, of which those that are unset do not count. The row is
+	// then found by the key in Expected, and a key that is set in Rows renames it.
 	Versions []string
 	Expected *data.Batch
 	// Each asks that a bad row fail alone.
 	Each bool
 	// Token is the same when the same write is sent again. See [Deduper].
 	Token uuid.UUID
-	// Receipts are for an append into a destination that is a [Ledger].
+	// Receipts are for an append or a conditional load, into a destination that is a [Ledger].
 	Receipts []Receipt
+	// Pairings has a record for each row of a Create with Returns, into a destination that is a Ledger.
+	// It is stored together with its row, as [Paired] returns it. A row whose record is there already is not created again.
+	Pairings []Record
 	// User is the identity that the pacer chose.
 	User int
 	// Children are created with the rows, each row's in one transaction with it.

@@ -160,6 +160,21 @@ func (a *attempt) calls(i int) (calls []webapi.Call) {
 	return calls
 }
 
+// conditionalCalls is calls, of which the first asks for the row's version if the write has one. They are one transaction.
+func (a *attempt) conditionalCalls(i int) []webapi.Call {
+	calls := a.calls(i)
+	if a.w.Versions == nil || calls == nil {
+		return calls
+	}
+	if calls[0].Method == http.MethodPost { // a message takes no condition
+		path := a.EntitySetName + "(" + a.w.IDs[i].String() + ")"
+		body := append(a.appendID([]byte{'{'}, a.w.IDs[i]), '}')
+		calls = slices.Insert(calls, 0, webapi.Call{Method: http.MethodPatch, Path: path, Body: body})
+	}
+	calls[0].IfMatch = a.w.Versions[i]
+	return calls
+}
+
 // send carries out the write.
 func (a *attempt) send(ctx context.Context) (endpoint.Result, error) {
 	switch {
@@ -178,8 +193,11 @@ func (a *attempt) send(ctx context.Context) (endpoint.Result, error) {
 
 func (a *attempt) sendEach(ctx context.Context) (endpoint.Result, error) {
 	var strays []uuid.UUID
-	result, err := a.writeBatch(ctx, a.w, a.author(), a.calls, func(i int, got webapi.Reply) error {
+	result, err := a.writeBatch(ctx, a.w, a.author(), a.conditionalCalls, func(i int, got webapi.Reply) error {
 		err := failure(got)
+		if code := webapi.Refused(err).Code; a.w.Versions != nil && (code == codeStale || code == codeNotFound) {
+			return endpoint.ErrChanged
+		}
 		if a.w.Op == endpoint.Delete && webapi.Refused(err).Code == codeNotFound {
 			return nil
 		}

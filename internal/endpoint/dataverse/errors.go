@@ -12,6 +12,7 @@ import (
 // Error codes that the client acts on beyond their class.
 const (
 	codeNotFound        = "0x80040217"
+	codeStale           = "0x80060882"
 	codeDuplicate       = "0x80040237"
 	codeExpired         = "0x80044352"
 	codeUnsupported     = "0x80040800"

@@ -64,12 +64,16 @@ func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 	if !s.nests {
 		create.message = "CreateMultiple"
 	}
-	if !hasParties && !s.loadsFiles {
+	// That a bulk message takes conditions is not documented either.
+	if !hasParties && !s.loadsFiles && !l.Conditional {
 		update.message = "UpdateMultiple"
 	}
 	most := maxRows
 	if t.elastic() {
-		remove.message, most = "DeleteMultiple", maxElasticRows
+		most = maxElasticRows
+	}
+	if t.elastic() && !l.Conditional {
+		remove.message = "DeleteMultiple"
 	}
 	s.operations = map[endpoint.Op]*operation{endpoint.Create: create, endpoint.Update: update, endpoint.Delete: remove}
 

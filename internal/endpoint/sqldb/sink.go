@@ -41,6 +41,9 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 	if err != nil {
 		return nil, err
 	}
+	if (l.Conditional || l.Returns != nil) && !t.Missing {
+		return newExactSink(ctx, d, t, l)
+	}
 	fills := l.Shard.Whole() && (l.Mode == endpoint.Upsert || l.Mode == endpoint.InsertOnly)
 	if l.Mode == endpoint.Replace || t.Missing && fills && !d.store.db.FailsOver {
 		return newHeldSink(d.store, t, l)
