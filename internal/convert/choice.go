@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,7 +38,7 @@ func (c *choices) one(text string) (data.Value, error) {
 	}
 	switch len(found) {
 	case 0:
-		return data.Value{}, detailed(fault.Rowf("not a choice of this column"), "%s", fault.Suggest(text, c.labels))
+		return data.Value{}, c.errNoChoice(text)
 	case 1:
 		return data.IntValue(found[0]), nil
 	}
@@ -57,15 +58,41 @@ func (c *choices) firstLabel(list string) int {
 	return end
 }
 
-func (c *choices) several(text string) (data.Value, error) {
-	var numbers []int64
+func (c *choices) errNoChoice(values ...string) error {
+	for i, v := range values {
+		values[i] = strings.TrimSpace(v)
+	}
+	return detailed(because(fault.Rowf("not a choice of this column"), NoChoice{values}), "%s", fault.Suggest(values[0], c.labels))
+}
+
+func (c *choices) split(text, separator string) (labels []string) {
+	// A source that is Dataverse itself gives numbers and commas, whatever the job says.
+	if separator != "" && (strings.Contains(text, separator) || strings.Trim(text, "0123456789,") != "") {
+		return strings.Split(text, separator)
+	}
 	for start := 0; start <= len(text); {
 		end := start + c.firstLabel(text[start:])
-		v, err := c.one(text[start:end])
-		if err != nil {
+		labels, start = append(labels, text[start:end]), end+1
+	}
+	return labels
+}
+
+func (c *choices) several(text, separator string) (data.Value, error) {
+	var numbers []int64
+	var unknown []string
+	for _, label := range c.split(text, separator) {
+		v, err := c.one(label)
+		_, isUnknown := errors.AsType[NoChoice](err)
+		switch {
+		case isUnknown:
+			unknown = append(unknown, label)
+		case err != nil:
 			return v, err
 		}
-		numbers, start = append(numbers, v.Int()), end+1
+		numbers = append(numbers, v.Int())
+	}
+	if unknown != nil {
+		return data.Value{}, c.errNoChoice(unknown...)
 	}
 	slices.Sort(numbers)
 	var b []byte

@@ -30,6 +30,8 @@ type Options struct {
 	DateOrder DateOrder
 	// DecimalMark is '.' or ','. Left zero, the column decides.
 	DecimalMark byte
+	// ChoiceSeparator stands between the choices of one cell. Left empty, a comma or a semicolon does.
+	ChoiceSeparator string
 }
 
 // A Converter turns values into those of one column. Convert may be called
@@ -122,7 +124,7 @@ func (c *Converter) toKind(v data.Value) (data.Value, error) {
 	case k == data.Bool:
 		return c.toBool(v)
 	case c.choices != nil && k == data.Text:
-		return c.choices.several(v.String())
+		return c.choices.several(v.String(), c.opts.ChoiceSeparator)
 	case c.choices != nil:
 		return c.choices.one(v.String())
 	case k == data.Text:
@@ -161,7 +163,7 @@ func (c *Converter) toText(v data.Value) (data.Value, error) {
 			n = len(utf16.Encode([]rune(s)))
 		}
 		if n > limit {
-			return v, detailed(fault.Rowf("the text is too long for the column, which holds %d characters", limit), "it has %d", n)
+			return v, detailed(because(fault.Rowf("the text is too long for the column, which holds %d characters", limit), ErrTooLong), "it has %d", n)
 		}
 	}
 	return data.TextValue(s), nil

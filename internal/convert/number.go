@@ -11,27 +11,19 @@ import (
 
 var (
 	errNotNumber = fault.Rowf("not a number")
-	errNotWhole  = fault.Rowf("not a whole number")
+	errNotWhole  = because(fault.Rowf("not a whole number"), TooPrecise{})
 	errHuge      = fault.Rowf("out of range: too large for a whole number of 64 bits")
 	errInexact   = fault.Rowf("the number has more digits than a floating-point column keeps")
 )
 
 func (c *Converter) toNumber(v data.Value) (data.Value, error) {
-	var digits string
-	switch kind := v.Kind(); {
-	case kind == c.to.Kind && kind != data.Decimal && c.to.Precision == 0 && !c.to.Single:
+	if kind := v.Kind(); kind == c.to.Kind && kind != data.Decimal && c.to.Precision == 0 && !c.to.Single {
 		return v, nil
-	case kind == data.Text:
-		var err error
-		if digits, err = c.readNumber(v.Raw()); err != nil {
-			return v, err
-		}
-	case kind == data.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
-		return v, errNotNumber
-	default:
-		digits = digitsOf(v)
 	}
-
+	digits, err := c.digits(v)
+	if err != nil {
+		return v, err
+	}
 	if c.to.Kind == data.Int {
 		return toInt(digits)
 	}
@@ -48,6 +40,16 @@ func (c *Converter) toNumber(v data.Value) (data.Value, error) {
 		return toFloat(digits, c.to.Single)
 	}
 	return data.DecimalValue(digits), nil
+}
+
+func (c *Converter) digits(v data.Value) (string, error) {
+	switch kind := v.Kind(); {
+	case kind == data.Text:
+		return c.readNumber(v.Raw())
+	case kind == data.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
+		return "", errNotNumber
+	}
+	return digitsOf(v), nil
 }
 
 func toInt(digits string) (data.Value, error) {
@@ -67,7 +69,7 @@ func toInt(digits string) (data.Value, error) {
 func (c *Converter) checkDigits(digits string) error {
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(digits, "-"), ".")
 	if len(fraction) > c.to.Scale {
-		return fault.Rowf("the number has more decimal places than the column's %d", c.to.Scale)
+		return because(fault.Rowf("the number has more decimal places than the column's %d", c.to.Scale), TooPrecise{c.to.Scale})
 	}
 	if room := c.to.Precision - c.to.Scale; whole != "0" && len(whole) > room {
 		return fault.Rowf("out of range: the column holds %d digits before the point", room)

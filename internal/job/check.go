@@ -292,7 +292,7 @@ func (c *Checker) end(t *Transfer, side string, e End, other, otherValue string)
 
 // Conversion returns the settings for reading values of a transfer that passed Check.
 func (t *Transfer) Conversion() convert.Options {
-	o := convert.Options{DateOrder: t.DateOrder}
+	o := convert.Options{DateOrder: t.DateOrder, ChoiceSeparator: t.ChoiceSeparator}
 	if t.Timezone != "" {
 		o.Zone, _ = time.LoadLocation(t.Timezone)
 	}

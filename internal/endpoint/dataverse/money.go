@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -81,7 +82,9 @@ func (t *table) amountCheck(columns data.Schema) rowCheck {
 		places, known := t.currencyPlaces[id]
 		for _, c := range amounts {
 			if _, fraction, _ := strings.Cut(row[c].Raw(), "."); known && len(fraction) > places {
-				return c, fault.Rowf("the amount has more decimal places than its currency's %d", places)
+				refusal := fault.Rowf("the amount has more decimal places than its currency's %d", places)
+				refusal.Err = convert.TooPrecise{Places: places}
+				return c, refusal
 			}
 		}
 		return 0, nil

@@ -133,6 +133,9 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 		} else if err != nil {
 			return err
 		}
+		if f.Nulls != nil && !t.Holds(rec.line) && len(rec.fields) == len(t.Names) {
+			r.bareHeader = !rec.allQuoted()
+		}
 		if !r.isPlain(rec) {
 			isRow, err := r.sort(rec)
 			if err != nil {
@@ -141,10 +144,11 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 				continue
 			}
 		}
+		quotesAll := f.Nulls != nil && r.quotesAll(rec)
 		for i, at := range fields {
 			field := &rec.fields[at]
 			v := data.Borrow(data.Text, field.text)
-			if !field.quoted && (len(field.text) == 0 || slices.Contains(f.Nulls, v.Raw())) {
+			if !field.quoted && len(field.text) == 0 || (!field.quoted || quotesAll) && slices.Contains(f.Nulls, v.Raw()) {
 				v = data.Value{}
 			}
 			out.Cols[i].Append(v)
@@ -168,6 +172,20 @@ type reading struct {
 	sawLF, sawCRLF bool
 	// quotes is set once a field has been quoted in the ordinary way.
 	quotes bool
+	// bareHeader is set if the header leaves a name unquoted.
+	bareHeader bool
+}
+
+// quotesAll reports whether a record comes from a program that quotes every cell, so that quotes do not mark text.
+func (r *reading) quotesAll(rec *record) bool { return !r.bareHeader && rec.allQuoted() }
+
+func (rec *record) allQuoted() bool {
+	for i := range rec.fields {
+		if !rec.fields[i].quoted && len(rec.fields[i].text) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // isPlain is a quick test that nearly every row passes, and after which sort would have nothing to do.
