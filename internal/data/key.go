@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/text/unicode/norm"
 )
@@ -64,7 +65,7 @@ func appendComparable(b []byte, v Value, t *Type) []byte {
 	case Decimal:
 		v.s = TrimZeros(v.s)
 	case UUID:
-		v.s = v.s[:len(v.s)-len(v.Table())]
+		v.s = v.s[:len(uuid.Nil)]
 	case Float:
 		if v.Float() == 0 {
 			v.n = 0 // minus zero too

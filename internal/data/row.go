@@ -16,7 +16,11 @@ func KeyText(row []Value, key []int) string {
 		if i > 0 {
 			b = append(b, ", "...)
 		}
-		b = row[c].AppendText(b)
+		if label := row[c].Label(); label != "" {
+			b = append(b, label...)
+		} else {
+			b = row[c].AppendText(b)
+		}
 	}
 	return string(b)
 }

@@ -161,7 +161,32 @@ func (v Value) UUID() (id uuid.UUID) {
 }
 
 // Table returns the table of a [RefValue], or "".
-func (v Value) Table() string { return v.s[min(len(v.s), len(uuid.Nil)):] }
+func (v Value) Table() string {
+	table, _, _ := strings.Cut(v.s[min(len(v.s), len(uuid.Nil)):], "\x00")
+	return table
+}
+
+// Labelled returns a UUID together with what the user knows its row by, for [KeyText] to show.
+// The label has no bearing on what the value equals. A value of any other kind needs none.
+func (v Value) Labelled(label string) Value {
+	if v.kind == UUID {
+		v.s = v.Unlabelled().s + "\x00" + label
+	}
+	return v
+}
+
+// Label returns what a UUID was [Value.Labelled] with, or "".
+func (v Value) Label() string {
+	return v.s[min(len(v.Unlabelled().s)+1, len(v.s)):]
+}
+
+// Unlabelled returns the value without its label.
+func (v Value) Unlabelled() Value {
+	if v.kind == UUID {
+		v.s = v.s[:len(uuid.Nil)+len(v.Table())]
+	}
+	return v
+}
 
 // Reason returns why a Bad value rejects its row.
 func (v Value) Reason() string {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
 )
@@ -57,6 +58,7 @@ type chunk struct {
 
 	files    tallies
 	adjusted []int64 // by field
+	misses   []misses.Miss
 	greatest data.Value
 }
 
@@ -198,6 +200,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 	if len(sc.load.Key) > 0 || appending || sc.verifying {
 		encoder, c.facts = sc.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
 	} else if c.rows = mapping.Whole(); c.rows != nil && len(b.Rejects) == 0 {
+		c.misses = mapping.Misses()
 		return c, nil
 	} else {
 		c.rows = data.NewBatch(len(sc.load.Schema))
@@ -214,7 +217,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 				c.unread = append(c.unread, unreadKey{origin: unsplit[0].Origin, id: shortHash(unsplit[0].Value)})
 			}
 			if shard.Index == 0 {
-				c.rejects = append(c.rejects, placedReject{unsplit[0], passed, data.UnsetValue()})
+				c.rejects = append(c.rejects, placedReject{sc.Plan.Discreet(unsplit[0]), passed, data.UnsetValue()})
 			}
 		}
 	}
@@ -264,7 +267,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 			c.present = append(c.present, presentKey{Key: content[i]})
 		}
 	}
-	c.adjusted = mapping.Adjusted
+	c.adjusted, c.misses = mapping.Adjusted, mapping.Misses()
 	return c, err
 }
 
@@ -279,6 +282,7 @@ func (sc *scanner) account(ctx context.Context, c *chunk, s *scanned) error {
 	s.files.add(c.files, s.passed)
 	s.passed += passed
 	sc.Progress.Adjust(sc.load.Schema, c.adjusted)
+	sc.Progress.Misses.Add(c.misses...)
 	s.greatest = greater(s.greatest, c.greatest)
 	sc.Progress.Seen.Add(int64(passed + c.filtered + len(c.rejects)))
 	sc.Progress.Filtered.Add(int64(c.filtered))

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -33,6 +34,23 @@ func (m Mask) Column() (table, column string) {
 	i := strings.LastIndexByte(m.Name, '.')
 	return m.Name[:max(i, 0)], m.Name[i+1:]
 }
+
+// Covers reports whether it masks that column.
+func (m Mask) Covers(table, column string) bool {
+	ownTable, ownColumn := m.Column()
+	return SameTable(ownTable, table) && strings.EqualFold(ownColumn, strings.TrimSpace(column))
+}
+
+var unquoted = strings.NewReplacer(`"`, "", "[", "", "]", "", "`", "").Replace
+
+// SameTable reports whether two names may be one table's, with or without its schema.
+func SameTable(a, b string) bool {
+	a, b = strings.ToLower(unquoted(a)), strings.ToLower(unquoted(b))
+	return a == b || strings.HasSuffix(a, "."+b) || strings.HasSuffix(b, "."+a)
+}
+
+// MaskedTable returns what a mask calls the transfer's destination: its table or, for a file, the transfer's name.
+func (t *Transfer) MaskedTable() string { return cmp.Or(t.To.Table, t.Name) }
 
 // EnvironmentNames returns the names of the environments, in file order.
 func (j *Job) EnvironmentNames() (names []string) {
@@ -100,9 +118,17 @@ func (c *Checker) environments() {
 				c.Fail(m.Pos, "a mask names its column as table.column, such as contact.lastname")
 			case !slices.Contains(MaskKinds, m.Kind):
 				c.Fail(m.Pos, "a column cannot be masked as %q", m.Kind).Fix = fault.Suggest(m.Kind, MaskKinds)
+			case e.Name == c.job.Environment.Name && !slices.ContainsFunc(c.job.Transfers, m.mayApplyTo):
+				c.Missing(m.Pos, "no transfer loads %s, so the mask would hide nothing", m.Name).WithFix("check its spelling, or remove it")
 			}
 		}
 	}
+}
+
+func (m Mask) mayApplyTo(t Transfer) bool {
+	table, _ := m.Column()
+	return t.Fields == nil && SameTable(table, t.MaskedTable()) ||
+		slices.ContainsFunc(t.Fields, func(f Field) bool { return m.Covers(t.MaskedTable(), f.Name) })
 }
 
 // noConnection is the error for a name that is no connection's, or only one's in an environment.

@@ -1,6 +1,11 @@
 package job
 
-import "github.com/sluice/sluice/internal/fault"
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/fault"
+)
 
 func (c *Checker) reference(t *Transfer, f Field, r Reference) {
 	if r.File.Text != "" {
@@ -54,6 +59,17 @@ func (j *Job) Target(t *Transfer, r Reference) (End, []string) {
 		return target.To.End, target.Key
 	}
 	return End{Connection: t.To.Connection, Table: r.Table}, r.Match
+}
+
+// KeyedBy returns a transfer into a table whose key is those columns, or nil.
+func (j *Job) KeyedBy(table End, columns []string) *Transfer {
+	for i, t := range j.Transfers {
+		sameTable := t.To.Connection == table.Connection && strings.EqualFold(t.To.Table, table.Table)
+		if sameTable && len(columns) > 0 && slices.EqualFunc(t.Key, columns, strings.EqualFold) {
+			return &j.Transfers[i]
+		}
+	}
+	return nil
 }
 
 // Destination returns the transfer's destination, with a relationship as its table.

@@ -12,6 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/fault"
 )
 
 // A System is where some ids come from, as a job names it.
@@ -101,4 +103,22 @@ func recased(long string) string {
 		return long
 	}
 	return restored
+}
+
+// DerivedColumn returns the column of a table whose UUIDs Sluice may choose, or "" if it has none.
+func DerivedColumn(table endpoint.Description) string {
+	if table.ID != "" {
+		return table.ID
+	}
+	i := table.Schema.Index(table.Identity)
+	if table.Assigns || i < 0 || table.Schema[i].Kind != data.UUID || table.Schema[i].ReadOnly != "" {
+		return ""
+	}
+	return table.Identity
+}
+
+// ErrNoIDs is the error for a table whose rows cannot be linked.
+func ErrNoIDs(at fault.Pos, table endpoint.Description) error {
+	return fault.Invalidf(at, "link needs a table that exists, with a primary key that is a UUID or a generated number, and %s is none", table.Place.Table).
+		WithFix("create it so, or load the source's id into a column and make that the key")
 }

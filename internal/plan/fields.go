@@ -18,7 +18,7 @@ func (p *planner) mapFields() {
 	if len(fields) == 0 {
 		fields = p.matchByName()
 	}
-	fields = withReferences(p.placeNewColumns(fields), p.table.Schema)
+	fields = withReferences(p.placeNewColumns(p.withLink(fields)), p.table.Schema)
 	// The table's order makes a row's hash independent of the order in the job and the source.
 	slices.SortStableFunc(fields, func(a, b job.Field) int {
 		return cmp.Compare(p.table.Schema.Index(a.Name), p.table.Schema.Index(b.Name))
@@ -61,6 +61,7 @@ func (p *planner) matchByName() (fields []job.Field) {
 		switch {
 		case p.table.Schema != nil && f.ReadOnly != "" && (i < 0 || p.ID != "" && f.Name != p.ID):
 			// A label, or what the source's system sets by itself.
+		case p.isOnlyTheLink(f.Name):
 		case f.Hidden != nil && f.Hidden():
 			p.Notes = append(p.Notes, "column "+f.Name+" is left out: it is secured, and the user may not read it")
 		case p.table.Schema != nil && i < 0 && !p.takesNewColumns():
@@ -90,6 +91,9 @@ func (p *planner) sourceColumn(at fault.Pos, name string) int {
 
 // keyNames returns the destination columns that identify a row.
 func (p *planner) keyNames() []string {
+	if p.linkColumn != "" {
+		return []string{p.linkColumn}
+	}
 	if p.table.Key != nil {
 		return p.table.Key
 	}
@@ -108,7 +112,7 @@ func (p *planner) input(e job.Expression, always bool) Input {
 // bindSources compiles the formulas, and returns the fields with the types that
 // their values have before conversion.
 func (p *planner) bindSources(fields []job.Field) data.Schema {
-	p.spec = formula.Spec{Source: p.Ends.Source.Schema(), Options: p.Options, Now: p.Now, Describe: p.Describe, OpenMap: p.OpenMap}
+	p.spec = formula.Spec{Source: p.Ends.Source.Schema(), Options: p.Options, Now: p.Now, Describe: p.describeLookup, OpenMap: p.OpenMap}
 	if w := p.Job.Where; w.Formula {
 		p.spec.Where = &formula.Formula{Text: w.Text, Pos: w.Pos, Comment: w.Comment}
 	}
@@ -137,6 +141,11 @@ func (p *planner) bindSources(fields []job.Field) data.Schema {
 		p.compile(wanted)
 	}
 	p.groupReferences()
+	for i := range wanted {
+		if wanted[i].Name == p.linkColumn || p.Masks.kindOf(p.maskedTable(), wanted[i].Name) != "" {
+			wanted[i].Type = data.Type{Kind: data.Text}
+		}
+	}
 	return wanted
 }
 
@@ -156,7 +165,14 @@ func (p *planner) compile(wanted data.Schema) {
 		return
 	}
 	p.Lookups = slices.Clone(p.Formulas.Groups())
-	if p.Near != nil {
+	for _, g := range p.Lookups {
+		columns := p.Formulas.Tables()[g.Table]
+		for _, name := range slices.Concat(g.Keys.Names(), g.Fields) {
+			p.checkVisible(p.Job.Pos, g.Table.String(), columns[columns.Index(name)])
+		}
+		p.looksUpMasked = p.looksUpMasked || slices.ContainsFunc(g.Keys, func(k data.Field) bool { return p.lookupIsMasked(g.Table, k.Name) })
+	}
+	if p.Near != nil && !p.looksUpMasked {
 		p.Share = p.Formulas.Divide(p.Near())
 	}
 	for i := range p.Fields {
@@ -168,6 +184,19 @@ func (p *planner) compile(wanted data.Schema) {
 			}
 		}
 	}
+}
+
+// checkVisible refuses a looked-up column that would read as null whatever it holds.
+func (p *planner) checkVisible(at fault.Pos, table string, column data.Field) {
+	if column.Hidden != nil && column.Hidden() {
+		p.problems = append(p.problems, ErrHidden(at, table, column.Name))
+	}
+}
+
+// ErrHidden is the error for a lookup in a column that the user may not read.
+func ErrHidden(at fault.Pos, table, column string) error {
+	return fault.Invalidf(at, "column %s of %s is secured, and a lookup would find it empty since the user may not read it", column, table).
+		WithFix("give each user a column security profile that reads it")
 }
 
 // declaredTypes returns the type that the job gives each field, or nil.

@@ -28,6 +28,9 @@ func (t *Transfer) Mapping() string {
 		j.Where.Text, t.Load.Mode, j.Key, j.Newest, j.Timezone, j.DateOrder, j.Decimal)
 	for i, f := range t.Fields {
 		fmt.Fprintf(&b, " %q=%q", t.Load.Schema[i].Name, f.Written.Text)
+		if f.Mask != nil {
+			fmt.Fprintf(&b, " masked %q", f.Mask.Fingerprint())
+		}
 	}
 	for _, declared := range j.Types {
 		fmt.Fprintf(&b, " %q:%q", declared.Name, declared.Type)

@@ -93,7 +93,7 @@ func (t *Transfer) Watched() (groups []int) {
 	}
 	for _, f := range t.Fields {
 		// A reference that must find its row keeps it, and one that finds none is a reject, which is read again.
-		if ref := f.Reference; ref != nil && (ref.Missing != "" || len(ref.Options) > 1 && !ref.ByID || ref.Copies) {
+		if ref := f.Reference; ref != nil && (ref.Missing != "" || ref.AmbiguousIsNull || len(ref.Options) > 1 && !ref.ByID || ref.Copies) {
 			for _, o := range ref.Options {
 				groups = append(groups, o.Group)
 			}

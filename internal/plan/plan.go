@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/lookup/valuemap"
+	"github.com/sluice/sluice/internal/mask"
 )
 
 // A Transfer is the plan of one transfer. It does not change once made.
@@ -63,6 +64,9 @@ type Transfer struct {
 	FileMark int
 	// Tracked means that the source keeps a record of its changes. Watermark is then its rows' id.
 	Tracked bool
+	// Masking is set if the environment masks any column. Personal has the source's columns that masked values are made from.
+	Masking  bool
+	Personal []int
 	// Notes are what a user should know before the run.
 	Notes []string
 }
@@ -86,6 +90,15 @@ type Field struct {
 	Declared *data.Type
 	Info     formula.Info
 	Written  job.Expression
+	// Link, if set, makes the row's key from its id in the source.
+	Link func(data.Value) data.Value
+	// Mask, if set, replaces each value. Personal is set if the field reads a column that some mask hides.
+	Mask     *mask.Mask
+	Personal bool
+	// OnCreate is set if the job wants it written only to new rows.
+	OnCreate bool
+	// Cuts and Rounds let a value that is too long or too precise be made to fit.
+	Cuts, Rounds bool
 }
 
 // Ends are what a transfer is planned against.
@@ -96,6 +109,8 @@ type Ends struct {
 	Describe func(formula.Table) (data.Schema, error)
 	// OpenMap returns one of the job's value maps.
 	OpenMap func(name string) (*valuemap.Map, error)
+	// Masks are those of the job's environment.
+	Masks Masks
 	// Refer returns the table that a reference looks in.
 	Refer func(job.Reference) (Target, error)
 	// Joined, if set, returns a new column with what a view's join asks of it.
@@ -113,6 +128,10 @@ type planner struct {
 	table    endpoint.Description
 	spec     formula.Spec
 	problems []error
+	// linkColumn is the key of a transfer with a link.
+	linkColumn string
+	// looksUpMasked is set if a formula looks a row up by a masked column.
+	looksUpMasked bool
 }
 
 // New plans a transfer. Its error joins every problem that it found.
@@ -123,10 +142,15 @@ func New(t *job.Transfer, ends Ends) (*Transfer, error) {
 	}}
 	p.ID, p.Matches, p.Transfer.Dir = p.table.ID, p.table.ID != "" || p.table.Key != nil, ends.Dir
 	p.chooseMode()
+	if t.Link != nil && len(p.problems) == 0 {
+		p.chooseLinkColumn()
+	}
 	if len(p.problems) == 0 {
 		p.mapFields()
 	}
 	if len(p.problems) == 0 {
+		p.applyPolicies()
+		p.applyMasks()
 		p.checkKey()
 		p.checkNeeded()
 		p.chooseColumns()

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/mask"
 )
 
 // A Target is a table that a reference looks in.
@@ -19,8 +20,10 @@ type Target struct {
 	endpoint.Description
 	// By are the columns that the row is found by. With none, it is found by its identity.
 	By []string
-	// Exact is set if they are a transfer's key, in which letter case counts.
-	Exact bool
+	// If they are a transfer's key, one of these is set, by whether letter case counts in it.
+	Exact, IgnoresCase bool
+	// Loader is the transfer that the reference names, or nil.
+	Loader *job.Transfer
 }
 
 // A Reference is how a field finds the row that it points to.
@@ -30,7 +33,9 @@ type Reference struct {
 	Options []Option
 	// Missing is what becomes of a key that no option matches.
 	Missing Missing
-	Split   string
+	// AmbiguousIsNull leaves the field empty for a key with several matches.
+	AmbiguousIsNull bool
+	Split           string
 	// List is set if the column holds any number of references.
 	List endpoint.List
 	// Typed means that the value must name its table.
@@ -61,11 +66,19 @@ type Option struct {
 	When int
 	// Default marks a key that the job gives, rather than the row.
 	Default bool
-	// Exact means that the group's Fields go on with the key, which must be spelled as it was asked for.
-	Exact bool
-
+	// Loader is the transfer that Transfer names, or nil.
+	Loader *job.Transfer
+	// Spelled means that the group's Fields go on with the key, so that its spelling can be checked.
+	// With Exact it must be spelled as it was asked for.
+	Spelled, Exact bool
+	// Masks is nil, or has for each part of the key its mask or nil.
+	Masks []*mask.Mask
+	// Link, if set, makes the value to look for from a source's id.
+	Link  func(data.Value) data.Value
 	group formula.Group
 }
+
+func (o Option) masked() bool { return o.Masks != nil }
 
 // inputs returns where the field's values come from.
 func (f *Field) inputs() []*Input {
@@ -129,6 +142,7 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 		if r.Missing != "reject" {
 			ref.Missing = cmp.Or(ref.Missing, Missing(r.Missing))
 		}
+		ref.AmbiguousIsNull = ref.AmbiguousIsNull || r.Ambiguous == "null"
 		ref.Together = ref.Together || r.Together
 		ref.Copies, ref.ByID = ref.Copies || r.Gives != "", ref.ByID && r.Ref == "" && r.Match == nil && r.Default == nil
 		ref.Split, ref.Cycles = cmp.Or(ref.Split, r.Split), ref.Cycles || r.Cycles
@@ -162,10 +176,11 @@ func (p *planner) findTarget(f job.Field, r job.Reference, column data.Field, gi
 		p.problems = append(p.problems, fault.At(at, err))
 		return Option{}, false
 	}
-	o := Option{Place: target.Place, Transfer: r.Ref, group: formula.Group{Table: target.Table}}
+	o := Option{Place: target.Place, Transfer: r.Ref, Loader: target.Loader, group: formula.Group{Table: target.Table}}
 	problems := len(p.problems)
 	find := func(at fault.Pos, name string) data.Field {
 		if i := target.Schema.Index(name); i >= 0 {
+			p.checkVisible(at, target.Place.Table, target.Schema[i])
 			return target.Schema[i]
 		}
 		p.problems = append(p.problems, fault.NoSuch(at, "table "+target.Place.Table, "column", name, target.Schema.Names()))
@@ -184,11 +199,21 @@ func (p *planner) findTarget(f job.Field, r job.Reference, column data.Field, gi
 		if target.By == nil {
 			target.By = []string{identity}
 		}
-		for _, name := range target.By {
-			o.group.Keys = append(o.group.Keys, find(r.At("match"), name))
+		if target.Loader != nil && target.Loader.Link != nil {
+			target.By = []string{""}
+			target.By[0], o.Link = linkInto(target.Description, target.Loader.Link)
 		}
-		o.Exact = target.Exact && slices.ContainsFunc(o.group.Keys, func(k data.Field) bool { return k.FoldsCase || k.FoldsAccents })
-		if o.Exact {
+		for i, name := range target.By {
+			key := find(r.At("match"), name)
+			o.group.Keys = append(o.group.Keys, key)
+			if m := p.maskFor(target.Name, key, true); m != nil {
+				o.Masks = append(o.Masks, make([]*mask.Mask, len(target.By)-len(o.Masks))...)
+				o.Masks[i] = m
+			}
+		}
+		folds := slices.ContainsFunc(o.group.Keys, func(k data.Field) bool { return k.FoldsCase || k.FoldsAccents })
+		o.Exact, o.Spelled = folds && target.Exact, folds && !target.IgnoresCase
+		if o.Spelled {
 			o.group.Fields = append(o.group.Fields, o.group.Keys.Names()...)
 		}
 	}
@@ -231,6 +256,9 @@ func describe(options []job.Reference) string {
 		if r.Missing != "" && r.Missing != "reject" {
 			s += ", or else " + r.Missing
 		}
+		if r.Ambiguous == "null" {
+			s += ", or null if there are several"
+		}
 		parts = append(parts, s)
 	}
 	return strings.Join(parts, "; ")
@@ -270,6 +298,8 @@ func whyFixed(t *job.Transfer, table endpoint.Description, name string, column d
 	switch {
 	case table.Key != nil || slices.ContainsFunc(t.Key, func(k string) bool { return strings.EqualFold(k, name) }):
 		return "it is part of the key"
+	case slices.ContainsFunc(t.OnCreate, func(k string) bool { return strings.EqualFold(k, name) }):
+		return "it is listed under on_create"
 	case len(t.Key) == 0:
 		return "the transfer has no key"
 	case t.Mode == endpoint.Replace || t.To.File != "":

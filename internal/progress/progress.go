@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/words"
 )
@@ -64,6 +65,9 @@ type Tracker struct {
 	Nested atomic.Int64
 	// Landed counts the rows that an earlier attempt created without hearing so. Here they count as unchanged or updated.
 	Landed atomic.Int64
+
+	// Misses are the values that were looked for and not found.
+	Misses misses.Tally
 
 	meter pace.Meter
 	// Sent is set once a write has gone out, and Wrote once one may have been applied.
@@ -219,6 +223,7 @@ func (p *Tracker) Reset() {
 		n.Store(0)
 	}
 	p.update(func() { p.adjusted = nil })
+	p.Misses.Reset()
 }
 
 // Add adds the counts of another transfer or shard.

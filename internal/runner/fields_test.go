@@ -200,7 +200,8 @@ func TestKeysThatOnlyTheDestinationTakesForOneAreRejected(t *testing.T) {
 		w.transfers = firms + staff
 		w.write("accountnumber,name", "0aAb,Acme", "0aAB,Globex", "Müller,Mill", "Muller,Mull", "1bBc,Initech")
 		w.file("staff.csv", "email,firm", "a@x,0aAb", "b@x,1bBC", "c@x,1BBC", "C@x,1bBc")
-		w.runAll(engine.Options{}, counts{Created: 1, Rejected: 4}, counts{Created: 1, Superseded: 1, Rejected: 2})
+		w.runAll(engine.Options{}, counts{Created: 1, Rejected: 4}, counts{Created: 1, Rejected: 3})
+		w.expectReject("staff", 2, "differs from this one in letter case")
 		w.expectReject("firms", 0, `"0aAB" at in.csv:3`, "key_case")
 		w.expectReject("firms", 3, `"Müller" at in.csv:4`)
 		w.expectReject("staff", 0, "waiting for its row in firms")

@@ -123,7 +123,7 @@ func TestChainsAndCyclesTakeTheFewestWrites(t *testing.T) {
 	inWorld(t, simulator.Config{}, func(w *world) {
 		w.transfers = crmJob
 		w.file("accounts.csv", "No,Parent,Main,Status", "C,B,Teo,Inactive", "B,A,,Active", "A,,,Active")
-		w.file("contacts.csv", "Name,Firm", "Teo,c", "Oda,")
+		w.file("contacts.csv", "Name,Firm", "Teo,C", "Oda,")
 		w.runAll(plain, counts{Created: 2}, counts{Created: 3})
 		w.expect("A/-/-/0 B/A/-/0 C/B/Teo/1", "account", accountColumns...)
 		w.expect("Oda/- Teo/C", "contact", "lastname", "parentcustomerid")

@@ -117,7 +117,7 @@ func (l *labeller) label(cell verify.Cell) string {
 			labels = append(labels, labelOf(field.Choices, number))
 		}
 	default:
-		return text
+		return cmp.Or(cell.Value.Label(), text)
 	}
 	return strings.Join(labels, "; ")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/memo"
+	"github.com/sluice/sluice/internal/plan"
 )
 
 // mapLookups serves a map's database functoids from the job's connections. The
@@ -63,6 +64,9 @@ func (t *mapTable) column(name string) (int, error) {
 	i := t.schema.Index(unbracketed(name))
 	if i < 0 {
 		return 0, fault.NoSuch(fault.Pos{}, "table "+t.name.Name, "column", name, t.schema.Names())
+	}
+	if hidden := t.schema[i].Hidden; hidden != nil && hidden() {
+		return 0, plan.ErrHidden(fault.Pos{}, t.name.Name, name)
 	}
 	return i, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/progress"
 )
 
@@ -72,13 +73,18 @@ func (m *merger) add(o Outcome) {
 	}
 	for k, part := range s.Transfers {
 		i := m.index(part.Name)
-		m.Transfers[i], m.Transfers[i].Causes = o.Record.Transfers[k], nil
+		missed := m.Transfers[i].Missed
+		if !o.Deleting {
+			missed = misses.Commonest(misses.Merge(slices.Concat(missed, o.Record.Transfers[k].Missed)...), listedMisses)
+		}
+		m.Transfers[i] = o.Record.Transfers[k]
+		m.Transfers[i].Causes, m.Transfers[i].Missed = nil, missed
 		if c := part.Counts; o.Deleting { // the shards have counted the rows, unless the source has changed since
 			part.Counts = progress.Counts{
 				Read: c.Created + c.Updated, Created: c.Created, Updated: c.Updated,
 				Deleted: c.Deleted, DeletesRejected: c.DeletesRejected, DeletesHeld: c.DeletesHeld, Requests: c.Requests, Throttled: c.Throttled,
 			}
-			part.Adjusted = nil
+			part.Adjusted, part.Missed = nil, nil
 		}
 		if slices.Contains(o.Unsplit, part.Name) {
 			part.Notes = append(slices.Clip(part.Notes), "it ran in one piece: shards cannot replace a destination, or wait for references and states that are set afterwards")
@@ -99,6 +105,12 @@ func (t *TransferSummary) add(part TransferSummary) {
 		}
 		t.Adjusted[column] += n
 	}
+	if part.Adjustments != nil {
+		adjustments := maps.Clone(part.Adjustments)
+		maps.Copy(adjustments, t.Adjustments)
+		t.Adjustments = adjustments
+	}
+	t.Missed = misses.Merge(slices.Concat(t.Missed, part.Missed)...)
 	t.LookupQueries += part.LookupQueries
 	for i, l := range part.Lookups {
 		if i == len(t.Lookups) {

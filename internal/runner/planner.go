@@ -99,7 +99,12 @@ func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 		return nil
 	}
 
+	masks, err := masksOf(p.job)
+	if err != nil {
+		return err
+	}
 	ends := plan.Ends{
+		Masks:  masks,
 		Source: source, Destination: t.target, Now: p.now, Dir: p.job.Dir, Joined: joined(p.job, t.Job),
 		Refer:    func(ref job.Reference) (plan.Target, error) { return p.openTarget(ctx, t, ref, others) },
 		OpenMap:  func(name string) (*valuemap.Map, error) { return p.opener.maps.Open(ctx, name) },
@@ -193,8 +198,9 @@ func (p *planner) openLookup(ctx context.Context, t *Transfer, table formula.Tab
 func (p *planner) openTarget(ctx context.Context, t *Transfer, ref job.Reference, pending []*Transfer) (target plan.Target, err error) {
 	end, by := p.job.Target(t.Job, ref)
 	target.Table, target.By = formula.Table{Connection: end.Connection, Name: end.Table}, by
-	if loader := p.job.Transfer(ref.Ref); loader != nil {
-		target.Exact = loader.KeyCase != "ignore"
+	target.Loader = p.job.Transfer(ref.Ref)
+	if loader := cmp.Or(target.Loader, p.job.KeyedBy(end, by)); loader != nil {
+		target.Exact, target.IgnoresCase = loader.KeyCase != "ignore", loader.KeyCase == "ignore"
 	}
 	if p.selection.awaits(new(inputs), end, []*Transfer{t}) {
 		return target, fault.Invalidf(fault.Pos{}, "table %s does not exist, so its rows have no ids to refer to each other by", end.Table).

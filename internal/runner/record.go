@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -48,6 +49,7 @@ type TransferRecord struct {
 	// Mapping is a hash of all that decides what the rows become.
 	Mapping string
 	Causes  []Cause
+	Missed  []misses.List `json:",omitempty"`
 	// KeyLabels has what people know the keys of their samples by, where that is something else.
 	KeyLabels map[string]string `json:",omitempty"`
 }

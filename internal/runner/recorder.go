@@ -2,10 +2,12 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -37,6 +39,12 @@ func (rc *recorder) final(s Summary) Record {
 		record.Transfers = append(record.Transfers, TransferRecord{
 			From: t.From, To: t.To, Address: rc.job.Address(t.Job.Destination()), Mapping: t.mapping(), Causes: commonest(t.causes), KeyLabels: t.keyLabels,
 		})
+	}
+	// Summaries go to logs and to the API, so the values stay beside them.
+	record.Summary.Transfers = slices.Clone(s.Transfers)
+	for i := range min(len(s.Transfers), len(record.Transfers)) {
+		record.Transfers[i].Missed = s.Transfers[i].Missed
+		record.Summary.Transfers[i].Missed = misses.Commonest(s.Transfers[i].Missed, 0)
 	}
 	return rc.withEarlier(record)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/state"
 	"github.com/sluice/sluice/internal/words"
 )
@@ -201,6 +202,7 @@ func (s *search) addLatest(record *Record, summary TransferSummary, was Transfer
 			s.Run = record
 		}
 		s.Summary.add(summary)
+		s.Record.Missed = misses.Merge(slices.Concat(s.Record.Missed, was.Missed)...)
 	default:
 		return
 	}

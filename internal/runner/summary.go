@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/misses"
 	"github.com/sluice/sluice/internal/progress"
 )
 
@@ -48,6 +49,10 @@ type TransferSummary struct {
 	LookupQueries int64 `json:"lookup_queries"`
 	// Adjusted counts, by column, the values that the destination could not hold whole.
 	Adjusted map[string]int64 `json:"adjusted,omitempty"`
+	// Adjustments says what was done to each of those columns.
+	Adjustments map[string]string `json:"adjustments,omitempty"`
+	// Missed are the values that were looked for and not found. A stored summary has only their counts.
+	Missed []misses.List `json:"missed,omitempty"`
 	// Operations is what a dry run into Dataverse would be charged against the daily entitlement.
 	Operations *int64          `json:"operations,omitempty"`
 	Causes     []Cause         `json:"causes,omitempty"`
@@ -133,7 +138,13 @@ func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Sum
 
 func (t *Transfer) summary(ctx context.Context) TransferSummary {
 	s := TransferSummary{Name: t.Job.Name, Status: statusOf(ctx, t.err), Counts: t.Progress.Counts(), Seconds: rounded(t.seconds), Notes: t.Progress.Notes()}
-	s.Adjusted = t.Progress.Adjusted()
+	s.Adjusted, s.Missed = t.Progress.Adjusted(), misses.Commonest(t.Progress.Misses.Lists(), listedMisses)
+	for column := range s.Adjusted {
+		if s.Adjustments == nil {
+			s.Adjustments = map[string]string{}
+		}
+		s.Adjustments[column] = t.Plan.Adjustment(column)
+	}
 	if t.impliedKey {
 		s.Notes = append([]string{"the key is the source's primary key, " + strings.Join(t.Job.Key, ", ")}, s.Notes...)
 	}
@@ -153,6 +164,14 @@ func (t *Transfer) summary(ctx context.Context) TransferSummary {
 		})
 	}
 	return s
+}
+
+// listedMisses is how many values a summary lists of each place.
+const listedMisses = 50
+
+// Adjustment says what was done to the adjusted values of a column.
+func (t TransferSummary) Adjustment(column string) string {
+	return cmp.Or(t.Adjustments[column], "adjusted to fit")
 }
 
 func rounded(seconds float64) float64 { return math.Round(seconds*1000) / 1000 }

@@ -203,6 +203,7 @@ func (vf *verifier) verify(ctx context.Context, t *Transfer, v *TransferVerdict,
 	defer t.inputs.close()
 	sampled := map[string]int{}
 	labels := &labeller{connections: vf.opener.connections, plan: t.Plan, labelled: func(d verify.Difference) error {
+		d = discreet(t.Plan, d)
 		sampled[d.Kind]++
 		if sampled[d.Kind] <= sampledDifferences {
 			v.Samples = append(v.Samples, d)

@@ -8,12 +8,12 @@ package undo
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
@@ -136,11 +136,8 @@ func (u *Undo) Accounts() (accounts []Account) {
 }
 
 func remnant(e journal.Entry, reason string) Remnant {
-	var key []string
-	for _, v := range keyOf(e) {
-		key = append(key, v.String())
-	}
-	r := Remnant{Key: strings.Join(key, ", "), Reason: reason}
+	key := keyOf(e)
+	r := Remnant{Key: data.KeyText(key, data.Span(0, len(key))), Reason: reason}
 	if e.ID != uuid.Nil {
 		r.ID = e.ID.String()
 	}

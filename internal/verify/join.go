@@ -37,7 +37,7 @@ func newJoin(t engine.Transfer, c Check) *join {
 	for i, f := range schema {
 		isKey, info := slices.Contains(key, i), t.Plan.Fields[i].Info
 		// A row with no key is known by its content, of which a default is no part.
-		if info.Volatile || f.Reduced || f.CreateOnly && !isKey && t.Plan.ID != "" || info.Skips && len(key) == 0 {
+		if info.Volatile || f.Reduced || f.CreateOnly && !isKey && t.Plan.ID != "" || t.Plan.Fields[i].OnCreate || info.Skips && len(key) == 0 {
 			j.Unchecked = append(j.Unchecked, f.Name)
 			continue
 		}
@@ -133,7 +133,7 @@ func (j *join) judge(ctx context.Context, r, held record) error {
 	}
 
 	if *r.tag() == orphaned {
-		if known, err := j.resolver.WasRejected(ctx, j.plan.Job.Name, data.KeyText(j.ours, j.plan.Load.Key)); known || err != nil {
+		if known, err := j.resolver.WasRejected(ctx, j.plan.Job, data.KeyText(j.ours, j.plan.Load.Key)); known || err != nil {
 			j.Rejected++
 			return err
 		}

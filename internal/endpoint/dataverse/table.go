@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
@@ -79,6 +80,10 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 			col.Unit = currencyColumn
 		}
 		t.schema = append(t.schema, col.Field)
+		if col.IsSecured {
+			// The table outlives the call that described it. The client's timeout bounds the wait.
+			t.schema[i].Hidden = sync.OnceValue(func() bool { return t.hides(context.WithoutCancel(ctx), col) })
+		}
 		t.rules[col.Name] = col.ColumnRule
 	}
 	if t.hasStates() {

@@ -28,6 +28,7 @@ func newTarget(ctx context.Context, c dialect.Conn, db dialect.Database, t *dial
 		return nil, err
 	}
 	for i, column := range columns {
+		columns[i].CreateOnly = column.CreateOnly || l.Schema[i].CreateOnly
 		if sent := l.Schema[i].Type; sent.String() != column.String() {
 			return nil, &fault.Error{
 				Msg: "table " + t.Name + " was created or altered after this run looked at it",

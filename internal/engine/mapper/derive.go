@@ -88,6 +88,12 @@ func (p *Mapping) refer(ctx context.Context, field int, rows [][]data.Value) err
 	}
 	for i, a := range answers {
 		p.cells[field].Append(a.Value)
+		if p.tracing {
+			p.addStep(i, a.steps...)
+		}
+		for m := 0; m < len(a.Misses) && !a.waits; m++ { // the second pass has the last word on those that wait
+			p.missed = append(p.missed, rowMiss{a.Misses[m], i})
+		}
 		if a.waits {
 			p.waiting[i] = data.AppendValue(p.waiting[i], data.IntValue(int64(field)))
 			for _, v := range rows[i] {
@@ -135,7 +141,7 @@ func (p *Mapping) keyReader(o plan.Option) func(inputs []data.Value) (data.Key, 
 		converters[i] = convert.New(c, p.plan.Options)
 	}
 	return func(inputs []data.Value) (data.Key, bool) {
-		key := new(Answer).keyFor(o, inputs)
+		key := sought(o, new(Answer).keyFor(o, inputs))
 		for i := range key {
 			var err error
 			if key[i], err = converters[i].Convert(key[i]); err != nil {

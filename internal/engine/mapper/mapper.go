@@ -6,7 +6,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/plan"
@@ -34,38 +33,16 @@ type Mapper struct {
 	resolver *Resolver
 	// nestedBy is the reference to the parent whose run is reading these rows, or -1.
 	nestedBy int
-}
-
-// A column converts one field's values.
-type column struct {
-	declared *convert.Converter // nil unless the value passes through a declared type
-	stored   *convert.Converter
-	// asIs marks a column that takes any value unchanged.
-	asIs          bool
-	dropsFraction bool
-}
-
-func (c *column) convert(v data.Value) (_ data.Value, err error) {
-	if c.declared != nil {
-		if v, err = c.declared.Convert(v); err != nil {
-			return v, err
-		}
-	}
-	return c.stored.Convert(v)
+	// tracing keeps every lookup's answer. See [Trace].
+	tracing bool
 }
 
 // New returns a mapper that converts no more than the key of a row outside the shard.
 func New(c Config, shard data.Shard) *Mapper {
 	p := c.Plan
 	m := &Mapper{plan: p, shard: shard, env: formula.Env{Columns: p.Columns, Share: p.Share, Fetcher: c.Fetcher}, resolver: NewResolver(c), nestedBy: -1}
-	for i, f := range p.Fields {
-		to := p.Load.Schema[i]
-		c := column{stored: convert.New(to, p.Options), asIs: to.Kind == data.Any && to.Check == nil && !to.NotNull && f.Declared == nil}
-		c.dropsFraction = to.DropsFraction
-		if f.Declared != nil {
-			c.declared = convert.New(data.Field{Type: *f.Declared}, p.Options)
-		}
-		m.columns = append(m.columns, c)
+	for i := range p.Fields {
+		m.columns = append(m.columns, newColumn(&p.Fields[i], p.Load.Schema[i], p.Options))
 	}
 	return m
 }
@@ -82,7 +59,8 @@ func NewNested(c Config, field int) *Mapper {
 func (m *Mapper) Convert(field int, v data.Value) (data.Value, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.columns[field].convert(v)
+	converted, _, err := m.columns[field].convert(v)
+	return converted, err
 }
 
 // An Outcome is what became of one source row in the mapper.

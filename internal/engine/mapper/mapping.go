@@ -1,17 +1,21 @@
 package mapper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/mask"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
 )
@@ -30,6 +34,12 @@ type Mapping struct {
 	spelled bool
 	// Adjusted counts, by field, the values that lost something on the way. It is nil if none did.
 	Adjusted []int64
+	// adjusting has the current row's fields that did.
+	adjusting []int
+	missed    []rowMiss
+	// foreign has the rows of other shards.
+	foreign map[int]bool
+	steps   map[int][]Step
 }
 
 // Begin evaluates the formulas and references of a batch.
@@ -51,6 +61,7 @@ func (m *Mapper) Begin(ctx context.Context, b *data.Batch) (_ *Mapping, err erro
 	p.evaluated = &formula.Result{}
 	if m.plan.Formulas != nil {
 		env := m.env
+		env.Watch, env.WatchHits = p.watch, m.tracing
 		env.Scan = func(column int) iter.Seq2[*data.Column, error] {
 			return endpoint.ReadColumn(ctx, m.plan.Source, column)
 		}
@@ -90,6 +101,7 @@ func (p *Mapping) Each(ctx context.Context, visit func(*Outcome)) error {
 		if err != nil {
 			return err
 		}
+		p.account()
 		if p.cells != nil {
 			p.outcome.Waiting, p.outcome.Parents = p.waiting[i], p.parents[i]
 		}
@@ -154,11 +166,9 @@ func (p *Mapping) pass(ctx context.Context, index int, at cursor) error {
 	if err := p.convert(ctx, p.rest, at); err != nil || o.Reject != nil {
 		return err
 	}
-	if check := p.plan.CheckRow; check != nil {
-		if column, err := check(o.Row); err != nil {
-			p.refuse(column, at, err)
-			return nil
-		}
+	if column, err := p.checkRow(); err != nil {
+		p.refuse(column, at, err)
+		return nil
 	}
 	if load.Newest < 0 {
 		return nil
@@ -172,6 +182,29 @@ func (p *Mapping) pass(ctx context.Context, index int, at cursor) error {
 	return nil
 }
 
+// checkRow applies the destination's check of a whole row, which may allow an amount fewer places than its column has.
+func (p *Mapping) checkRow() (column int, err error) {
+	row := p.outcome.Row
+	for tries := 0; p.plan.CheckRow != nil && tries <= len(row); tries++ {
+		column, err = p.plan.CheckRow(row)
+		excess, tooPrecise := errors.AsType[convert.TooPrecise](err)
+		if !tooPrecise || !p.columns[column].Rounds {
+			break
+		}
+		// The source's value is rounded, since rounding twice can give another.
+		cells, i := p.cell(column, p.outcome.at)
+		c := &p.columns[column]
+		row[column], err = c.stored.Convert(cmp.Or(c.declared, c.stored).Round(cells.At(i), excess.Places))
+		if err != nil {
+			break
+		}
+		if !slices.Contains(p.adjusting, column) {
+			p.adjusting = append(p.adjusting, column)
+		}
+	}
+	return column, err
+}
+
 // drop accounts for a row that the filter left out, or failed on.
 func (p *Mapping) drop(ctx context.Context, index int, at cursor, why data.Value) error {
 	o := &p.outcome
@@ -180,7 +213,10 @@ func (p *Mapping) drop(ctx context.Context, index int, at cursor, why data.Value
 	}
 	o.Reject, o.Filtered = nil, why.Kind() != data.Bad
 	if !o.Filtered {
-		o.Reject = new(progress.NewReject(p.batch.Origins[index], p.keyText(at), "", why, fault.Rowf("where: %s", why.Reason())))
+		o.Reject = new(progress.NewReject(p.batch.Origins[index], p.keyText(), "", why, fault.Rowf("where: %s", why.Reason())))
+		if p.plan.IsPersonal(p.plan.Formulas.Where().Columns) {
+			hide(o.Reject, p.plan.Job.Where)
+		}
 	}
 	return nil
 }
@@ -188,6 +224,7 @@ func (p *Mapping) drop(ctx context.Context, index int, at cursor, why data.Value
 func (p *Mapping) mapKey(ctx context.Context, index int, at cursor) error {
 	o, key := &p.outcome, p.plan.Load.Key
 	*o = Outcome{Index: index, Row: o.Row, at: at}
+	p.adjusting = p.adjusting[:0]
 	if err := p.convert(ctx, key, at); err != nil || o.Reject != nil || p.keyer == nil {
 		return err
 	}
@@ -206,7 +243,7 @@ func (p *Mapping) mapKey(ctx context.Context, index int, at cursor) error {
 
 // convert fills in those fields of the outcome's row, or rejects it.
 func (p *Mapping) convert(ctx context.Context, fields []int, at cursor) error {
-	for _, f := range fields {
+	for n, f := range fields {
 		cells, row := p.cell(f, at)
 		v := cells.At(row)
 		c := &p.columns[f]
@@ -214,23 +251,24 @@ func (p *Mapping) convert(ctx context.Context, fields []int, at cursor) error {
 			p.outcome.Row[f] = v
 			continue
 		}
-		converted, err := c.convert(v)
+		converted, adjusted, err := c.convert(v)
 		if err == convert.ErrUndecided {
 			if err := p.decide(ctx, f, cells, v); err != nil {
 				return p.stop(f, err)
 			}
-			converted, err = p.columns[f].convert(v)
+			converted, adjusted, err = p.columns[f].convert(v)
 		}
 		if err == convert.ErrNoZone && !anyConverts(c, cells) {
 			return p.stop(f, fault.Invalidf(fault.Pos{}, "%s", convert.ErrNoZone.Msg).WithFix("%s", convert.ErrNoZone.Fix))
 		}
 		if err != nil {
 			p.refuse(f, at, err)
+			p.missChoices(fields[n:], at)
 			return nil
 		}
 		p.outcome.Row[f] = converted
-		if c.dropsFraction && fractionOf(v) != "" {
-			p.countAdjusted(f)
+		if adjusted {
+			p.adjusting = append(p.adjusting, f)
 		}
 	}
 	return nil
@@ -239,7 +277,7 @@ func (p *Mapping) convert(ctx context.Context, fields []int, at cursor) error {
 // anyConverts tells a stray value from a column that is all of one sort.
 func anyConverts(c *column, cells *data.Column) bool {
 	for i := range cells.Len() {
-		if v, err := c.convert(cells.At(i)); err == nil && !v.Absent() {
+		if v, _, err := c.convert(cells.At(i)); err == nil && !v.Absent() {
 			return true
 		}
 	}
@@ -252,7 +290,7 @@ func (p *Mapping) decide(ctx context.Context, field int, cells *data.Column, dou
 	defer p.mu.Unlock()
 	p.columns = slices.Clone(p.Mapper.columns)
 	c := &p.columns[field]
-	if _, err := c.convert(doubtful); err != convert.ErrUndecided {
+	if _, _, err := c.convert(doubtful); err != convert.ErrUndecided {
 		return nil // another batch got here first
 	}
 	parts := func(yield func(*data.Column, error) bool) { yield(cells, nil) }
@@ -283,18 +321,24 @@ func (p *Mapping) stop(field int, err error) error {
 
 func (p *Mapping) refuse(field int, at cursor, err error) {
 	cells, row := p.cell(field, at)
-	p.outcome.Reject = new(progress.NewReject(p.batch.Origins[p.outcome.Index], p.keyText(at), p.plan.Load.Schema[field].Name, cells.At(row), err))
+	p.outcome.Reject = new(progress.NewReject(p.batch.Origins[p.outcome.Index], p.keyText(), p.plan.Load.Schema[field].Name, cells.At(row), err))
+	if c := &p.columns[field]; c.Personal && c.Reference == nil {
+		hide(p.outcome.Reject, c.Written)
+	}
+}
+
+// hide takes out of a reject whatever may show a value that the environment masks.
+func hide(r *data.Reject, written job.Expression) {
+	r.Value, r.Detail = mask.Hidden, ""
+	if written.Formula && strings.Contains(strings.ToLower(written.Text), "reject") {
+		r.Cause = "the formula failed, or rejected the row" // its own words may quote the row
+	}
 }
 
 // keyText spells the key as the source gave it, since it may not convert.
-func (p *Mapping) keyText(at cursor) string {
-	key := p.plan.Load.Key
-	row := make([]data.Value, len(p.columns))
-	for _, k := range key {
-		cells, i := p.cell(k, at)
-		row[k] = cells.At(i)
-	}
-	return data.KeyText(row, key)
+func (p *Mapping) keyText() string {
+	key := p.KeyCells(nil)
+	return data.KeyText(key, data.Span(0, len(key)))
 }
 
 // PartialKey returns the current row's key as the source spells it, and those of its
@@ -303,11 +347,11 @@ func (p *Mapping) PartialKey() (text string, cells []data.Value, orphan bool) {
 	at := p.outcome.at
 	for _, k := range p.plan.Load.Key {
 		column, row := p.cell(k, at)
-		v, err := p.columns[k].convert(column.At(row))
+		v, _, err := p.columns[k].convert(column.At(row))
 		if err != nil || v.Absent() {
 			v, orphan = data.UnsetValue(), orphan || err != nil && p.plan.Fields[k].Reference != nil
 		}
 		cells = append(cells, v.Clone())
 	}
-	return p.keyText(at), cells, orphan
+	return p.keyText(), cells, orphan
 }

@@ -49,10 +49,3 @@ func fractionOf(v data.Value) string {
 	digits := len(s) - len(strings.TrimLeft(s, "0123456789"))
 	return strings.TrimRight(s[:digits], "0")
 }
-
-func (p *Mapping) countAdjusted(field int) {
-	if p.Adjusted == nil {
-		p.Adjusted = make([]int64, len(p.columns))
-	}
-	p.Adjusted[field]++
-}

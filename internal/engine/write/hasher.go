@@ -15,12 +15,17 @@ type Hasher struct {
 	seed uint64
 	// stable are the columns that count, if some are volatile and do not.
 	stable []int
-	buf    []byte
+	// labelled is set if the key may hold labels, which do not count either.
+	labelled bool
+	buf      []byte
 }
 
 // NewHasher returns one for the rows of a plan.
 func NewHasher(p *plan.Transfer) Hasher {
 	h := Hasher{seed: xxh3.HashString(strings.Join(p.Load.Schema.Names(), "\x00"))}
+	for i, f := range p.Fields {
+		h.labelled = h.labelled || f.Link != nil || f.Reference != nil && slices.Contains(p.Load.Key, i)
+	}
 	if slices.ContainsFunc(p.Fields, func(f plan.Field) bool { return f.Info.Volatile }) {
 		h.stable = []int{}
 		for i, f := range p.Fields {
@@ -34,11 +39,11 @@ func NewHasher(p *plan.Transfer) Hasher {
 
 // Sum hashes a row. encoded, if not nil, is the row as AppendValue spells it.
 func (h *Hasher) Sum(row []data.Value, encoded []byte) uint64 {
-	if encoded == nil || h.stable != nil {
+	if encoded == nil || h.stable != nil || h.labelled {
 		h.buf = h.buf[:0]
 		for i, v := range row {
 			if h.stable == nil || slices.Contains(h.stable, i) {
-				h.buf = data.AppendValue(h.buf, v)
+				h.buf = data.AppendValue(h.buf, v.Unlabelled())
 			}
 		}
 		encoded = h.buf

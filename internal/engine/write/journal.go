@@ -87,6 +87,10 @@ func (c *comparer) remember(i int) {
 		if c.changes[f].Kind() == data.Unset {
 			old = data.UnsetValue()
 		}
+		// A value that Sluice did not send may be a real one, as in a copy of production.
+		if mask := c.w.Plan.Fields[f].Mask; mask != nil && (t.Base == nil || !c.fields.Has(t.Base.Fields, f, old)) {
+			old = mask.Apply(old)
+		}
 		t.before = data.AppendValue(t.before, old)
 	}
 	afterID := func(n int) data.Value { return c.Held.Cols[len(c.old)+n].At(c.At[i]) }

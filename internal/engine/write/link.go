@@ -105,6 +105,7 @@ func (w *Writer) link(ctx context.Context, resolver *mapper.Resolver, p *Batch, 
 		}
 		converter := convert.New(column, w.Plan.Options)
 		for k, i := range asking[field] {
+			w.Progress.Misses.Add(answers[k].Misses...)
 			if rows[i][field], err = converter.Convert(answers[k].Value); err != nil {
 				failures[i] = new(progress.NewReject(p.Rows.Origins[i], data.KeyText(rows[i], w.Load.Key), column.Name, answers[k].Value, err))
 			}

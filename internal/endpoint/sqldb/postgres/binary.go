@@ -74,7 +74,10 @@ func append64(b []byte, n uint64) []byte { return be.AppendUint64(be.AppendUint3
 // appendField appends a value after its length.
 func appendField(b []byte, v data.Value, narrow int) []byte {
 	switch v.Kind() {
-	case data.Text, data.Bytes, data.UUID:
+	case data.UUID:
+		id := v.UUID()
+		return append(be.AppendUint32(b, uint32(len(id))), id[:]...)
+	case data.Text, data.Bytes:
 		return append(be.AppendUint32(b, uint32(len(v.Raw()))), v.Raw()...)
 	case data.Int:
 		switch narrow {
