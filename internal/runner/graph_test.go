@@ -135,7 +135,7 @@ func TestChainsAndCyclesTakeTheFewestWrites(t *testing.T) {
 
 		// A row that is there needs no second write, and a reference can be cleared.
 		w.file("accounts.csv", "No,Parent,Main,Status", "C,,Teo,Active", "B,A,Mira,Active", "A,,,Active", "D,A,Oda,Active")
-		w.file("contacts.csv", "Name,Firm", "Teo,c", "Oda,", "Mira,D")
+		w.file("contacts.csv", "Name,Firm", "Teo,C", "Oda,", "Mira,D")
 		w.runAll(plain, counts{Created: 1, Unchanged: 2}, counts{Created: 1, Updated: 2, Unchanged: 1})
 		w.expect("A/-/-/0 B/A/Mira/0 C/-/Teo/0 D/A/Oda/0", "account", accountColumns...)
 		if w.writes() != 7+4 {
