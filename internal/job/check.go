@@ -29,7 +29,7 @@ type Checker struct {
 }
 
 func (c *Checker) run() error {
-	if len(c.job.Transfers) == 0 {
+	if len(c.job.Transfers)+len(c.job.Syncs) == 0 {
 		c.Missing(c.job.Pos, "the job has no transfers")
 	}
 	if c.job.Named() && (strings.TrimSpace(c.job.Name) == "" || strings.ContainsFunc(c.job.Name, unicode.IsControl)) {
@@ -47,9 +47,15 @@ func (c *Checker) run() error {
 	for i := range c.job.Connections {
 		c.connection(&c.job.Connections[i])
 	}
-	for i := range c.job.Transfers {
-		c.transfer(&c.job.Transfers[i])
+	for i := range c.job.Syncs {
+		c.sync(&c.job.Syncs[i])
 	}
+	for i := range c.job.Transfers {
+		if t := &c.job.Transfers[i]; t.Sync == nil {
+			c.transfer(t)
+		}
+	}
+	c.opposites()
 	readers := slices.DeleteFunc(slices.Clone(c.job.Transfers), func(t Transfer) bool { return t.From.File != "-" })
 	if len(readers) > 1 {
 		c.Fail(readers[1].At("from"), "only one transfer can read standard input")
@@ -191,14 +197,7 @@ func (c *Checker) transfer(t *Transfer) {
 	if t.Link != nil {
 		c.link(t)
 	}
-	c.OneOf(t.Located, "too_long", t.TooLong, "reject", "truncate")
-	c.OneOf(t.Located, "too_precise", t.TooPrecise, "reject", "round")
-	c.OneOf(t.Located, "key_case", t.KeyCase, "ignore")
-	c.OneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
-	c.OneOf(t.Located, "decimal", t.Decimal, ".", ",")
-	if _, err := time.LoadLocation(t.Timezone); err != nil || t.Timezone == "Local" {
-		c.Fail(t.At("timezone"), "unknown time zone %q", t.Timezone).WithFix("use a name such as UTC, Europe/Berlin or America/Chicago")
-	}
+	c.conversion(t)
 	for _, declared := range t.Types {
 		if _, ok := data.ParseType(declared.Type); !ok {
 			c.Fail(declared.Pos, "unknown type %q for %s", declared.Type, declared.Name).Fix = fault.Suggest(declared.Type, data.TypeNames) + typeHint(declared.Type)
@@ -216,6 +215,18 @@ func (c *Checker) transfer(t *Transfer) {
 		c.Fail(t.Where.Pos, "where takes a formula").WithFix("start it with =")
 	}
 	c.keyed(t)
+}
+
+// conversion checks the settings for reading values.
+func (c *Checker) conversion(t *Transfer) {
+	c.OneOf(t.Located, "too_long", t.TooLong, "reject", "truncate")
+	c.OneOf(t.Located, "too_precise", t.TooPrecise, "reject", "round")
+	c.OneOf(t.Located, "key_case", t.KeyCase, "ignore")
+	c.OneOf(t.Located, "date_order", string(t.DateOrder), string(convert.DayFirst), string(convert.MonthFirst))
+	c.OneOf(t.Located, "decimal", t.Decimal, ".", ",")
+	if _, err := time.LoadLocation(t.Timezone); err != nil || t.Timezone == "Local" {
+		c.Fail(t.At("timezone"), "unknown time zone %q", t.Timezone).WithFix("use a name such as UTC, Europe/Berlin or America/Chicago")
+	}
 }
 
 func typeHint(name string) string {

@@ -22,6 +22,7 @@ const maxNodes = 1 << 20
 //	job:"key"        the value of that key
 //	job:"key,short"  the same, or the whole part if it is written as one value
 //	job:",long"      the whole part, if it is not written as one value
+//	job:",rest"      the entries whose keys are no other field's, each as a named part
 //	job:",name"      the key under which the part itself stands
 //
 // It takes text as typed, so 1.10 and No stay what they are.
@@ -130,11 +131,7 @@ func (d *decoder) expression(n *yaml.Node, text string) Expression {
 
 // list reads named parts from a mapping, and anything else from a sequence or a lone value.
 func (d *decoder) list(n *yaml.Node, v reflect.Value, what string) {
-	next := func() reflect.Value {
-		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
-		return v.Index(v.Len() - 1)
-	}
-	name, named := tagged(v.Type().Elem(), "name")
+	_, named := tagged(v.Type().Elem(), "name")
 	if v.Type() == reflect.TypeFor[[]Reference]() {
 		n = d.spreadRefs(n)
 	}
@@ -143,18 +140,30 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, what string) {
 		d.fail(n, `%s takes entries of the form "name: ..."`, what)
 	case named:
 		for key, value := range d.entries(n) {
-			part := next()
-			d.value(value, part, key.Value)
-			part.FieldByIndex(name).SetString(key.Value)
-			part.FieldByName("Pos").Set(reflect.ValueOf(d.pos(key)))
+			d.addNamed(key, value, v)
 		}
 	case n.Kind == yaml.SequenceNode:
 		for _, item := range n.Content {
-			d.value(item, next(), "an entry of "+what)
+			d.value(item, grow(v), "an entry of "+what)
 		}
 	default:
-		d.value(n, next(), what)
+		d.value(n, grow(v), what)
 	}
+}
+
+// grow adds an element to a list, and returns it.
+func grow(list reflect.Value) reflect.Value {
+	list.Set(reflect.Append(list, reflect.Zero(list.Type().Elem())))
+	return list.Index(list.Len() - 1)
+}
+
+// addNamed reads an entry into a list of named parts.
+func (d *decoder) addNamed(key, value *yaml.Node, list reflect.Value) {
+	part := grow(list)
+	name, _ := tagged(part.Type(), "name")
+	d.value(value, part, key.Value)
+	part.FieldByIndex(name).SetString(key.Value)
+	part.FieldByName("Pos").Set(reflect.ValueOf(d.pos(key)))
 }
 
 func (d *decoder) part(n *yaml.Node, v reflect.Value, what string) {
@@ -188,6 +197,10 @@ func (d *decoder) part(n *yaml.Node, v reflect.Value, what string) {
 	var forDriver []entry
 	for key, value := range d.entries(n) {
 		i := slices.Index(keys, key.Value)
+		if rest, ok := tagged(v.Type(), "rest"); ok && i < 0 {
+			d.addNamed(key, value, v.FieldByIndex(rest))
+			continue
+		}
 		if i < 0 {
 			d.fail(key, "unknown key %q in %s", key.Value, what).Fix = fault.Suggest(key.Value, keys)
 			continue

@@ -34,6 +34,7 @@ type Job struct {
 
 	Connections []Connection `job:"connections"`
 	Transfers   []Transfer   `job:"transfers"`
+	Syncs       []Sync       `job:"syncs" help:"Pairs of tables to keep alike, although both are edited, by name."`
 	Views       []View       `job:"views"`
 	Hub         *Hub         `job:"hub"`
 
@@ -73,6 +74,8 @@ type Transfer struct {
 	Name string `job:",name"`
 	From From   `job:"from"`
 	To   To     `job:"to"`
+	// Sync is set if it stands for what that sync writes to one of its sides.
+	Sync *Sync
 
 	Key          []string      `job:"key"`
 	Link         *Link         `job:"link"`

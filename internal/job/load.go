@@ -89,6 +89,7 @@ func (d *decoder) job(root *yaml.Node, j *Job, environment string) {
 		d.recogniseEnvironment(j)
 	}
 	d.keyLinks(j)
+	j.addSyncTransfers()
 }
 
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }

@@ -56,10 +56,14 @@ func schemaOf(t reflect.Type, definitions schema) schema {
 func describe(t reflect.Type, definitions schema) schema {
 	properties := schema{}
 	var forms []schema
+	var rest any = false
 	for _, f := range append(reflect.VisibleFields(t), driverFields(t)...) {
 		key, option, _ := strings.Cut(f.Tag.Get("job"), ",")
 		if option == "short" || option == "long" {
 			forms = append(forms, schemaOf(f.Type, definitions))
+		}
+		if option == "rest" {
+			rest = schemaOf(f.Type.Elem(), definitions)
 		}
 		if key == "" {
 			continue
@@ -76,7 +80,7 @@ func describe(t reflect.Type, definitions schema) schema {
 		properties[key] = property
 	}
 	if len(properties) > 0 {
-		forms = append(forms, schema{"type": "object", "properties": properties, "additionalProperties": false})
+		forms = append(forms, schema{"type": "object", "properties": properties, "additionalProperties": rest})
 	}
 	if len(forms) == 1 {
 		return forms[0]
