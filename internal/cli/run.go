@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/machine"
@@ -48,6 +49,13 @@ func (f *runFlags) register(cmd *cobra.Command, defaultState string) {
 	})
 	set.BoolVar(&f.Full, "full", false, "forget what was sent: compare every row with the destination, and append again")
 	set.BoolVar(&f.Resume, "resume", false, "take an append's changed source as a correction, retry the rejects of files taken once, and keep the rows held back as edits")
+	set.Func("in-doubt", "settle the rows that were rejected as \"may have been created\": `resend|skip`", func(s string) error {
+		f.InDoubt = endpoint.InDoubt(s)
+		if f.InDoubt != endpoint.Resend && f.InDoubt != endpoint.Skip {
+			return errors.New("it takes resend, to create them again, or skip, to take them as created")
+		}
+		return nil
+	})
 	set.StringVar(&f.rejects, "rejects", "", "also write the rejects to `FILE`: .csv, .xlsx or .jsonl")
 }
 

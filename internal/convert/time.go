@@ -40,7 +40,12 @@ func (c *Converter) toTime(v data.Value) (data.Value, error) {
 	if err != nil {
 		return v, err
 	}
+	const noon = secondsPerDay / 2
 	switch kind := c.to.Kind; {
+	case c.to.NoonDates && kind == data.Instant && !m.zoned && m.wall%secondsPerDay == 0:
+		m.wall += noon
+	case c.to.NoonDates && kind == data.Date && m.zoned && m.offset == 0 && (m.wall-noon)%secondsPerDay == 0:
+		m.wall -= noon
 	case kind == data.Instant && m.zoned:
 		m.wall -= int64(m.offset)
 	case kind == data.Instant && c.opts.Zone == nil:

@@ -36,6 +36,8 @@ type Type struct {
 	// EmptyIsNull and DropsFraction are what the destination does to every
 	// value: store empty text as null, and cut times to whole seconds.
 	EmptyIsNull, DropsFraction bool
+	// NoonDates means that the destination spells a date as noon UTC. In an Instant, a time with no zone at midnight is such a date.
+	NoonDates bool
 	// KeepsZeros leaves the zeros at the end of a Decimal that has a Precision.
 	KeepsZeros bool
 
@@ -46,6 +48,15 @@ type Type struct {
 	// Check applies what only the endpoint knows, to a value that fits all the
 	// rest. It returns the value as it will be stored, or a BadRow error.
 	Check func(Value) (Value, error) `json:"-"`
+	// Stores, if set, returns the form that the destination gives a value after it is
+	// sent, such as a code in capitals or a zero for null. With StoresIsGuess it may not.
+	Stores        func(Value) Value `json:"-"`
+	StoresIsGuess bool
+}
+
+// Holds reports whether a destination's value is one that was sent, as it is or in the form that it is stored in.
+func (t *Type) Holds(sent, held Value) bool {
+	return sent.Equal(held) || t.Stores != nil && t.Stores(sent).Equal(held)
 }
 
 // A Choice is one option of a choice column.

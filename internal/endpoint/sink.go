@@ -51,6 +51,8 @@ type Load struct {
 	// Conditional marks a load whose every Update and Delete is conditional, and whose every
 	// Create leaves alone, as filtered, a row with its key. Each write is durable by itself.
 	Conditional bool
+	// InDoubt is what the user has decided about the rows that an earlier run rejected with [ErrMayExist].
+	InDoubt InDoubt
 	// Returns names the columns of new rows that each [Result] is to give back, such as an id that the destination assigns.
 	Returns []string
 	// Nests means that creates bring their children with them.
@@ -59,6 +61,17 @@ type Load struct {
 	// has written their last references and states.
 	Finishing bool
 }
+
+// InDoubt is a decision on rows that may have been created. The zero value leaves them rejected.
+type InDoubt string
+
+// The decisions, as --in-doubt names them.
+const (
+	// Resend creates them again.
+	Resend InDoubt = "resend"
+	// Skip takes them as created.
+	Skip InDoubt = "skip"
+)
 
 // An Op is what a write does.
 type Op uint8

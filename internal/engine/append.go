@@ -95,7 +95,7 @@ func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFil
 		return nil, err
 	}
 	// The first join serves if it matched no row, and has no ids in doubt to lend them.
-	if result != nil && landed == nil && result.Held == result.Missing && in.Plan.ID == "" {
+	if result != nil && landed == nil && result.Held == result.Missing && !in.Plan.Matches {
 		return result, nil
 	}
 	return in.join(ctx, planner, landed)

@@ -91,6 +91,9 @@ func (in appendIntake) beginAdded(ctx context.Context, arrivals []*arrival, rows
 
 // seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
 func (in idSeeder) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFile, hadOwn bool) error {
+	if in.assigned() && !hadOwn {
+		return in.refuseRepeats(ctx, arrivals, rows)
+	}
 	if in.Plan.ID == "" {
 		return nil
 	}
@@ -180,20 +183,25 @@ func sameCells(row, held []data.Value) bool {
 	return slices.EqualFunc(row, held[:len(row)], func(v, held data.Value) bool { return v.Kind() == data.Unset || v.Equal(held) })
 }
 
-// holdsAny reports whether the connection's user has created a row with the values of one of those.
-func (in idSeeder) holdsAny(ctx context.Context, columns data.Schema, rows *data.Batch) (bool, error) {
+// searchable returns a few columns that all the rows can be looked for by.
+func searchable(columns data.Schema, rows *data.Batch) (by []int) {
 	const longest = 400 // of a value that is searched for
-	var by []int
 	for c, f := range columns {
-		searchable := f.Kind != data.Bytes && f.Kind != data.Float && (f.Kind != data.Text || f.Choices == nil)
+		usable := f.Kind != data.Bytes && f.Kind != data.Float && (f.Kind != data.Text || f.Choices == nil)
 		for i := range rows.Len() {
 			v := rows.Cols[c].At(i)
-			searchable = searchable && !v.Absent() && len(v.Raw()) <= longest
+			usable = usable && !v.Absent() && len(v.Raw()) <= longest
 		}
-		if searchable && len(by) < 3 {
+		if usable && len(by) < 3 {
 			by = append(by, c)
 		}
 	}
+	return by
+}
+
+// holdsAny reports whether the connection's user has created a row with the values of one of those.
+func (in idSeeder) holdsAny(ctx context.Context, columns data.Schema, rows *data.Batch) (bool, error) {
+	by := searchable(columns, rows)
 	if by == nil || rows.Len() == 0 {
 		return false, nil
 	}

@@ -25,7 +25,7 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *write.Written, m
 	enforced := slices.ContainsFunc(p.Plan.Destination.Describe().Unique, func(columns []string) bool {
 		return !slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
 	})
-	if p.Plan.ID == "" || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.Created.Load() == 0 {
+	if p.Plan.ID == "" && !p.assigned() || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.Created.Load() == 0 {
 		return nil
 	}
 	if alone, err := p.createdAlone(ctx, &written.IDs); alone || err != nil {

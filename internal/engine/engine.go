@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
@@ -44,6 +45,8 @@ type Options struct {
 	KeepRows bool
 	// AllowDeletes carries out the deletes that were held back.
 	AllowDeletes bool
+	// InDoubt settles the rows that may have been created.
+	InDoubt endpoint.InDoubt
 }
 
 // A Transfer is everything that a run needs.

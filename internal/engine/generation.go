@@ -18,7 +18,7 @@ import (
 // A generation is a random token that the state and a ledger both hold, and
 // that changes with each run that writes. If either is restored or copied, they differ.
 //
-// A SQL table has a ledger of its own. For Dataverse the machine keeps one,
+// A SQL table has a ledger of its own. For a service the machine keeps one,
 // which shows only that the state has gone back.
 type generation struct {
 	stream *state.Stream
@@ -57,7 +57,7 @@ func (m *memory) newGenerations() generations {
 		return &generation{stream: m.State, ledger: ledger, name: name, local: local, found: map[uuid.UUID]string{}}
 	}
 	switch {
-	case m.Plan.ID != "" && m.Plan.Mirror && m.Machine != nil:
+	case (m.Plan.ID != "" || m.assigned()) && m.Plan.Mirror && m.Machine != nil:
 		// One follows the state when it is copied, and one shows that another state has been in its place.
 		return generations{
 			named(m.Machine, m.Machine.ID(), true, m.State.ID()),

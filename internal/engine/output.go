@@ -81,7 +81,7 @@ func (o *output) commit(ctx context.Context) error {
 
 // settleTokens settles the writes in doubt of an append whose rows have no ids, and are listed in the log.
 func (o *output) settleTokens(ctx context.Context) error {
-	if !o.appending() || o.Plan.ID != "" || o.probing {
+	if !o.appending() || o.Plan.Matches || o.probing {
 		return nil
 	}
 	return mirror.Open(o.State).Unsettled(ctx, func(pending mirror.PendingPage, entries []mirror.Entry) error {

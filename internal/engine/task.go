@@ -31,6 +31,7 @@ func newTask(transfer Transfer) *task {
 	t := &task{Transfer: transfer, Finder: write.NewFinder(transfer.Plan, transfer.Journal != nil), load: transfer.Plan.Load}
 	t.load.Shard = t.State.Shard()
 	t.load.Owner = t.State.Owner()
+	t.load.InDoubt = t.InDoubt
 	t.load.Nests = t.Children != nil
 	t.ledger = t.Plan.Destination.Features().Ledger
 	t.rejects = progress.NewRejects(t.State.AddRejects, t.Progress)
@@ -57,6 +58,9 @@ func newFencedTask(transfer Transfer) *task {
 	t.fence = t.State
 	return t
 }
+
+// assigned reports whether the destination is a service that chooses the ids of new rows.
+func (t *task) assigned() bool { return t.Plan.Destination.Describe().Assigns }
 
 func (t *task) appending() bool { return t.load.Mode == endpoint.Append }
 

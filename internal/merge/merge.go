@@ -15,6 +15,8 @@ type Rule struct {
 	Newest int
 	// Typed is set if the destination gives each value back in the kind that it was sent in.
 	Typed bool
+	// Schema, if set, says in which forms the destination stores values.
+	Schema data.Schema
 }
 
 // Updatable returns the columns that a destination takes after a row was created.
@@ -54,7 +56,8 @@ func (r Rule) Differ(row, held []data.Value, differs []bool) (differ bool) {
 	clear(differs)
 	for _, c := range r.Columns {
 		v := row[c]
-		same := v.Kind() == data.Unset || v.Equal(held[c]) || !r.Typed && convert.Same(v, held[c])
+		same := v.Kind() == data.Unset || v.Equal(held[c]) || !r.Typed && convert.Same(v, held[c]) ||
+			r.Schema != nil && r.Schema[c].Holds(v, held[c])
 		differs[c] = !same
 		differ = differ || !same
 	}

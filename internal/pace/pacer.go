@@ -72,6 +72,15 @@ func (p *Pacer) Hint(n int) {
 	p.width.hint = n * len(p.users)
 }
 
+// StartAt skips the search below a concurrency that costs one user nothing. It is for use before the first write.
+func (p *Pacer) StartAt(n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.width.pinned && n > startWidth {
+		p.width.set(n*len(p.users), level{})
+	}
+}
+
 // limit returns how many requests may be in flight. Among peers it is at most
 // an equal part of the hint: each feels only a part of the slowdown that its own
 // step causes, so left to themselves they would all go too wide.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -77,8 +78,8 @@ func (r *Rejects) Add(ctx context.Context, reject data.Reject) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.InFile[reject.Origin.File] = true
-	if strings.HasPrefix(reject.Cause, CauseWaiting) || reject.Cause == CauseHeld || r.Lenient {
-		return nil // one parent may have any number of children, and one lost state any number of rows
+	if strings.HasPrefix(reject.Cause, CauseWaiting) || reject.Cause == CauseHeld || reject.Cause == endpoint.ErrMayExist.Msg || r.Lenient {
+		return nil // one parent may have any number of children, and one lost state or reply any number of rows
 	}
 	s, line := &r.streak, reject.Origin.Line
 	if s.count == 0 || s.first.Cause != reject.Cause || s.first.Column != reject.Column {

@@ -104,8 +104,8 @@ func (s *selection) footprint(t *Transfer) (plan.Footprint, error) {
 		}
 	}
 	if i := slices.IndexFunc(referrals, func(r plan.Referral) bool { return r.Together }); i >= 0 {
-		if table.ID == "" {
-			return f, fault.Invalidf(referrals[i].At("together"), "together applies only to Dataverse")
+		if table.ID == "" && !table.Assigns {
+			return f, fault.Invalidf(referrals[i].At("together"), "together applies only to Dataverse and OData")
 		}
 		for _, parent := range s.transfers {
 			if parent.Job.Name == referrals[i].Ref {

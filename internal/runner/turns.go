@@ -72,7 +72,7 @@ func (s *selection) exclusiveWork(t *Transfer) string {
 		return ""
 	case appends && table.ID == "":
 		return table.Place.String() + " from " + stateNameOf(s.job, t.Job).Source
-	case !appends && table.ID != "":
+	case !appends && (table.ID != "" || table.Assigns):
 		return table.Place.String()
 	}
 	return ""

@@ -85,7 +85,7 @@ func (d destination) Open(ctx context.Context, l endpoint.Load) (_ endpoint.Sink
 		s.show()
 	}
 	// The engine has matched the rows itself where the destination has a Key.
-	s.fresh = len(l.Key) == 0 || d.description.Key != nil || d.description.ID != ""
+	s.fresh = len(l.Key) == 0 || d.description.Key != nil || d.description.ID != "" || d.description.Assigns
 	if !s.fresh {
 		s.fresh, err = s.layer.below.Empty(ctx)
 	}
@@ -119,13 +119,8 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 	}
 	rows := w.Rows.Len()
 	for _, children := range w.Children {
-		for i, batch := range children.Rows {
-			for k, id := range children.IDs[i] {
-				row := batch.Row(k, nil)
-				row[children.Column] = data.UUIDValue(w.IDs[i])
-				children.Sink.(*sink).note(endpoint.Create, row, id)
-				rows++
-			}
+		for _, batch := range children.Rows {
+			rows += batch.Len()
 		}
 	}
 	if o, ok := ctx.Value(operationsKey{}).(*Operations); ok {
@@ -147,13 +142,27 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 		if w.IDs != nil {
 			id = w.IDs[i]
 		}
-		s.note(w.Op, row, id)
+		s.noteChildren(w.Children, i, s.note(w.Op, row, id))
 	}
 	return endpoint.Result{}, nil
 }
 
-// note adds a write to the layer, and gives a new row the id that it would get.
-func (s *sink) note(op endpoint.Op, row []data.Value, id uuid.UUID) {
+// noteChildren adds the rows that are created with row i of a write, which now has those cells.
+func (s *sink) noteChildren(all []endpoint.Children, i int, parent []data.Value) {
+	for _, children := range all {
+		given := s.layer.columns.Index(children.Gives)
+		for k, id := range children.IDs[i] {
+			row := children.Rows[i].Row(k, nil)
+			if given >= 0 {
+				row[children.Column] = parent[given]
+			}
+			children.Sink.(*sink).note(endpoint.Create, row, id)
+		}
+	}
+}
+
+// note adds a write to the layer, and gives a new row the id that it would get. It returns the row as it was added.
+func (s *sink) note(op endpoint.Op, row []data.Value, id uuid.UUID) []data.Value {
 	if s.generated >= 0 {
 		generated := data.UnsetValue()
 		switch kind := s.layer.columns[s.generated].Kind; {
@@ -169,6 +178,7 @@ func (s *sink) note(op endpoint.Op, row []data.Value, id uuid.UUID) {
 		row[s.layer.columns.Index(s.description.ID)] = data.UUIDValue(id)
 	}
 	s.layer.add(op, row)
+	return row
 }
 
 // merge works out what the destination's own merge would do.

@@ -114,6 +114,9 @@ func (s *subject) spell(header []string, row []data.Value) string {
 		to, _ := data.ParseType(Types[header[i]])
 		if c := s.table.Schema.Index(header[i]); c >= 0 {
 			to.EmptyIsNull, to.DropsFraction = s.table.Schema[c].EmptyIsNull, s.table.Schema[c].DropsFraction
+			if stores := s.table.Schema[c].Stores; stores != nil {
+				v = stores(v)
+			}
 		}
 		converted, err := convert.New(data.Field{Type: to}, convert.Options{DecimalMark: '.'}).Convert(v)
 		if err != nil {

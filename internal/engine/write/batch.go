@@ -29,6 +29,9 @@ type RowState struct {
 	Loaded bool
 	// uncertain is set if a write that may have been applied went unanswered.
 	uncertain bool
+	// lost is set while its create must be looked for before it is sent again. losses counts those of this run.
+	lost   *loss
+	losses int8
 	// derived is set if its id comes from its content, so that a run whose state is gone may have created it.
 	derived bool
 	// For a row that was matched: what this run does to it, and whether it is owed a second write.

@@ -54,7 +54,9 @@ func (c *comparer) compare(i int) (changes []data.Value, held error) {
 		c.w.Witnesses.Saw(t.id, t.Key, c.Held.Cols[len(c.old)+1].At(c.At[i]))
 	}
 	withheld := c.w.withheld(c.row, t)
-	if !c.findDifferences(c.row, c.old) {
+	differ := c.findDifferences(c.row, c.old)
+	respelled := t.Base != nil && c.addRespelled(t.Base.Fields, c.row, c.old)
+	if !differ && !respelled {
 		return nil, nil
 	}
 	switch c.basis(i) {
@@ -119,7 +121,9 @@ func (c *comparer) record(ctx context.Context) error {
 // misspelledKey refuses a row that the destination has matched with one whose key is spelled differently.
 func (c *comparer) misspelledKey(t *RowState) error {
 	key := c.w.Load.Key
-	same := !slices.ContainsFunc(key, func(k int) bool { return !data.SameSpelling(c.row[k], c.old[k]) })
+	same := !slices.ContainsFunc(key, func(k int) bool {
+		return !data.SameSpelling(c.row[k], c.old[k]) && !c.w.Load.Schema[k].Holds(c.row[k], c.old[k])
+	})
 	// A person may have respelled the key of a row that was loaded with this one.
 	loadedSo := t.Base != nil && t.Base.ID != uuid.Nil && string(t.Base.Values) == data.EncodeKey(c.row, key)
 	if same || loadedSo || !c.w.Load.ExactKey {

@@ -38,6 +38,9 @@ type refusal struct {
 // Its error is that of the rows that are left.
 func (d *delivery) attempt(ctx context.Context, user int) error {
 	p := d.batch
+	if p.anyLost() {
+		return errLookFirst
+	}
 	write := endpoint.Write{Op: d.op, Rows: p.payload(), Each: d.each, Token: d.token, User: user}
 	if d.Plan.ID != "" {
 		write.IDs = p.IDs()
@@ -95,7 +98,7 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	}
 	d.Progress.Wrote.Store(true)
 	for i := range p.States {
-		p.States[i].uncertain = true
+		d.lose(i, err, until)
 	}
 	return err
 }
@@ -138,7 +141,7 @@ func (d *delivery) logRow(page *mirror.Page, i int, s mirror.Standing, until int
 	}
 	t := &d.batch.States[i]
 	e := mirror.Entry{Key: t.Key, Standing: s, Hash: t.Hash, Was: t.was, ID: t.id, Until: until}
-	if s.InDoubt() && d.appending() && d.Plan.ID == "" {
+	if s.InDoubt() && d.appending() && d.Plan.ID == "" || s == mirror.Creating && d.assigns {
 		e.ID = d.token
 	}
 	key := d.Load.Key
@@ -205,8 +208,8 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 		}
 		again, worst = append(again, f.Row), worse(worst, f.Err)
 		if mayHaveLanded(f.Err) && p.States != nil {
-			p.States[f.Row].uncertain = true
-			d.logRow(&page, f.Row, d.doubt(), until, false)
+			landsBy := d.lose(f.Row, f.Err, until)
+			d.logRow(&page, f.Row, d.doubt(), landsBy, false)
 		}
 	}
 

@@ -43,7 +43,7 @@ func (w *Writer) dispatchRow(c *comparer, i int) error {
 	case at == None && w.Load.Finishing:
 		return w.reject(ctx, endpoint.Update, c.Batch, i, errVanished)
 	case at == None && w.Load.Mode == endpoint.UpdateOnly,
-		at != None && w.Load.Mode == endpoint.InsertOnly && (t.id == uuid.Nil || c.id(i) != t.id):
+		at != None && w.Load.Mode == endpoint.InsertOnly && (t.id == uuid.Nil && t.lost == nil || c.id(i) != t.id):
 		w.Progress.Filtered.Add(1)
 		return nil
 	case at == None:
@@ -52,6 +52,7 @@ func (w *Writer) dispatchRow(c *comparer, i int) error {
 		return w.lostToDestination(ctx, origin, c.row)
 	}
 
+	t.lost = nil
 	if t.uncertain && !w.Load.Finishing && c.id(i) == t.id {
 		w.Progress.Landed.Add(1)
 	}
@@ -68,7 +69,7 @@ func (w *Writer) dispatchRow(c *comparer, i int) error {
 	return w.queue(queueKey{op: endpoint.Update, matched: true}).add(origin, c.row, changes, t)
 }
 
-// create fixes a new row's id, and queues it.
+// create queues a new row, with its id unless the destination assigns that.
 func (w *Writer) create(c *comparer, i int) error {
 	t, row := &c.States[i], c.row
 	for _, n := range w.Nests {
@@ -79,6 +80,8 @@ func (w *Writer) create(c *comparer, i int) error {
 	key := queueKey{op: endpoint.Create, matched: true}
 	t.was, t.created = 0, true
 	switch {
+	case w.assigns:
+		key.lost = t.lost != nil
 	case w.Plan.ID == "":
 		key.op = endpoint.Merge
 	case w.Plan.IDIsKey:

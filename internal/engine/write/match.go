@@ -64,7 +64,7 @@ func (w *Writer) QueueWinners(planned *Selection) error {
 //
 // A lost update may still land. Until it cannot, a row that differs from it is
 // neither compared nor written, since it could be overwritten afterwards. Such
-// rows go last.
+// rows go last, and so do those whose lost create may have to be waited for.
 func (w *Writer) matchAndQueue(planned *Selection, want func(n int) bool) error {
 	held := map[int]bool{}
 	var until time.Time
@@ -77,14 +77,21 @@ func (w *Writer) matchAndQueue(planned *Selection, want func(n int) bool) error 
 			return InBatches(rows, size, func(row *Row) bool {
 				d := planned.Decided.Doubt(row.Key)
 				row.id, row.uncertain = d.ID, d.ID != uuid.Nil
-				if w.appending() && !row.uncertain {
+				switch {
+				case w.assigns && row.uncertain:
+					row.id, row.lost = uuid.Nil, &loss{until: d.Until}
+				case w.appending() && !row.uncertain && !w.assigns:
 					row.id, row.derived = w.Appender.ID(row.Origin, row.Key), true
 				}
-				if d.Overwrites && d.Hash != row.Hash && d.Until.After(time.Now()) && !held[row.Number] {
-					held[row.Number], until = true, Later(until, d.Until)
-					return false
+				overwritable := d.Overwrites && d.Hash != row.Hash
+				if !overwritable && row.lost == nil || !d.Until.After(time.Now()) || held[row.Number] {
+					return true
 				}
-				return true
+				held[row.Number] = true
+				if overwritable {
+					until = Later(until, d.Until)
+				}
+				return false
 			})
 		}, w.match, w.dispatch)
 	}
@@ -112,7 +119,7 @@ func (w *Writer) match(ctx context.Context, p *Batch) (f Found, err error) {
 	f.Batch = p
 	switch {
 	case len(w.Load.Key) > 0 && (!w.Empty || w.Load.Finishing):
-		f.Held, f.At, err = w.Look(ctx, w.Load.Schema.Project(w.Load.Key).Names(), p.Rows.Project(w.Load.Key), w.Load.Schema.Names())
+		f.Held, f.At, err = w.lookByKey(ctx, p)
 		if err == nil {
 			f.authors, err = w.findAuthors(ctx, f)
 		}
@@ -124,6 +131,10 @@ func (w *Writer) match(ctx context.Context, p *Batch) (f Found, err error) {
 	return f, err
 }
 
+func (w *Writer) lookByKey(ctx context.Context, p *Batch) (held *data.Batch, at []int, err error) {
+	return w.Look(ctx, w.Load.Schema.Project(w.Load.Key).Names(), p.Rows.Project(w.Load.Key), w.Load.Schema.Names())
+}
+
 // settleLanded settles the rows of a failed write that an earlier attempt has applied. It returns
 // the indexes of the others, and the update of any that were created from an earlier state of the source.
 func (w *Writer) settleLanded(ctx context.Context, op endpoint.Op, p *Batch) (left []int, next []request, err error) {
@@ -131,7 +142,15 @@ func (w *Writer) settleLanded(ctx context.Context, op endpoint.Op, p *Batch) (le
 		return data.Span(0, p.Len()), nil, nil
 	}
 	f := Found{Batch: p}
-	if f.Held, f.At, err = w.LookByID(ctx, p.IDs(), w.Load.Schema.Names()); err != nil {
+	switch {
+	case !w.assigns:
+		f.Held, f.At, err = w.LookByID(ctx, p.IDs(), w.Load.Schema.Names())
+	case len(w.Load.Key) > 0:
+		f.Held, f.At, err = w.lookByKey(ctx, p)
+	default:
+		return data.Span(0, p.Len()), nil, nil
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	c, updates := w.newComparer(f), &Batch{matched: true}

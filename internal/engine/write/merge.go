@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -30,7 +31,7 @@ func NewMerger(p *plan.Transfer) Merger {
 	schema := p.Load.Schema
 	m := Merger{plan: p, fields: mirror.NewFieldHasher(schema), differs: make([]bool, len(schema)), send: make([]bool, len(schema))}
 	m.rules = p.Destination.Describe().Rules.Of(schema)
-	m.rule = merge.Rule{Columns: merge.Updatable(schema), Newest: p.Load.Newest, Typed: p.ID != ""}
+	m.rule = merge.Rule{Columns: merge.Updatable(schema), Newest: p.Load.Newest, Typed: p.ID != "", Schema: schema}
 	for _, f := range schema {
 		m.units = append(m.units, slices.IndexFunc(schema, func(unit data.Field) bool { return f.Unit != "" && unit.Name == f.Unit }))
 	}
@@ -42,6 +43,30 @@ func (m *Merger) findDifferences(row, old []data.Value) bool {
 	differ := m.rule.Differ(row, old, m.differs)
 	copy(m.send, m.differs)
 	return differ
+}
+
+// addRespelled adds to the differences what a guess at how a column is stored would hide: a change in the source.
+func (m *Merger) addRespelled(base mirror.Fields, row, old []data.Value) (added bool) {
+	for _, c := range m.rule.Columns {
+		v := row[c]
+		if !m.rule.Schema[c].StoresIsGuess || v.Absent() || v.Equal(old[c]) || slices.Contains(m.plan.Load.Key, c) {
+			continue
+		}
+		if m.fields.Covers(base, c) && !m.fields.Has(base, c, v) {
+			m.differs[c], m.send[c], added = true, true, true
+		}
+	}
+	return added
+}
+
+// mayBeBase reports whether a held value is the one last sent, or what a destination makes of that in its usual forms.
+func (m *Merger) mayBeBase(base mirror.Fields, c int, held data.Value) bool {
+	field := &m.rule.Schema[c]
+	if field.Stores == nil {
+		return m.fields.Has(base, c, held)
+	}
+	forms := []data.Value{held, {}, data.TextValue(strings.ToLower(held.Raw()))}
+	return slices.ContainsFunc(forms, func(sent data.Value) bool { return field.Holds(sent, held) && m.fields.Has(base, c, sent) })
 }
 
 // keepChanged leaves only the differences in fields whose source has changed,
@@ -72,7 +97,7 @@ func (m *Merger) keepChanged(base mirror.Fields, row, old []data.Value, withheld
 	}
 	for c := range row {
 		edited := m.send[c] && !schema[c].Reduced && !m.plan.Fields[c].Info.Volatile && m.fields.Covers(base, c) &&
-			!m.fields.Has(base, c, old[c]) && !m.fields.Has(base, c, data.UnsetValue())
+			!m.mayBeBase(base, c, old[c]) && !m.fields.Has(base, c, data.UnsetValue())
 		if edited && !slices.Contains(withheld, c) {
 			overwrites++
 		}

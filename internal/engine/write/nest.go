@@ -103,9 +103,11 @@ func (n *Nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 		encoded = data.AppendValue(encoded, v)
 	}
 	block, err := n.file.Put(encoded)
-	siblings, kept := n.children[parent], childRow{o.Key, o.Rank, n.ids.next(), block}
+	siblings, kept := n.children[parent], childRow{key: o.Key, rank: o.Rank, row: block}
 	if n.Plan.IDIsKey {
 		kept.id = o.Row[n.Plan.Load.Key[0]].UUID()
+	} else if n.Plan.ID != "" {
+		kept.id = n.ids.next()
 	}
 	if i := slices.IndexFunc(siblings, func(s childRow) bool { return s.key == o.Key }); i < 0 {
 		n.children[parent] = append(siblings, kept)
@@ -118,6 +120,7 @@ func (n *Nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 // of returns the children of a batch's rows.
 func (n *Nest) of(p *Batch) (endpoint.Children, error) {
 	c := endpoint.Children{Sink: n.sink, Column: n.Field, Rows: make([]*data.Batch, p.Len()), IDs: make([][]uuid.UUID, p.Len())}
+	c.Gives = n.Plan.Lookups[n.Plan.Fields[n.Field].Reference.Options[0].Group].Fields[0]
 	var buf []byte
 	row := make([]data.Value, len(n.Plan.Load.Schema))
 	for i, t := range p.States {

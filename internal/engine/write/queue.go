@@ -15,6 +15,7 @@ const minShare = 100
 type queueKey struct {
 	op      endpoint.Op
 	matched bool
+	lost    bool   // they must be looked for first
 	group   string // the values of the columns that a create groups by
 }
 

@@ -102,6 +102,7 @@ type Written struct {
 //	queue.go      gather it into a batch
 //	write.go      send the batch, and split it as failures demand
 //	delivery.go   for each attempt: mark in doubt, write, record the outcome
+//	lost.go       look for a create that went unanswered, where a second would double it
 type Writer struct {
 	Config
 	Finder
@@ -109,7 +110,9 @@ type Writer struct {
 	queues     map[queueKey]*queue
 	queueOrder []*queue
 	// left counts the rows that are not yet queued. It is negative if that is not known.
-	left    int
+	left int
+	// assigns is set if the destination chooses the ids of new rows.
+	assigns bool
 	badRows badRows
 	rules   []endpoint.ColumnRule // by column
 	// last are the columns that may have to be set last, and together those that name a parent created with the row.
@@ -122,7 +125,8 @@ type Writer struct {
 func New(ctx context.Context, rows int, c Config) *Writer {
 	w := &Writer{Config: c, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
 	w.Finder = NewFinder(w.Plan, w.Journal != nil)
-	w.rules = w.Plan.Destination.Describe().Rules.Of(w.Load.Schema)
+	table := w.Plan.Destination.Describe()
+	w.rules, w.assigns = table.Rules.Of(w.Load.Schema), table.Assigns
 	for i, rule := range w.rules {
 		if rule.Waits != nil {
 			w.last = append(w.last, i)
@@ -206,6 +210,9 @@ func (w *Writer) send(ctx context.Context, first request) error {
 
 // sendOnce writes a batch, with the lane's retries, and returns the requests that must follow.
 func (w *Writer) sendOnce(ctx context.Context, r request) (next []request, _ error) {
+	if r.batch.anyLost() {
+		return w.recoverLost(ctx, r.batch)
+	}
 	route := w.Sink.Route(r.op)
 	lane, _ := w.badRows.choose(route)
 	if r.suspect && route.Each != nil && r.batch.Len() <= route.EachBelow {
@@ -252,6 +259,9 @@ func (w *Writer) afterFailure(ctx context.Context, r request, unsettled *Batch, 
 	case fault.TooLarge, fault.TimedOut:
 	default:
 		return nil, failure
+	}
+	if unsettled.anyLost() {
+		return []request{again}, nil
 	}
 
 	left, updates, err := w.settleLanded(ctx, r.op, unsettled)
