@@ -164,6 +164,9 @@ func summary(replies []Part) Part {
 		return 0
 	}
 	part := slices.MinFunc(replies, func(a, b Part) int { return cmp.Or(weight(a)-weight(b), a.ContentID-b.ContentID) })
-	part.Replies = len(replies)
+	part.Replies = 0
+	for _, p := range replies {
+		part.Replies += p.Replies
+	}
 	return part
 }

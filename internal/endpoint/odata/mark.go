@@ -1,0 +1,96 @@
+package odata
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/sluice/sluice/internal/convert"
+	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint/webapi"
+	"github.com/sluice/sluice/internal/fault"
+)
+
+// overlap is longer than a transaction lasts. A row is stamped when it is written, and shows only once it is committed.
+const overlap = 15 * time.Minute
+
+// A watermark is what one run leaves for the next. Its values are encoded.
+type watermark struct {
+	// Safe is a value below which every row has been read.
+	Safe []byte
+	// Candidate, for a number, was the greatest at the time Seen. It is safe once a scan has started an overlap later.
+	Candidate []byte
+	Seen      time.Time
+}
+
+// decode returns null for what cannot be read, and so makes the scan read everything.
+func decode(encoded []byte) data.Value {
+	var row [1]data.Value
+	_, err := data.DecodeRow(row[:], encoded)
+	if err != nil {
+		return data.Value{}
+	}
+	return row[0]
+}
+
+// Mark implements [endpoint.Marker].
+func (s *source) Mark(ctx context.Context, index int, previous []byte) (since data.Value, next []byte, err error) {
+	q, c := s.all, s.all.table.columns[index]
+	if !c.Kind.IsTime() && !c.Kind.IsNumber() {
+		return since, nil, fault.Invalidf(fault.Pos{}, "a watermark must be a time or a rising number, and %s is of type %s", c.Name, c.Type)
+	}
+	var m watermark
+	_ = json.Unmarshal(previous, &m) // with none, every row is read
+	since, now := decode(m.Safe), time.Now()
+
+	q.columns = []*column{c}
+	if c.blank.Absent() { // some services sort null above all else
+		q.conditions = append(slices.Clip(q.conditions), webapi.Escape(c.Name+" ne null"))
+	}
+	top, err := q.first(ctx, q.table.client.api.Reader, "$orderby="+webapi.Escape(c.Name+" desc"))
+	if err != nil {
+		return since, nil, q.table.refusal(err)
+	}
+	greatest := c.parse(top[c.Name])
+	if greatest.Absent() || greatest.Kind() == data.Bad {
+		return data.Value{}, nil, nil
+	}
+	if behind, _ := convert.Outranks(since, greatest); behind { // the service was restored, or its newest rows are gone
+		since, m = data.Value{}, watermark{}
+	}
+	switch {
+	case c.Kind.IsTime():
+		// One row with a date in the future must not take the mark past all the others.
+		safe := greatest.Time()
+		if safe.After(now) {
+			safe = now
+		}
+		m.Safe = data.AppendValue(nil, data.TimeValue(c.Kind, safe.Add(-overlap).Truncate(time.Second)))
+	case m.Candidate == nil:
+		m.Candidate, m.Seen = data.AppendValue(nil, greatest), now
+	case now.Sub(m.Seen) >= overlap:
+		m = watermark{Safe: m.Candidate, Candidate: data.AppendValue(nil, greatest), Seen: now}
+	}
+	next, err = json.Marshal(m)
+	return since, next, err
+}
+
+// since returns the condition for the rows from a value on, those with none, and those that have one of also.
+func (c *column) since(from data.Value, also []data.Value) string {
+	for _, v := range also { // a list of them could be too long for an address
+		if earlier, _ := convert.Outranks(from, v); earlier {
+			from = v
+		}
+	}
+	blank := c.Name + " eq null"
+	if !c.blank.Absent() {
+		last := c.blank
+		if c.Kind == data.Instant && c.dialect.noonDates {
+			last = data.TimeValue(c.Kind, last.Time().Add(noon))
+		}
+		blank = c.Name + " le " + c.literal(last)
+	}
+	return webapi.Escape(c.Name + " ge " + c.literal(from) + " or " + blank)
+}
