@@ -5,19 +5,20 @@ import "github.com/sluice/sluice/internal/fence"
 // Features are what a destination can do beyond taking rows. Each is nil if it
 // cannot. A wrapper copies them, and replaces those that it must.
 type Features struct {
-	Finder       Finder
-	Reader       Reader
-	Ledger       Ledger
-	Register     Register
-	Normalizer   Normalizer
-	Cascader     Cascader
-	Parent       Parent
-	RowChecker   RowChecker
-	RangeChecker RangeChecker
-	Screener     Screener
-	Widener      Widener
+	Finder     Finder
+	Reader     Reader
+	Ledger     Ledger
+	Register   Register
+	Normalizer Normalizer
+	Cascader   Cascader
+	Parent     Parent
+	RowChecker RowChecker
+	Screener   Screener
+	Widener    Widener
 	// Fenced returns the destination with every commit made for an owner, who is confirmed just before it.
 	Fenced func(fence.Owner) Destination
+	// NewIDs is set if the Description names an ID column.
+	NewIDs func() IDSeries
 }
 
 // SourceFeatures are what a source can do beyond giving all its rows. Each is nil if it cannot.

@@ -39,10 +39,11 @@ const (
 	ChangedByUs = "@changed by us"
 )
 
-// A RangeChecker is a Destination whose ids are ordered as SQL Server orders them.
-type RangeChecker interface {
-	// HasRowsOutside reports whether a row may have an id that is not strictly between the two.
-	HasRowsOutside(ctx context.Context, below, above uuid.UUID) (bool, error)
+// An IDSeries makes the ids of one load's new rows, in the order that suits the destination. It is safe for concurrent use.
+type IDSeries interface {
+	Next() uuid.UUID
+	// Alone reports whether the table is known to hold no row but those with its ids.
+	Alone(ctx context.Context) (bool, error)
 }
 
 // A Parent is a Destination that knows which rows refer to its own.

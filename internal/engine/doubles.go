@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/inorder"
@@ -28,7 +29,7 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *write.Written, m
 	if p.Plan.ID == "" && !p.assigned() || !p.keyed() || p.Plan.IDIsKey || enforced || p.Progress.Created.Load() == 0 {
 		return nil
 	}
-	if alone, err := p.createdAlone(ctx, &written.IDs); alone || err != nil {
+	if alone, err := p.createdAlone(ctx, written.IDs); alone || err != nil {
 		return err
 	}
 	batches := func(context.Context) iter.Seq2[*write.Batch, error] {
@@ -61,12 +62,9 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *write.Written, m
 }
 
 // createdAlone reports whether a large load's rows are all that the table holds. One query then spares thousands.
-func (p *plannedRows) createdAlone(ctx context.Context, made *write.IDs) (bool, error) {
-	checker := p.Plan.Destination.Features().RangeChecker
-	if checker == nil || p.Progress.Created.Load() <= write.MatchRows*write.MatchAhead {
+func (p *plannedRows) createdAlone(ctx context.Context, made endpoint.IDSeries) (bool, error) {
+	if made == nil || p.Progress.Created.Load() <= write.MatchRows*write.MatchAhead {
 		return false, nil
 	}
-	below, above := made.Bounds()
-	others, err := checker.HasRowsOutside(ctx, below, above)
-	return !others, err
+	return made.Alone(ctx)
 }

@@ -28,6 +28,7 @@ type run struct {
 
 func newRun(t *task) *run {
 	r := &run{task: t, output: &output{task: t}}
+	r.written.IDs = write.NewIDs(t.Plan)
 	r.memory = newMemory(t, r.output)
 	r.scanner = &scanner{task: t, watermark: r.memory.watermark}
 	return r

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
@@ -71,7 +72,7 @@ func (p *planner) matchByName() (fields []job.Field) {
 				e.Fix += "; or set new_columns to add or ignore"
 			}
 			p.problems = append(p.problems, e)
-		case i >= 0 && p.table.Schema[i].ReadOnly != "" && p.ID == "":
+		case i >= 0 && p.table.Schema[i].ReadOnly != "" && p.ID == "" && !p.onlyFinds(f.Name):
 			p.Notes = append(p.Notes, "column "+f.Name+" is left out: "+p.table.Schema[i].ReadOnly)
 		default:
 			fields = append(fields, job.Field{Located: p.Job.Located, Name: f.Name, Value: job.Expression{Text: f.Name}})
@@ -213,6 +214,11 @@ func (p *planner) declaredTypes(fields data.Schema) []*data.Type {
 	return types
 }
 
+// onlyFinds reports whether a column is never written, since it is in the key of a transfer that only updates.
+func (p *planner) onlyFinds(name string) bool {
+	return p.table.Assigns && p.Load.Mode == endpoint.UpdateOnly && slices.Contains(p.keyNames(), name)
+}
+
 // bindColumns finds each field's column in a table that exists.
 func (p *planner) bindColumns(fields []job.Field) {
 	table := p.table.Schema
@@ -223,7 +229,7 @@ func (p *planner) bindColumns(fields []job.Field) {
 			continue
 		}
 		switch column := table[i]; {
-		case column.ReadOnly != "":
+		case column.ReadOnly != "" && !p.onlyFinds(column.Name):
 			p.fail(f.Pos, "column %s cannot be written: %s", column.Name, column.ReadOnly)
 		case slices.Contains(p.Load.Schema.Names(), column.Name):
 			p.fail(f.Pos, "column %s is given a value twice", column.Name)

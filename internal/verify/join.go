@@ -156,7 +156,7 @@ func (j *join) judge(ctx context.Context, r, held record) error {
 }
 
 func (j *join) compareCells(r record) error {
-	rule := merge.Rule{Columns: j.checked, Newest: j.plan.Load.Newest}
+	rule := merge.Rule{Columns: j.checked, Newest: j.plan.Load.Newest, Schema: j.plan.Load.Schema}
 	switch outcome := rule.Decide(j.ours, j.theirs, j.differs); {
 	case outcome == merge.Same:
 		j.Matching++

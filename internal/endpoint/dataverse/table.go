@@ -2,7 +2,6 @@ package dataverse
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -151,7 +150,8 @@ func (t *table) Describe() endpoint.Description {
 }
 
 func (t *table) Features() endpoint.Features {
-	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, RangeChecker: t, Screener: t}
+	newIDs := func() endpoint.IDSeries { return &idSeries{table: t} }
+	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, NewIDs: newIDs, Screener: t}
 }
 
 func (t *table) Propose(data.Schema, []int) (data.Schema, error) {
@@ -247,12 +247,4 @@ func (t *table) Empty(ctx context.Context) (bool, error) {
 	var p webapi.Page
 	err := t.api.Read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1", nil, &p)
 	return len(p.Rows) == 0, err
-}
-
-// HasRowsOutside implements [endpoint.RangeChecker]. A table that will not compare its ids may have any.
-func (t *table) HasRowsOutside(ctx context.Context, below, above uuid.UUID) (bool, error) {
-	var p webapi.Page
-	filter := fmt.Sprintf("%[1]s le %[2]s or %[1]s ge %[3]s", t.PrimaryIdAttribute, below, above)
-	err := t.api.Read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1&$filter="+webapi.Escape(filter), nil, &p)
-	return len(p.Rows) > 0 || err != nil, context.Cause(ctx)
 }

@@ -52,6 +52,8 @@ func New(c Config, shard data.Shard) *Mapper {
 func NewNested(c Config, field int) *Mapper {
 	m := New(c, data.Shard{})
 	m.nestedBy = field
+	// The column may be of another type, since the destination fills it in.
+	m.columns[field] = newColumn(&plan.Field{}, data.Field{Type: data.Type{Kind: data.UUID}}, c.Plan.Options)
 	return m
 }
 

@@ -41,7 +41,7 @@ func (c *comparer) basis(i int) basis {
 	case base == nil && c.authors[i].lostToUs:
 		return unknown
 	// Somebody else made the row, unless it was a later state than this.
-	case base == nil, base.ID != t.id && base.ID != uuid.Nil && base.Standing != mirror.Unsure:
+	case base == nil, !c.w.assigns && base.ID != t.id && base.ID != uuid.Nil && base.Standing != mirror.Unsure:
 		return allOfThem
 	case len(base.Fields) > 0:
 		return byFields

@@ -87,7 +87,7 @@ func (w *Writer) create(c *comparer, i int) error {
 	case w.Plan.IDIsKey:
 		t.id = row[w.Load.Key[0]].UUID()
 	case t.id == uuid.Nil:
-		t.id = w.Written.IDs.next()
+		t.id = w.Written.IDs.Next()
 	}
 	withheld := w.withheld(row, t)
 	for column, f := range w.Load.Schema {

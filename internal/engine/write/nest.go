@@ -35,7 +35,7 @@ type Nest struct {
 	children map[uuid.UUID][]childRow // by the parent's key
 	// broken has the parents that have a rejected child.
 	broken map[uuid.UUID]error
-	ids    IDs
+	ids    endpoint.IDSeries
 }
 
 type childRow struct {
@@ -52,6 +52,7 @@ func OpenNest(ctx context.Context, child ChildConfig, file *spill.File) (*Nest, 
 		return nil, err
 	}
 	n := &Nest{ChildConfig: child, sink: sink, file: file, children: map[uuid.UUID][]childRow{}, broken: map[uuid.UUID]error{}}
+	n.ids = NewIDs(child.Plan)
 	n.rules = child.Plan.Destination.Describe().Rules.Of(child.Plan.Load.Schema)
 	if err := n.fill(ctx); err != nil {
 		sink.Close()
@@ -107,7 +108,7 @@ func (n *Nest) keep(parent uuid.UUID, o *mapper.Outcome) error {
 	if n.Plan.IDIsKey {
 		kept.id = o.Row[n.Plan.Load.Key[0]].UUID()
 	} else if n.Plan.ID != "" {
-		kept.id = n.ids.next()
+		kept.id = n.ids.Next()
 	}
 	if i := slices.IndexFunc(siblings, func(s childRow) bool { return s.key == o.Key }); i < 0 {
 		n.children[parent] = append(siblings, kept)

@@ -90,9 +90,18 @@ func (s *Selection) winners(want func(int) bool) iter.Seq2[*Row, error] {
 
 // Written is what writers leave for the steps after them.
 type Written struct {
-	IDs     IDs
+	// IDs is nil unless rows are addressed by id.
+	IDs     endpoint.IDSeries
 	Created CreatedRows
 	Owed    OwedRows
+}
+
+// NewIDs returns a series of a plan's destination, or nil if it assigns its ids or has none.
+func NewIDs(p *plan.Transfer) endpoint.IDSeries {
+	if p.ID == "" {
+		return nil
+	}
+	return p.Destination.Features().NewIDs()
 }
 
 // A Writer sends rows until each has settled. A row's way through it is:

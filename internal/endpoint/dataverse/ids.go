@@ -1,19 +1,25 @@
-package write
+package dataverse
 
 import (
+	"context"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/internal/endpoint/webapi"
 )
 
-// IDs makes the ids of new rows. They rise in SQL Server's order, so that new
+// An idSeries makes the ids of new rows. They rise in SQL Server's order, so that new
 // rows go to the end of the table's index, as the service's own ids do.
 // They also leave no gaps, so that one query can ask for any row that is not ours.
-type IDs struct {
+type idSeries struct {
+	table *table
+
 	mu sync.Mutex
 	// Each is milliseconds since 1970, then a counter.
 	first, last uint64
@@ -21,7 +27,7 @@ type IDs struct {
 
 const counterBits = 14
 
-func (g *IDs) next() uuid.UUID {
+func (g *idSeries) Next() uuid.UUID {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.first == 0 {
@@ -32,13 +38,23 @@ func (g *IDs) next() uuid.UUID {
 	return numbered(uuid.New(), g.last)
 }
 
-// Bounds returns the nearest ids below and above all that have been made.
+// bounds returns the nearest ids below and above all that have been made.
 // In any order but SQL Server's, nearly every id is outside them, which is the safe mistake.
-func (g *IDs) Bounds() (below, above uuid.UUID) {
+func (g *idSeries) bounds() (below, above uuid.UUID) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	binary.BigEndian.PutUint64(below[:], math.MaxUint64)
 	return numbered(below, g.first-1), numbered(above, g.last+1)
+}
+
+// Alone implements [endpoint.IDSeries]. A table that will not compare its ids may have any.
+func (g *idSeries) Alone(ctx context.Context) (bool, error) {
+	t := g.table
+	below, above := g.bounds()
+	var p webapi.Page
+	filter := fmt.Sprintf("%[1]s le %[2]s or %[1]s ge %[3]s", t.PrimaryIdAttribute, below, above)
+	err := t.api.Read(ctx, t.EntitySetName+"?$select="+t.PrimaryIdAttribute+"&$top=1&$filter="+webapi.Escape(filter), nil, &p)
+	return len(p.Rows) == 0 && err == nil, context.Cause(ctx)
 }
 
 // numbered puts n where SQL Server compares first: the last six bytes, then the two before them. The variant keeps its two bits.
