@@ -17,7 +17,7 @@ type Features struct {
 	Widener    Widener
 	// Fenced returns the destination with every commit made for an owner, who is confirmed just before it.
 	Fenced func(fence.Owner) Destination
-	// NewIDs is set if the Description names an ID column.
+	// NewIDs is for a destination with an ID column. Without it, new rows get random ids.
 	NewIDs func() IDSeries
 }
 

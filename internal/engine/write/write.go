@@ -98,11 +98,20 @@ type Written struct {
 
 // NewIDs returns a series of a plan's destination, or nil if it assigns its ids or has none.
 func NewIDs(p *plan.Transfer) endpoint.IDSeries {
-	if p.ID == "" {
+	switch series := p.Destination.Features().NewIDs; {
+	case p.ID == "":
 		return nil
+	case series == nil:
+		return randomIDs{}
+	default:
+		return series()
 	}
-	return p.Destination.Features().NewIDs()
 }
+
+type randomIDs struct{}
+
+func (randomIDs) Next() uuid.UUID                     { return uuid.New() }
+func (randomIDs) Alone(context.Context) (bool, error) { return false, nil }
 
 // A Writer sends rows until each has settled. A row's way through it is:
 //
