@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"iter"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/explain"
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/report"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
@@ -56,7 +59,10 @@ func (a *app) rejectsCommand() *cobra.Command {
 				}
 			}
 			if out != "" {
-				if err := saveRejects(out, all); err != nil {
+				lines := func(ctx context.Context, transfer string, rejects []data.Reject) ([][]explain.Cell, error) {
+					return runner.SourceLines(ctx, j, opts, transfer, rejects)
+				}
+				if err := a.saveRejects(cmd.Context(), out, all, lines); err != nil {
 					return err
 				}
 			}
@@ -71,7 +77,7 @@ func (a *app) rejectsCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every row, as one JSON object a line")
 	cmd.Flags().BoolVar(&superseded, "superseded", false, "list the rows that lost their key to a row with other values")
-	cmd.Flags().StringVarP(&out, "out", "o", "", "also write every row to `FILE`: .csv, .xlsx or .jsonl")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "also write every reject, with its source row, to `FILE`: .csv, .xlsx or .jsonl")
 	stateFlag(cmd.Flags(), &opts.State, besideJob)
 	return cmd
 }
@@ -102,12 +108,31 @@ func writeRejects(w io.Writer, all iter.Seq2[transferRejects, error]) error {
 	return cmp.Or(eachReject(all, func(c ...string) error { return printJSON(out, line{c[0], c[1], c[2], c[3], c[4], c[5]}) }), out.Flush())
 }
 
-func saveRejects(path string, all iter.Seq2[transferRejects, error]) error {
-	export, err := report.NewExport(path, report.RejectColumns...)
+// sourceLines finds the source rows of a transfer's rejects.
+type sourceLines func(ctx context.Context, transfer string, rejects []data.Reject) ([][]explain.Cell, error)
+
+// saveRejects exports each reject with its source row. A source that cannot be read now costs only those columns.
+func (a *app) saveRejects(ctx context.Context, path string, all iter.Seq2[transferRejects, error], lines sourceLines) error {
+	var exported []report.Rejects
+	for t, err := range all {
+		if err != nil {
+			return err
+		}
+		if len(t.rows) == 0 {
+			continue
+		}
+		found, err := lines(ctx, t.transfer, t.rows)
+		if err != nil {
+			a.notice("warning: the rejects of " + t.transfer + " are exported without their source rows: " + fault.Redact(err.Error()))
+		}
+		exported = append(exported, report.Rejects{Transfer: t.transfer, Rows: t.rows, Lines: found})
+	}
+	columns, rows := report.RejectTable(exported)
+	export, err := report.NewExport(path, columns...)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(eachReject(all, export.Add), export.Close())
+	return export.AddAll(rows)
 }
 
 func printRejects(w io.Writer, all iter.Seq2[transferRejects, error], what string) error {
@@ -117,7 +142,10 @@ func printRejects(w io.Writer, all iter.Seq2[transferRejects, error], what strin
 			return err
 		}
 		some = some || len(t.rows) > 0
-		printCauses(w, t.transfer, runner.Causes(t.rows), what)
+		for _, c := range runner.Causes(t.rows) {
+			fmt.Fprintln(w)
+			printCause(w, t.transfer, c, what, len(c.Samples))
+		}
 	}
 	if !some {
 		fmt.Fprintf(w, "No rows are %s.\n", what)
@@ -125,19 +153,18 @@ func printRejects(w io.Writer, all iter.Seq2[transferRejects, error], what strin
 	return nil
 }
 
-func printCauses(w io.Writer, transfer string, causes []runner.Cause, what string) {
-	for _, c := range causes {
-		count, cause := words.Plural(c.Rows, "row")+" "+what, c.String()
-		if why, held := strings.CutPrefix(cause, engine.CauseDeleteHeld); held {
-			count, cause = words.Plural(c.Rows, "delete")+" held back", why
-		}
-		fmt.Fprintf(w, "\n%s: %s: %s\n", transfer, count, words.Printable(cause))
-		for _, r := range c.Samples {
-			fmt.Fprintf(w, "  %s\n", words.Printable(sampleLine(r)))
-		}
-		if more := c.Rows - int64(len(c.Samples)); more > 0 {
-			fmt.Fprintf(w, "  and %s more\n", words.Grouped(more))
-		}
+// printCause prints a cause, and that many of its samples.
+func printCause(w io.Writer, transfer string, c runner.Cause, what string, samples int) {
+	count, cause := words.Plural(c.Rows, "row")+" "+what, c.String()
+	if why, held := strings.CutPrefix(cause, engine.CauseDeleteHeld); held {
+		count, cause = words.Plural(c.Rows, "delete")+" held back", why
+	}
+	fmt.Fprintf(w, "%s: %s: %s\n", transfer, count, words.Printable(cause))
+	for _, r := range c.Samples[:min(len(c.Samples), samples)] {
+		fmt.Fprintf(w, "  %s\n", words.Printable(sampleLine(r)))
+	}
+	if more := c.Rows - int64(samples); more > 0 && samples > 1 {
+		fmt.Fprintf(w, "  and %s more\n", words.Grouped(more))
 	}
 }
 

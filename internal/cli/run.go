@@ -26,14 +26,16 @@ import (
 // runFlags are what run and copy have in common.
 type runFlags struct {
 	runner.Options
-	json, quiet bool
-	rejects     string
+	json, quiet, verbose bool
+	rejects, misses      string
 }
 
 func (f *runFlags) register(cmd *cobra.Command, defaultState string) {
 	set := cmd.Flags()
 	set.BoolVar(&f.json, "json", false, "print the summary as one JSON object")
 	set.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
+	set.BoolVarP(&f.verbose, "verbose", "v", false, "print every cause of rejects with its samples, and what each lookup cost")
+	set.StringVar(&f.misses, "misses", "", "write the values that missed into `DIR`, as maps to fill in")
 	stateFlag(set, &f.State, defaultState)
 	set.BoolVar(&f.DryRun, "dry-run", false, "give the counts and rejects that a run would, and write nothing")
 	set.Func("limit", "take only the first `N` source rows", func(s string) (err error) {
@@ -168,21 +170,19 @@ func (a *app) execute(ctx context.Context, j *job.Job, flags runFlags) error {
 	if flags.json {
 		err = cmp.Or(err, printJSON(out, summary))
 	} else if summary.Run != "" {
-		printSummary(out, summary)
-		for i, t := range run.Record(summary).Transfers {
-			if summary.Rejected() {
-				printCauses(out, summary.Transfers[i].Name, t.Causes, "rejected")
-			}
-		}
+		printSummary(out, summary, run.Record(summary).Transfers, flags.verbose)
 	}
 	if flags.rejects != "" && summary.Run != "" {
-		err = cmp.Or(err, saveRejects(flags.rejects, func(yield func(transferRejects, error) bool) {
+		err = cmp.Or(err, a.saveRejects(ctx, flags.rejects, func(yield func(transferRejects, error) bool) {
 			for _, t := range run.Transfers {
 				if rows, err := run.Rejects(ctx, t); !yield(transferRejects{t.Job.Name, rows}, err) {
 					return
 				}
 			}
-		}))
+		}, run.SourceLines))
+	}
+	if flags.misses != "" && summary.Run != "" {
+		err = cmp.Or(err, a.saveMisses(ctx, j, run, flags.misses))
 	}
 	if err == nil && summary.Rejected() {
 		return errRejects

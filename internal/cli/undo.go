@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/undo"
 	"github.com/sluice/sluice/internal/words"
@@ -26,6 +27,9 @@ func (a *app) undoCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			j, err := a.load(args, &opts)
+			if err == nil && o.All && o.Run != "" {
+				err = fault.Invalidf(fault.Pos{}, "--all and --run contradict each other")
+			}
 			if err != nil {
 				return a.printFailure(cmd.Context(), runFlags{json: asJSON}, err)
 			}
@@ -43,6 +47,7 @@ func (a *app) undoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&o.Run, "run", "", "the `ID` of the run (default: the last that wrote)")
+	cmd.Flags().BoolVar(&o.All, "all", false, "take back every run that is still on record, latest first")
 	cmd.Flags().BoolVarP(&o.Apply, "yes", "y", false, "do it")
 	cmd.Flags().BoolVar(&o.Force, "force", false, "take back rows that were edited since, too")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as one JSON object, with every row that is left or lost")
@@ -53,6 +58,9 @@ func (a *app) undoCommand() *cobra.Command {
 func printUndoing(w io.Writer, u runner.Undoing) {
 	headings := []string{"transfer", "to delete", "to restore", "already undone", "left", "lost"}
 	fmt.Fprintf(w, "Run %s\n", u.Run)
+	for i := 1; i < len(u.Runs); i++ {
+		fmt.Fprintf(w, "then run %s\n", u.Runs[i].Run)
+	}
 	if u.Applied {
 		headings[1], headings[2] = "deleted", "restored"
 	}
@@ -72,6 +80,9 @@ func printUndoing(w io.Writer, u runner.Undoing) {
 	}
 	if u.Elsewhere != nil {
 		fmt.Fprintf(w, "Not undone, as they do not write to Dataverse: %s\n", words.Printable(strings.Join(u.Elsewhere, ", ")))
+	}
+	if !u.Applied && len(u.Runs) > 1 {
+		fmt.Fprintln(w, "Only the latest run's rows have been looked at. Those of the others may be left too, if they were edited since.")
 	}
 	if !u.Applied {
 		fmt.Fprintln(w, "Nothing was changed. Add --yes to do it. What plug-ins and flows did, such as sending mail, cannot be taken back.")

@@ -92,6 +92,7 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 		if err == nil {
 			l.release(&held, l, rows, nil, 0)
 			if rows > 0 {
+				meter.Rows.Add(int64(rows))
 				meter.LastWrite.Store(int64(time.Since(began)))
 			}
 			return nil
@@ -158,6 +159,8 @@ func (s *setbacks) verdict(err error, rows int, p *Pacer) error {
 // A Meter counts the requests made under a context.
 type Meter struct {
 	Requests, Throttled, InFlight atomic.Int64
+	// Rows counts those of the writes that were answered.
+	Rows atomic.Int64
 	// LastWrite is the [time.Duration] that the last write to succeed took, with its waits.
 	LastWrite atomic.Int64
 }

@@ -45,6 +45,39 @@ func (t *Transfer) Only(fields []int, filtered bool) *Transfer {
 	return &only
 }
 
+// WithAllColumns returns the plan reading every column of the source that holds data of its own, and computing all its formulas here.
+func (t *Transfer) WithAllColumns() *Transfer {
+	all := *t
+	all.Share, all.Columns = nil, slices.Clone(t.Columns)
+	for column, f := range t.Source.Schema() {
+		unreadable := f.Hidden != nil && f.Hidden()
+		if !slices.Contains(all.Columns, column) && f.ReadOnly == "" && !unreadable {
+			all.Columns = append(all.Columns, column)
+		}
+	}
+	return &all
+}
+
+// KeyOnly returns a plan that reads the same columns, and maps just the key.
+func (t *Transfer) KeyOnly() *Transfer {
+	whole := *t
+	whole.Load.Mode = endpoint.Append // for which Only keeps the columns
+	return whole.Only(t.Load.Key, false)
+}
+
+// Reads returns the names of the source's columns that a field is made from.
+func (t *Transfer) Reads(field int) []string {
+	var columns []int
+	for _, in := range t.Fields[field].inputs() {
+		if in.Column >= 0 {
+			columns = append(columns, t.Columns[in.Column])
+		} else {
+			columns = append(columns, t.Formulas.Field(in.Formula).Columns...)
+		}
+	}
+	return t.Source.Schema().Project(slices.Compact(slices.Sorted(slices.Values(columns)))).Names()
+}
+
 // Plain returns the fields that the source row alone decides, and that stay as they are written.
 func (t *Transfer) Plain() (fields []int) {
 	rules := t.Destination.Describe().Rules

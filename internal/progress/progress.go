@@ -99,6 +99,9 @@ func (p *Tracker) Counts() Counts {
 // Metered returns a context whose requests count as the transfer's.
 func (p *Tracker) Metered(ctx context.Context) context.Context { return pace.WithMeter(ctx, &p.meter) }
 
+// RowsWritten counts each row as often as a write of it was answered.
+func (p *Tracker) RowsWritten() int64 { return p.meter.Rows.Load() }
+
 func (p *Tracker) anyPassed() bool { return p.Created.Load()+p.Updated.Load()+p.Unchanged.Load() > 0 }
 
 // Notes returns what the run has to tell beyond its counts.

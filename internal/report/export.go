@@ -48,8 +48,12 @@ func ExportTo(w io.Writer, extension string, columns ...string) (_ *Export, err 
 	e := &Export{rows: data.NewBatch(len(columns)), guard: func(s string) string { return s }, closeFile: func() error { return nil }}
 	switch strings.ToLower(extension) {
 	case ".csv":
-		_, err = io.WriteString(w, "\ufeff") // or Excel would not read it as UTF-8
-		e.writer, e.guard = format.NewTextWriter(w, csv.NewEncoder(columns, ",")), asText
+		_, err = io.WriteString(w, "\ufeff")   // or Excel would not read it as UTF-8
+		header := make([]string, len(columns)) // a source may have named them
+		for i, name := range columns {
+			header[i] = asText(name)
+		}
+		e.writer, e.guard = format.NewTextWriter(w, csv.NewEncoder(header, ",")), asText
 	case ".xlsx":
 		e.writer, err = xlsx.NewWriter(w, columns, "")
 	default:

@@ -70,6 +70,9 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 			err = r.labelRejects(ctx, t)
 		}
 	}
+	if err == nil {
+		err = r.recordRates(ctx)
+	}
 	err = cmp.Or(err, held)
 	stopRecording()
 	s := r.summarise(ctx, views, err)
@@ -175,8 +178,8 @@ func (r *Run) runAll(ctx context.Context) error {
 }
 
 func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.Context) error) error {
-	began := time.Now()
-	defer func() { t.seconds = time.Since(began).Seconds() }()
+	t.began = time.Now()
+	defer func() { t.seconds = time.Since(t.began).Seconds() }()
 	err := r.refresh(ctx, t)
 	if err == nil {
 		err = r.planner.addColumns(ctx, t)

@@ -83,6 +83,20 @@ func (h History) Find(ctx context.Context, id string) (Record, error) {
 	return Record{}, fault.Invalidf(fault.Pos{}, "job %s has not run into these destinations", h.Job.Name).WithFix("run it first, or name its state with --state")
 }
 
+// Latest returns that many runs, or all if it is 0, latest first. Of a job with environments, it returns those of the one in use.
+func (h History) Latest(ctx context.Context, n int) (records []Record, err error) {
+	for record, err := range h.Records(ctx, state.RunFilter{}) {
+		if err != nil || n > 0 && len(records) == n {
+			return records, err
+		}
+		elsewhere := h.Job.Environments != nil && (!h.isOurs(record) || record.Summary.Environment != "" && h.Job.Environment.Name != "" && record.Summary.Environment != h.Job.Environment.Name)
+		if !elsewhere {
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
 // isOurs reports whether a run was into the job's present destinations, as far as it says.
 func (h History) isOurs(record Record) bool {
 	return len(record.Transfers) == 0 || slices.ContainsFunc(h.Job.Transfers, func(t job.Transfer) bool {

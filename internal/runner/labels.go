@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/internal/convert"
@@ -113,22 +112,11 @@ func (l *labeller) label(cell verify.Cell) string {
 			labels = append(labels, cmp.Or(l.names[cell.Column][reference], reference))
 		}
 	case field.Choices != nil && field.Kind != data.Bool:
-		for number := range strings.SplitSeq(text, ",") {
-			labels = append(labels, labelOf(field.Choices, number))
-		}
+		return field.Labels(text)
 	default:
 		return cmp.Or(cell.Value.Label(), text)
 	}
 	return strings.Join(labels, "; ")
-}
-
-func labelOf(choices []data.Choice, number string) string {
-	for _, c := range choices {
-		if strconv.FormatInt(c.Number, 10) == number && len(c.Labels) > 0 {
-			return c.Labels[0]
-		}
-	}
-	return number
 }
 
 // findNames looks up the rows that the waiting differences refer to.

@@ -20,7 +20,7 @@ type Outcome struct {
 
 // Merge makes one record of the steps of a run that began at that time. It has no causes: see [Record.SetCauses].
 func Merge(j *job.Job, started time.Time, outcomes []Outcome) Record {
-	m := merger{Record: Record{Summary: Summary{Job: j.Name, Started: started, Status: OK, Transfers: []TransferSummary{}}}, began: map[string]time.Time{}}
+	m := merger{Record: Record{Summary: Summary{Job: j.Name, Environment: j.Environment.Name, Started: started, Status: OK, Transfers: []TransferSummary{}}}, began: map[string]time.Time{}}
 	for _, name := range j.TransferNames() { // so that they stand in file order
 		if slices.ContainsFunc(outcomes, func(o Outcome) bool { return slices.Contains(o.Transfers, name) }) {
 			m.index(name)

@@ -113,6 +113,7 @@ type Transfer struct {
 	loaded, done chan struct{}
 	loadErr      error
 	err          error
+	began        time.Time
 	seconds      float64
 }
 

@@ -28,15 +28,18 @@ const (
 
 // A Summary is the account of a run.
 type Summary struct {
-	Run       string            `json:"run"`
-	Job       string            `json:"job,omitempty"`
-	Started   time.Time         `json:"started,omitzero"`
-	DryRun    bool              `json:"dry_run,omitempty"`
-	Status    Status            `json:"status"`
-	Error     string            `json:"error,omitempty"`
-	Seconds   float64           `json:"seconds"`
-	Transfers []TransferSummary `json:"transfers"`
-	Views     []ViewSummary     `json:"views,omitempty"`
+	Run         string    `json:"run"`
+	Job         string    `json:"job,omitempty"`
+	Environment string    `json:"environment,omitempty"`
+	Started     time.Time `json:"started,omitzero"`
+	DryRun      bool      `json:"dry_run,omitempty"`
+	Status      Status    `json:"status"`
+	Error       string    `json:"error,omitempty"`
+	Seconds     float64   `json:"seconds"`
+	// RealSeconds is how long a run into a simulator that runs fast would have taken at the service's own speed.
+	RealSeconds float64           `json:"real_seconds,omitempty"`
+	Transfers   []TransferSummary `json:"transfers"`
+	Views       []ViewSummary     `json:"views,omitempty"`
 	// Wrote reports whether any destination may have changed.
 	Wrote bool `json:"-"`
 }
@@ -115,7 +118,10 @@ func statusOf(ctx context.Context, err error) Status {
 func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Summary {
 	s := Summary{
 		Run: r.id, Job: r.job.Name, Started: r.now.UTC().Truncate(time.Millisecond), DryRun: r.opts.DryRun,
-		Status: statusOf(ctx, err), Seconds: rounded(time.Since(r.now).Seconds()), Views: views,
+		Status: statusOf(ctx, err), Seconds: rounded(time.Since(r.now).Seconds()), Views: views, Environment: r.job.Environment.Name,
+	}
+	if !r.opts.DryRun {
+		s.RealSeconds = r.realSeconds(ctx, s.Seconds)
 	}
 	if err != nil {
 		s.Error = err.Error()

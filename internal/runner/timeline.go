@@ -44,6 +44,17 @@ func (l *timeline) until(seconds float64) []Point {
 	return points
 }
 
+// waiting returns the seconds from the first request to the end, in which the run was waiting for a destination.
+func (l *timeline) waiting() float64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first := slices.IndexFunc(l.points, func(p Point) bool { return p.InFlight > 0 || p.Rows > 0 })
+	if first < 0 {
+		return 0
+	}
+	return l.points[len(l.points)-1].Seconds - l.points[max(first-1, 0)].Seconds
+}
+
 // add reports whether the points are now twice as far apart.
 func (l *timeline) add(p Point) (thinned bool) {
 	l.mu.Lock()

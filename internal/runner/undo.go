@@ -23,6 +23,8 @@ type UndoOptions struct {
 	Apply bool
 	// Force takes back rows that were edited since, too.
 	Force bool
+	// All takes back every run that is on record, latest first.
+	All bool
 }
 
 // An Undoing is what an undo did, or would do.
@@ -36,6 +38,14 @@ type Undoing struct {
 	Elsewhere []string `json:"not_undone,omitempty"`
 	// Earlier is the run that wrote before this one, if it can still be undone.
 	Earlier string `json:"earlier_run,omitempty"`
+	// Runs has each run of an undo of all. Transfers then adds them up, and Run is the latest.
+	Runs []UndoneRun `json:"runs,omitempty"`
+}
+
+// An UndoneRun is one of several.
+type UndoneRun struct {
+	Run       string         `json:"run"`
+	Transfers []undo.Account `json:"transfers"`
 }
 
 // An undoer finds a run in the state, and opens the destinations that it wrote.
@@ -80,30 +90,42 @@ func (ud *undoer) undo(ctx context.Context, u *Undoing, o UndoOptions) (err erro
 		defer t.Stream.Release()
 		streams = append(streams, t.Stream)
 	}
+	var runs []string
 	if err == nil {
-		err = ud.chooseRun(ctx, u, streams)
+		runs, err = ud.chooseRuns(ctx, u, streams, o)
 	}
-	if err != nil {
-		return err
+	for i := 0; i < len(runs) && err == nil; i++ {
+		// Until the later runs have been taken back, their writes would pass for edits.
+		foreseeable := i == 0 || o.Apply
+		var accounts []undo.Account
+		accounts, err = ud.undoRun(ctx, u, runs[i], transfers, o, foreseeable)
+		if err == nil && o.All {
+			u.Runs = append(u.Runs, UndoneRun{runs[i], accounts})
+		}
+		u.Transfers = undo.Add(u.Transfers, accounts)
 	}
+	return err
+}
 
-	undoing, err := undo.New(ctx, u.Run, transfers, o.Force)
+// undoRun takes back one run, or says what that would do. Unless it is to look, it only counts what the run wrote.
+func (ud *undoer) undoRun(ctx context.Context, u *Undoing, run string, transfers []*undo.Transfer, o UndoOptions, look bool) ([]undo.Account, error) {
+	undoing, err := undo.New(ctx, run, transfers, o.Force)
 	if err == nil && o.Apply {
 		err = ud.outwait(ctx, undoing)
 	}
-	if err == nil {
+	if err == nil && look {
 		err = undoing.Decide(ctx)
 	}
 	if err == nil && o.Apply {
-		u.Applied, err = true, ud.state.RecordUndo(ctx, ud.job.Name, u.Run)
+		u.Applied, err = true, ud.state.RecordUndo(ctx, ud.job.Name, run)
 		if err == nil {
 			err = undoing.Apply(ctx)
 		}
 	}
-	if err == nil {
-		u.Transfers = undoing.Accounts()
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return undoing.Accounts(), nil
 }
 
 func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*undo.Transfer, err error) {
@@ -134,27 +156,51 @@ func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*un
 	return transfers, nil
 }
 
-func (ud *undoer) chooseRun(ctx context.Context, u *Undoing, streams []*state.Stream) error {
+// chooseRuns returns those to take back, latest first.
+func (ud *undoer) chooseRuns(ctx context.Context, u *Undoing, streams []*state.Stream, o UndoOptions) ([]string, error) {
 	if err := ud.state.Prune(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	runs, err := ud.state.JournalledRuns(ctx, streams)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	const why = "a run is kept for undo_days, and only if it wrote"
 	if len(runs) == 0 {
-		return fault.Invalidf(fault.Pos{}, "there is no run to undo").WithFix(why)
+		return nil, fault.Invalidf(fault.Pos{}, "there is no run to undo").WithFix(why)
+	}
+	if o.All {
+		runs, err = ud.withoutFinished(ctx, runs, o.Force)
+		u.Run = runs[0]
+		return runs, err
 	}
 	u.Run = cmp.Or(u.Run, runs[0])
 	i := slices.Index(runs, u.Run)
 	if i < 0 {
-		return fault.Invalidf(fault.Pos{}, "run %s cannot be undone: %s", u.Run, why).WithFix("the last that can are %s", strings.Join(runs[:min(len(runs), 5)], ", "))
+		return nil, fault.Invalidf(fault.Pos{}, "run %s cannot be undone: %s", u.Run, why).WithFix("the last that can are %s", strings.Join(runs[:min(len(runs), 5)], ", "))
 	}
 	if i+1 < len(runs) {
 		u.Earlier = runs[i+1]
 	}
-	return nil
+	return runs[i : i+1], nil
+}
+
+// withoutFinished leaves out each run that was undone before the one ahead of it was. Its rows have gone
+// further back since, which would pass for edits. With force, those that were left get another try.
+func (ud *undoer) withoutFinished(ctx context.Context, runs []string, force bool) (open []string, _ error) {
+	undone := map[string]bool{}
+	for run, err := range ud.state.Runs(ctx, ud.job.Name, state.RunFilter{Marked: true}) {
+		if err != nil {
+			return runs, err
+		}
+		undone[run.ID] = run.Undone
+	}
+	for i, run := range runs {
+		if force || i == len(runs)-1 || !undone[run] || !undone[runs[i+1]] {
+			open = append(open, run)
+		}
+	}
+	return open, nil
 }
 
 // outwait waits for the requests of a run that was killed, which could land after their rows were taken back.

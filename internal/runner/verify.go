@@ -155,21 +155,11 @@ type verifier struct {
 }
 
 func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verdicts []TransferVerdict, err error) {
-	whole := *j
-	whole.Transfers = slices.Clone(j.Transfers)
-	for i := range whole.Transfers {
-		whole.Transfers[i].From.Once = false
-	}
-	opts.Shard, opts.Options, opts.verifying = data.Shard{}, engine.Options{}, true
-	r, err := Prepare(ctx, &whole, opts)
+	r, err := inspect(ctx, j, opts)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	r.state, err = ReadState(ctx, j, opts.State)
-	if err != nil {
-		return nil, err
-	}
 	scratch, err := state.Scratch(ctx)
 	if err != nil {
 		return nil, err

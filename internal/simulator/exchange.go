@@ -121,12 +121,16 @@ func groupedSeconds(d time.Duration) string {
 
 func (s *Server) whoAmI(r *request) *reply {
 	organization := s.store.organization.String()
-	return jsonReply(http.StatusOK, map[string]string{
+	who := map[string]string{
 		"@odata.context": r.root + "$metadata#" + namespace + "WhoAmIResponse",
 		"OrganizationId": organization,
 		"BusinessUnitId": namedGUID(organization, "business unit").String(),
 		"UserId":         s.store.userID(r),
-	})
+	}
+	if s.config.Speed > 0 { // so that a rehearsal can say how long it would really have taken
+		who["@Sluice.speed"] = strconv.FormatFloat(s.config.Speed, 'g', -1, 64)
+	}
+	return jsonReply(http.StatusOK, who)
 }
 
 // namedGUID always gives the same id for the same names.

@@ -125,7 +125,11 @@ func setSeed(c *Config, text string) (err error) {
 func setSpeed(c *Config, text string) error {
 	speed, err := parseNumber(text, 0.01, 1e6)
 	if err == nil {
-		c.Profile = c.Profile.Scaled(speed)
+		scaled := c.Profile.Scaled(speed)
+		if scaled != c.Profile { // a profile with no costs has no speed
+			c.Speed = speed
+		}
+		c.Profile = scaled
 		c.Faults.LateBy = time.Duration(float64(c.Faults.LateBy) / speed)
 	}
 	return err

@@ -19,6 +19,8 @@ import (
 // Config describes an environment. The zero value has the built-in tables in
 // memory, with no costs, limits or faults.
 type Config struct {
+	// Speed, if set, is what the Profile has been scaled by.
+	Speed   float64
 	Profile capacity.Profile
 	Quirks  Quirks
 	Faults  Faults

@@ -8,6 +8,7 @@ package undo
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -43,6 +44,19 @@ type Account struct {
 	Left int64     `json:"left"`
 	Lost int64     `json:"lost"`
 	Rows []Remnant `json:"rows,omitempty"`
+}
+
+// Add returns the accounts of several runs, with one more run's added by transfer.
+func Add(sums, more []Account) []Account {
+	for _, a := range more {
+		i := slices.IndexFunc(sums, func(sum Account) bool { return sum.Name == a.Name })
+		if i < 0 {
+			i, sums = len(sums), append(sums, Account{Name: a.Name})
+		}
+		s := sums[i]
+		sums[i] = Account{a.Name, s.Deleted + a.Deleted, s.Restored + a.Restored, s.Already + a.Already, s.Left + a.Left, s.Lost + a.Lost, append(s.Rows, a.Rows...)}
+	}
+	return sums
 }
 
 // A Remnant is a row that was left or lost.

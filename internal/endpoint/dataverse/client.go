@@ -39,6 +39,7 @@ type Client struct {
 	bypass http.Header
 	// userIDs has each user's row of systemuser.
 	userIDs    []string
+	speed      float64
 	entities   memo.Map[entity]
 	tables     memo.Map[*table]
 	inbound    memo.Map[[]inbound]
@@ -96,8 +97,17 @@ func (c *Client) identify(ctx context.Context, user int) error {
 	var who webapi.Record
 	_ = got.Decode(&who) // a user with no id is the author of no row
 	c.userIDs[user] = strings.ToLower(who.Text("UserId"))
+	if user == 0 {
+		c.speed, _ = strconv.ParseFloat(who.Text("@Sluice.speed"), 64) // only the simulator says
+	}
 	return err
 }
+
+// Users counts those that it signs in as.
+func (c *Client) Users() int { return len(c.userIDs) }
+
+// Speed returns how many times faster than real time a simulator runs, or 0 if it is none or runs at real speed.
+func (c *Client) Speed() float64 { return c.speed }
 
 // Close implements [endpoint.Store].
 func (c *Client) Close() error {

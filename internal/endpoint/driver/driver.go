@@ -29,6 +29,10 @@ type Connection struct {
 	// Identity is set if the location could come to lead to another database unnoticed.
 	Identity *Identity
 	Views    endpoint.Viewer
+	// Users counts those that it signs in as, where each has an allowance of its own.
+	Users int
+	// Speed is how many times faster than the real service a simulator runs.
+	Speed float64
 	// SaveMetadata writes the definitions of the tables that were opened, and of those listed.
 	SaveMetadata func(ctx context.Context, w io.Writer, tables, withRows []string) error
 }

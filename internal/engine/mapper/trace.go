@@ -106,3 +106,30 @@ func (p *Mapping) KeyCells(cells []data.Value) []data.Value {
 	}
 	return cells
 }
+
+// ConvertTyped returns a part of a key that a person typed, as the destination would hold it, or null if it could not.
+// For a reference they type the key of its row.
+func (m *Mapper) ConvertTyped(ctx context.Context, field int, text string) (data.Value, error) {
+	v := data.TextValue(text)
+	if ref := m.plan.Fields[field].Reference; ref != nil {
+		inputs := make([]data.Value, len(ref.Inputs))
+		for _, o := range ref.Options {
+			if len(o.Key) == 1 && !o.Default {
+				inputs[o.Key[0]] = v
+			}
+			if o.When >= 0 {
+				inputs[o.When] = data.BoolValue(true)
+			}
+		}
+		answers, err := m.resolver.Resolve(ctx, field, [][]data.Value{inputs})
+		if err != nil {
+			return v, err
+		}
+		v = answers[0].Value
+	}
+	converted, err := m.Convert(field, v)
+	if err != nil {
+		return data.Value{}, nil
+	}
+	return converted, nil
+}

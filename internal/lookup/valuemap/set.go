@@ -84,7 +84,7 @@ func readPairs(ctx context.Context, m *job.ValueMap, source endpoint.Source) (pa
 			if bad := slices.IndexFunc(row, func(v data.Value) bool { return v.Kind() == data.Bad }); bad >= 0 {
 				return nil, unreadable(origin, row[bad].Reason())
 			}
-			pairs = append(pairs, Pair{From: Spell(row[0]), To: row[1].String(), Pos: posOf(origin)})
+			pairs = append(pairs, Pair{From: unguarded(Spell(row[0])), To: unguarded(row[1].String()), Pos: posOf(origin)})
 		}
 		if len(pairs) > maxPairs {
 			return nil, fault.Invalidf(fault.Pos{}, "map %s has more than the limit of %s entries", m.Name, words.Grouped(maxPairs)).

@@ -56,7 +56,7 @@ func connectionTo(client *dataverse.Client) *driver.Connection {
 	save := func(ctx context.Context, w io.Writer, tables, withRows []string) error {
 		return client.SaveMetadata(ctx, w, slices.Concat(client.Described(), tables), withRows)
 	}
-	return &driver.Connection{Store: client, SaveMetadata: save}
+	return &driver.Connection{Store: client, SaveMetadata: save, Users: client.Users(), Speed: client.Speed()}
 }
 
 func clientConfig(env driver.Env, c *job.Connection) dataverse.Config {
