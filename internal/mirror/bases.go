@@ -24,7 +24,7 @@ type baseStore struct {
 }
 
 // fetch reads the log once more, which costs less than setting every entry aside the first time.
-func (s *baseStore) fetch(ctx context.Context, l *Log, wanted func(n int) bool) error {
+func (s *baseStore) fetch(ctx context.Context, l Entries, wanted func(n int) bool) error {
 	var page []byte
 	var last int
 	flush := func() error {

@@ -6,7 +6,8 @@
 // crash can repeat a write but not lose one.
 //
 // The mirror is a log with one packed block for each write. It is never held
-// in memory: a [ChangePlanner] joins it to the source part by part.
+// in memory: a [ChangePlanner] joins it to the source part by part. A run
+// that has only a few keys reads only their entries: see [Log.Find].
 package mirror
 
 import (

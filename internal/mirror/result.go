@@ -89,6 +89,11 @@ func (r *Result) Nth(row int) uint32 { return r.nth[row] }
 // Doubt returns what earlier runs left open about a key.
 func (r *Result) Doubt(k data.Key) Doubt { return r.known.doubts[k] }
 
+// Replay visits the entries that the rows were joined to, under the numbers that the Result knows them by.
+func (r *Result) Replay(ctx context.Context, visit func(n int, e *Entry) error) error {
+	return r.known.log.Replay(ctx, visit)
+}
+
 // IsMissing reports whether the nth entry is that of a loaded row that the source lacks.
 func (r *Result) IsMissing(n int) bool { return r.standingOf(n) == missing }
 
@@ -151,10 +156,11 @@ func (r *Result) countEntry(s *slot) {
 	}
 }
 
+const fewTombstones = 1024
+
 // limitTombstones keeps the latest deletes, which a restore would bring back, but no more of them than there are rows.
 func (r *Result) limitTombstones() {
-	const few = 1024
-	kept := min(len(r.tombstones), r.Held+few)
+	kept := min(len(r.tombstones), r.Held+fewTombstones)
 	if kept < len(r.tombstones) {
 		slices.Sort(r.tombstones)
 		r.keptFrom = r.tombstones[len(r.tombstones)-kept]

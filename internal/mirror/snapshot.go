@@ -22,7 +22,7 @@ type Snapshot struct {
 
 	// With keepsBases, the entries that [Result.Base] needs are fetched from log.
 	keepsBases bool
-	log        *Log
+	log        Entries
 }
 
 // A Doubt is a write of an earlier run that still bears on a key.
@@ -48,8 +48,8 @@ func NewSnapshot(dir string, keepBases bool) *Snapshot {
 // Close frees the disk space.
 func (s *Snapshot) Close() error { return s.file.Close() }
 
-// AddLog adds all that the mirror holds.
-func (s *Snapshot) AddLog(ctx context.Context, l *Log) error {
+// AddLog adds all that the mirror holds, or an excerpt.
+func (s *Snapshot) AddLog(ctx context.Context, l Entries) error {
 	s.log = l
 	return l.Replay(ctx, func(_ int, e *Entry) error {
 		s.sampler.add(e)

@@ -14,7 +14,9 @@ type Block struct {
 	// Mixed marks one that was written under another count of shards, and so
 	// may hold keys of other shards.
 	Mixed bool
-	Body  []byte
+	// Segment is 0 for a loose block. Only the methods that know of segments set it.
+	Segment int64
+	Body    []byte
 }
 
 // Blocks calls visit for each block that may hold keys of the shard, oldest
@@ -58,7 +60,7 @@ func (r Rewriter) AppendMixed(body []byte) error {
 
 // MixAll makes the blocks of every shard count as mixed, and visits them.
 func (r Rewriter) MixAll(ctx context.Context, visit func(Block) error) error {
-	if _, err := r.tx.Exec("UPDATE blocks SET shard = 0, shards = 0 WHERE stream = ?1", r.st.id); err != nil {
+	if _, err := r.tx.Exec("UPDATE blocks SET shard = 0, shards = 0, segment = 0, high = 0 WHERE stream = ?1", r.st.id); err != nil {
 		return err
 	}
 	return r.Blocks(ctx, visit)
@@ -69,12 +71,12 @@ func (r Rewriter) Change(name string, v any, edit func() error) error {
 	return r.st.change(r.tx, name, v, edit)
 }
 
-// Replace changes a block where it stands. An empty body removes it.
+// Replace changes a block where it stands, and makes it loose. An empty body removes it.
 func (r Rewriter) Replace(id int64, body []byte, pending bool) (err error) {
 	if len(body) == 0 {
 		_, err = r.tx.Exec("DELETE FROM blocks WHERE id = ?1", id)
 	} else {
-		_, err = r.tx.Exec("UPDATE blocks SET body = ?1, pending = ?2 WHERE id = ?3", body, pending, id)
+		_, err = r.tx.Exec("UPDATE blocks SET body = ?1, pending = ?2, segment = 0, high = 0 WHERE id = ?3", body, pending, id)
 	}
 	return err
 }
@@ -89,9 +91,11 @@ func (st *Stream) eachBlock(ctx context.Context, read reader, onlyPending bool, 
 	if err != nil {
 		return err
 	}
-	return eachInPages(ctx, read, `SELECT id, pending, shards <> ?3, body FROM blocks
-		WHERE id > ?1 AND stream = ?2 AND (shards <> ?3 OR shard = ?4) AND (pending OR NOT ?5) AND id <= ?6`,
-		[]any{st.id, st.shard.Count, st.shard.Index, onlyPending, last}, visit)
+	query := "SELECT id, pending, shards <> ?3, body FROM blocks WHERE id > ?1 AND stream = ?2 AND (shards <> ?3 OR shard = ?4) AND id <= ?5"
+	if onlyPending { // only a loose block can be, and the index finds those
+		query += " AND segment = 0 AND high = 0 AND pending"
+	}
+	return eachInPages(ctx, read, query, st.shardArgs(last), visit)
 }
 
 // eachInPages visits the blocks that a query selects, whose first parameter is

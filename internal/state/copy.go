@@ -9,8 +9,15 @@ import (
 // CopyTo gives a scratch store what this one holds of every transfer into an address, apart from its journal.
 func (s *Store) CopyTo(ctx context.Context, scratch *Store, address string) error {
 	const ofAddress = " WHERE stream IN (SELECT id FROM streams WHERE address = ?1)"
+	const secondLogs = " WHERE stream IN (SELECT -id FROM streams WHERE address = ?1)"
 	for _, table := range [][2]string{
-		{"streams", " WHERE address = ?1"}, {"facts", ofAddress}, {"blocks", ofAddress}, {"files", ofAddress}, {"records", ofAddress}, {"rejects", ofAddress},
+		{"streams", " WHERE address = ?1"},
+		{"facts", ofAddress},
+		{"blocks", ofAddress},
+		{"blocks", secondLogs},
+		{"files", ofAddress},
+		{"records", ofAddress},
+		{"rejects", ofAddress},
 	} {
 		err := s.read(ctx, func(from querier) error {
 			return scratch.transact(ctx, func(to querier) error {

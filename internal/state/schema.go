@@ -138,6 +138,10 @@ CREATE TABLE settings (
 	name  TEXT PRIMARY KEY,
 	value TEXT NOT NULL
 );
+`, `
+ALTER TABLE blocks ADD COLUMN segment INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE blocks ADD COLUMN high INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX blocks_by_key ON blocks (stream, segment, high);
 `}
 
 // migrate brings the state up to date from a version, and stores the new one with record.
