@@ -65,8 +65,9 @@ func openConnection(ctx context.Context, env driver.Env, c *job.Connection) (*dr
 		return nil, err
 	}
 	opened := &driver.Connection{
-		Store: store,
-		Views: store,
+		Store:     store,
+		Views:     store,
+		ChangeLog: changeLog{store},
 		// A name and a token can be copied to a connector in front of a test database.
 		Identity: &driver.Identity{Location: store.Location(), Database: store.Database()},
 	}

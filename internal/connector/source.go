@@ -34,6 +34,9 @@ func (s *Store) Source(ctx context.Context, table, query string) (endpoint.Sourc
 	if source.described, err = ask(ctx, s, wire.DescribeSource, source.ref); err != nil {
 		return nil, err
 	}
+	if !wire.Within(len(source.Schema()), source.described.Log.Key...) {
+		return nil, wire.Malformedf("the key is not among the columns")
+	}
 	source.ref.Columns = source.Schema().Names()
 	return source, nil
 }
@@ -43,7 +46,7 @@ func (s *Source) Schema() data.Schema   { return data.Schema(s.described.Schema)
 func (s *Source) Close() error          { return nil }
 
 func (s *Source) Features() endpoint.SourceFeatures {
-	return endpoint.SourceFeatures{Feed: endpoint.MarkFeed(s), NullReader: s}
+	return endpoint.SourceFeatures{Feed: s.feed(), NullReader: s}
 }
 
 // WithNulls implements [endpoint.NullReader]. The connector applies them, so that its formulas see null too.
@@ -54,9 +57,8 @@ func (s *Source) WithNulls(words []string) endpoint.Source {
 }
 
 // Mark implements [endpoint.Marker].
-func (s *Source) Mark(ctx context.Context, column int, previous []byte) (since data.Value, next []byte, err error) {
-	marked, err := ask(ctx, s.store, wire.Mark, wire.Marking{Source: s.ref, Column: column, Previous: previous})
-	return marked.Since, marked.Next, err
+func (s *Source) Mark(ctx context.Context, column int, previous []byte) (endpoint.Marked, error) {
+	return ask(ctx, s.store, wire.Mark, wire.Marking{Source: s.ref, Column: column, Previous: previous})
 }
 
 // Computes reports whether the job lets formulas run on the source's connector.

@@ -85,8 +85,12 @@ type Scan struct {
 	// Computed lets a source that has been handed a share of the formulas add
 	// its results as further columns, and leave null what is then not needed.
 	Computed bool
-	// Changes, if a [Feed] has set it, asks for what has changed, and for the rows whose SinceColumn is in Also.
-	Changes *Changes
+	// KeyColumns, if a [Feed] has set them, leave out the rows that have none of
+	// Keys in those columns. The feed's caller may add keys that are not yet there.
+	KeyColumns []int
+	Keys       [][]data.Value
+	// Changes, if a [Feed] has set it, asks for what has changed as well as for Keys.
+	Changes *Changes `json:"-"`
 }
 
 // A Destination is a table or file that takes rows. Only its Sink writes.

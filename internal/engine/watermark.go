@@ -99,7 +99,10 @@ func (w *watermark) narrow(ctx context.Context, scan *endpoint.Scan) (err error)
 	if feed := w.Plan.Source.Features().Feed; feed != nil {
 		narrowed := *scan
 		narrowed.SinceColumn, narrowed.Also = w.Plan.Columns[w.column], also
-		w.changes, err = feed.Narrow(ctx, &narrowed, w.stored.Mark)
+		for i := 0; w.Plan.Tracked && i < len(also); i++ {
+			narrowed.Keys = append(narrowed.Keys, also[i:i+1])
+		}
+		w.changes, err = feed.Narrow(ctx, &narrowed, endpoint.Cursor{Token: w.stored.Mark, Log: w.Plan.Tracked})
 		if err != nil || w.changes != nil {
 			*scan = narrowed
 			scan.Since = beforeRepeatedHour(scan.Since, w.Plan.Options.Zone)
@@ -139,9 +142,10 @@ var errNeedsWhole = &fault.Error{Class: fault.Transient, Msg: "the source report
 // noteDeletes takes in the keys that the source's log reports gone, if the scan has followed one.
 func (w *watermark) noteDeletes(ctx context.Context, s *scanned) error {
 	c := w.changes
-	if c == nil || c.Key == nil || c.Whole {
+	if c == nil || !w.Plan.Tracked || c.Whole {
 		return nil
 	}
+	id := []int{w.Plan.Columns[w.column]}
 	s.deleted = map[data.Key]bool{}
 	if !w.Plan.Job.Deletes || len(c.Deleted) == 0 {
 		return nil
@@ -149,10 +153,10 @@ func (w *watermark) noteDeletes(ctx context.Context, s *scanned) error {
 	var places []int // in a deleted row, for each column of the key
 	for _, k := range w.load.Key {
 		f := w.Plan.Fields[k]
-		if f.Reference != nil || f.Column < 0 || !slices.Contains(c.Key, w.Plan.Columns[f.Column]) {
+		if f.Reference != nil || f.Column < 0 || !slices.Contains(id, w.Plan.Columns[f.Column]) {
 			return cmp.Or(w.reset(ctx), error(errNeedsWhole))
 		}
-		places = append(places, slices.Index(c.Key, w.Plan.Columns[f.Column]))
+		places = append(places, slices.Index(id, w.Plan.Columns[f.Column]))
 	}
 	m := mapper.New(w.mapperConfig(), data.Shard{})
 	keyer, key := data.NewKeyer(w.keyColumns(), data.Span(0, len(places))), make([]data.Value, len(places))

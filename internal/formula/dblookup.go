@@ -52,7 +52,7 @@ func (c *checker) lookup(at int, args []term) term {
 		op: opFind, index: group, needs: needs{connections: []string{table.Connection}},
 	}, keys...)
 	return c.apply(at, fmt.Sprint("pick ", position), &node{
-		kind: field.Kind, needs: needs{commaLikely: field.CommaLikely},
+		kind: field.Kind, index: position, needs: needs{commaLikely: field.CommaLikely},
 		fn: func(f *frame, args []data.Value) data.Value { return asOperand(f.found[args[0].Int()][position]) },
 	}, row)
 }

@@ -49,7 +49,7 @@ type node struct {
 	pos  fault.Pos // where it was first written
 
 	value     data.Value // of an opConstant
-	index     int        // the column of an opColumn, or the group of an opFind
+	index     int        // the column of an opColumn, the group of an opFind, or the field that is picked from one
 	mapping   *mapping   // of an opMap
 	fn        scalar
 	takesNull bool // without it, a null argument gives null and fn is not called

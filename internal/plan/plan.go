@@ -196,12 +196,17 @@ func (p *planner) chooseMode() {
 	p.Mirror = Mirrors(t, p.table)
 	feed := p.Ends.Source.Features().Feed
 	if feed != nil && t.From.Watermark != "" {
-		var err error
-		if p.Watermark, err = feed.Log(t.From.Watermark); err != nil {
+		log, err := feed.Log(t.From.Watermark)
+		if err == nil && log != nil && log.Finder != nil {
+			err = fault.Invalidf(fault.Pos{}, "a transfer cannot follow a database's log yet")
+		}
+		if err != nil {
 			p.problems = append(p.problems, fault.At(t.From.At("watermark"), err))
 			return
 		}
-		p.Tracked = p.Watermark >= 0
+		if log != nil {
+			p.Tracked, p.Watermark = true, log.Key[0]
+		}
 	}
 	switch {
 	case t.Deletes && t.From.Watermark != "" && !p.Tracked:

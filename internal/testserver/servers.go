@@ -33,6 +33,7 @@ var postgres = sync.OnceValues(func() (*server, error) {
 		return nil, err
 	}
 	s.command = []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", files, "-h", "127.0.0.1", "-p", s.port, "-k", ""}
+	s.command = append(s.command, "-c", "wal_level=logical", "-c", "max_replication_slots=100", "-c", "max_wal_senders=50")
 	if !Durable {
 		s.command = append(s.command, "-F")
 	}

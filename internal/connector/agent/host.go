@@ -51,6 +51,11 @@ func (h *host) handlers() []wire.Handler {
 		answer(h, wire.DescribeSource, (*database).describeSource),
 		answer(h, wire.Mark, (*database).mark),
 		handle(h, wire.Read, (*database).read),
+		answer(h, wire.Changed, (*database).changed),
+		answer(h, wire.Pending, (*database).pending),
+		answer(h, wire.Confirm, (*database).confirm),
+		answer(h, wire.Backlog, (*database).backlog),
+		answer(h, wire.Unsubscribe, (*database).unsubscribe),
 
 		answer(h, wire.DescribeTable, (*database).describeTable),
 		answer(h, wire.Propose, (*database).propose),

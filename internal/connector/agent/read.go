@@ -19,10 +19,10 @@ func (d *database) describeSource(ctx context.Context, ref wire.Source) (wire.De
 	if err != nil {
 		return wire.Described{}, err
 	}
-	return wire.Described{Place: d.place(source.Place()), Schema: wire.Schema(source.Schema())}, nil
+	return wire.Described{Place: d.place(source.Place()), Schema: wire.Schema(source.Schema()), Log: d.describeLog(source)}, nil
 }
 
-func (d *database) mark(ctx context.Context, m wire.Marking) (marked wire.Marked, err error) {
+func (d *database) mark(ctx context.Context, m wire.Marking) (marked endpoint.Marked, err error) {
 	source, err := d.source(ctx, m.Source)
 	if err != nil {
 		return marked, err
@@ -30,8 +30,7 @@ func (d *database) mark(ctx context.Context, m wire.Marking) (marked wire.Marked
 	if !wire.Within(len(source.Schema()), m.Column) {
 		return marked, wire.Malformedf("the source has no such column")
 	}
-	marked.Since, marked.Next, err = endpoint.Mark(ctx, source, m.Column, m.Previous)
-	return marked, err
+	return endpoint.Mark(ctx, source, m.Column, m.Previous)
 }
 
 func (d *database) read(ctx context.Context, r wire.Reading, _ *data.Batch, reply func([]lookup.Counts, *data.Batch) error) error {
@@ -42,6 +41,11 @@ func (d *database) read(ctx context.Context, r wire.Reading, _ *data.Batch, repl
 	scan := r.Scan
 	if columns := len(source.Schema()); !wire.Within(columns, scan.Columns...) || !wire.Within(columns, scan.ShardBy, scan.SinceColumn) || len(scan.Columns) > columns {
 		return wire.Malformedf("the source has no such column")
+	}
+	byKey := scan.KeyColumns != nil || scan.Keys != nil
+	if byKey && (r.Source.Table == "" || len(scan.KeyColumns) == 0 || !scan.Since.Absent() ||
+		!wire.Within(len(source.Schema()), scan.KeyColumns...) || !wire.AllOfLength(len(scan.KeyColumns), scan.Keys)) {
+		return wire.Malformedf("the keys are not those of a table")
 	}
 	c := new(computer)
 	if r.Work != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
 
@@ -42,7 +43,7 @@ func same(a, b *data.Batch) bool {
 }
 
 func TestAFrameKeepsEveryKindOfValue(t *testing.T) {
-	sent := Marked{Since: data.DecimalValue("1.10")}
+	sent := endpoint.Marked{Since: data.DecimalValue("1.10")}
 	encoded, err := newFrame(header{Call: "mark"}, sent, oneOfEachKind())
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +52,7 @@ func TestAFrameKeepsEveryKindOfValue(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, rows, err := open[Marked](f)
+	got, rows, err := open[endpoint.Marked](f)
 	if err != nil || f.Call != "mark" || got.Since != sent.Since || !same(rows, oneOfEachKind()) {
 		t.Errorf("got %+v, %+v, %v", f.header, got, err)
 	}

@@ -26,7 +26,7 @@ var (
 	Leave = Procedure[None, None]{"leave", fault.Transient}
 
 	DescribeSource = Procedure[Source, Described]{"describe source", fault.Transient}
-	Mark           = Procedure[Marking, Marked]{"mark", fault.Transient}
+	Mark           = Procedure[Marking, endpoint.Marked]{"mark", fault.Transient}
 	// Read replies with each batch, and with what its lookups cost.
 	Read = Procedure[Reading, []lookup.Counts]{"read", fault.Transient}
 
@@ -104,20 +104,16 @@ type Described struct {
 	Cascades bool
 	// Respelled are the columns that may store a value in a spelling of their own.
 	Respelled []string
+	// Log is set for a source.
+	Log Log `json:",omitzero"`
 }
 
-// Marking and Marked are the arguments and the results of [endpoint.Marker].
-type (
-	Marking struct {
-		Source   Source
-		Column   int
-		Previous []byte
-	}
-	Marked struct {
-		Since data.Value
-		Next  []byte
-	}
-)
+// Marking has the arguments of an [endpoint.Marker].
+type Marking struct {
+	Source   Source
+	Column   int
+	Previous []byte
+}
 
 // Reading asks for a scan.
 type Reading struct {

@@ -24,7 +24,7 @@ import (
 )
 
 // Version changes whenever an end would misread the other.
-const Version = 2
+const Version = 3
 
 // The headers of the request that opens a session. The answer has VersionHeader too.
 const (

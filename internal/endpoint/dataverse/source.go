@@ -164,24 +164,44 @@ func (s *source) Features() endpoint.SourceFeatures {
 var trackingNames = []string{"changes", "change_tracking", "true", "versionnumber"}
 
 // Log implements [endpoint.Feed].
-func (s *source) Log(watermark string) (int, error) {
+func (s *source) Log(watermark string) (*endpoint.Log, error) {
 	switch {
 	case !slices.Contains(trackingNames, strings.ToLower(watermark)):
-		return -1, nil
+		return nil, nil
 	case !s.ChangeTrackingEnabled:
-		return -1, fault.Invalidf(fault.Pos{}, "table %s does not track its changes", s.LogicalName).WithFix("turn on Track changes in the table's properties")
+		return nil, fault.Invalidf(fault.Pos{}, "table %s does not track its changes", s.LogicalName).WithFix("turn on Track changes in the table's properties")
 	case s.filter != "":
-		return -1, fault.Invalidf(fault.Pos{}, "Dataverse cannot filter the changes that it tracks").WithFix("use where in place of filter")
+		return nil, fault.Invalidf(fault.Pos{}, "Dataverse cannot filter the changes that it tracks").WithFix("use where in place of filter")
 	}
-	return s.Schema().Index(s.PrimaryIdAttribute), nil
+	return &endpoint.Log{Key: []int{s.Schema().Index(s.PrimaryIdAttribute)}}, nil
 }
 
 // Narrow implements [endpoint.Feed], for change tracking alone.
-func (s *source) Narrow(_ context.Context, scan *endpoint.Scan, token []byte) (*endpoint.Changes, error) {
-	if id := s.Schema().Index(s.PrimaryIdAttribute); scan.SinceColumn == id {
-		scan.Changes = &endpoint.Changes{Since: token, Key: []int{id}}
+func (s *source) Narrow(_ context.Context, scan *endpoint.Scan, from endpoint.Cursor) (*endpoint.Changes, error) {
+	if !from.Log {
+		return nil, nil
 	}
-	return scan.Changes, nil
+	c := &endpoint.Changes{Since: from.Token, Whole: len(from.Token) == 0}
+	c.More = func(ctx context.Context) (bool, error) { return s.hasChanges(ctx, string(c.Next)) }
+	scan.Changes, scan.KeyColumns = c, []int{s.Schema().Index(s.PrimaryIdAttribute)}
+	return c, nil
+}
+
+// deltaPath keeps only the query of a delta link, so that a stored one leads nowhere but to this table.
+func (s *source) deltaPath(link string) string {
+	_, query, _ := strings.Cut(link, "?")
+	return s.EntitySetName + "?" + strings.ReplaceAll(query, " ", "%20")
+}
+
+// hasChanges asks for the first of the changes that a delta link leads to.
+func (s *source) hasChanges(ctx context.Context, link string) (bool, error) {
+	for p, err := range s.reader.Pages(ctx, s.deltaPath(link), http.Header{"Prefer": {"odata.maxpagesize=1,odata.track-changes"}}) {
+		if webapi.Refused(err).Code == codeExpired {
+			return true, nil
+		}
+		return err == nil && (len(p.Rows) > 0 || p.Delta == ""), err
+	}
+	return false, nil
 }
 
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
@@ -235,15 +255,14 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 		var stopped bool
 		c.Whole = len(c.Since) == 0
 		if !c.Whole {
-			_, since, _ := strings.Cut(string(c.Since), "?")
-			c.Whole, stopped = read(s.EntitySetName + "?" + strings.ReplaceAll(since, " ", "%20"))
+			c.Whole, stopped = read(s.deltaPath(string(c.Since)))
 		}
 		if c.Whole {
 			read(query)
 			return
 		}
 		again := data.NewBatch(1)
-		for _, id := range scan.Also {
+		for _, id := range slices.Concat(scan.Keys...) {
 			if !seen[id.String()] {
 				again.Append(data.Origin{}, []data.Value{id})
 			}

@@ -33,6 +33,8 @@ type Connection struct {
 	Users int
 	// Speed is how many times faster than the real service a simulator runs.
 	Speed float64
+	// ChangeLog is set if the store may keep something for those who read its changes.
+	ChangeLog endpoint.ChangeLog
 	// SaveMetadata writes the definitions of the tables that were opened, and of those listed.
 	SaveMetadata func(ctx context.Context, w io.Writer, tables, withRows []string) error
 }

@@ -53,12 +53,28 @@ func (s *source) Features() endpoint.SourceFeatures {
 	if s.place.Table == "" {
 		return endpoint.SourceFeatures{} // a file keeps no watermark of its own
 	}
-	return endpoint.SourceFeatures{Feed: endpoint.MarkFeed(s)}
+	return endpoint.SourceFeatures{Feed: s}
 }
 
-func (s *source) Mark(ctx context.Context, column int, previous []byte) (data.Value, []byte, error) {
+// Log implements [endpoint.Feed]. No log has the run's own writes, so the one that it describes gives every row.
+func (s *source) Log(watermark string) (*endpoint.Log, error) {
+	if s.real != nil {
+		return s.real.Features().Feed.Log(watermark)
+	}
+	assumed := endpoint.LogFeed{Schema: s.schema, Described: endpoint.Log{Key: data.Span(0, len(s.schema))}}
+	return assumed.Log(watermark)
+}
+
+func (s *source) Narrow(ctx context.Context, scan *endpoint.Scan, from endpoint.Cursor) (*endpoint.Changes, error) {
+	if from.Log {
+		return &endpoint.Changes{Whole: true}, nil
+	}
+	return endpoint.MarkFeed(s).Narrow(ctx, scan, from)
+}
+
+func (s *source) Mark(ctx context.Context, column int, previous []byte) (endpoint.Marked, error) {
 	if s.real == nil {
-		return data.Value{}, nil, nil
+		return endpoint.Marked{}, nil
 	}
 	return endpoint.Mark(ctx, s.real, column, previous)
 }

@@ -27,7 +27,7 @@ func openConnection(ctx context.Context, env driver.Env, c *job.Connection) (*dr
 	if err != nil {
 		return nil, err
 	}
-	return &driver.Connection{Store: store, Views: store}, nil
+	return &driver.Connection{Store: store, Views: store, ChangeLog: store.ChangeLog()}, nil
 }
 
 // respell turns a location as people write it into one that [Open] takes.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/pace"
@@ -17,10 +18,8 @@ import (
 // A row can commit late, with a value below the greatest that a scan saw. Its
 // transaction was then open when that value was read. So the greatest value is
 // only a candidate, and becomes the watermark once a scan has started after
-// all those transactions ended.
+// all those transactions ended. Where they cannot be seen, it never does.
 const (
-	// overlap is how long a transaction is taken to last, where it cannot be seen.
-	overlap = 15 * time.Minute
 	// Most transactions are short, so waiting a moment spares the next run a reread.
 	patientPolls = 3
 	pollInterval = 100 * time.Millisecond
@@ -40,8 +39,9 @@ type watermark struct {
 type candidate struct {
 	Value mark
 	Open  []string `json:",omitempty"` // the transactions that it still waits for
-	Blind bool     `json:",omitempty"`
-	Seen  time.Time
+	Blind bool     `json:",omitempty"` // there may have been others
+	// Seen was set by versions that took a transaction to have ended after a quarter of an hour.
+	Seen time.Time `json:",omitzero"`
 }
 
 // A mark is a value at its full precision.
@@ -65,22 +65,28 @@ func (m mark) above(v data.Value) bool {
 	return marked && (!ok || own.Compare(other) > 0)
 }
 
+const noteBlind = "the watermark does not move while the source's open transactions cannot be seen, since one may yet commit rows behind it; " +
+	"to read less, connect to the primary, as a user who may see them"
+
 // Mark implements [endpoint.Marker].
-func (s *source) Mark(ctx context.Context, column int, previous []byte) (since data.Value, next []byte, err error) {
+func (s *source) Mark(ctx context.Context, column int, previous []byte) (marked endpoint.Marked, err error) {
 	var w watermark
 	err = s.store.read(ctx, func(c dialect.Conn) (err error) {
 		w = (watermark{})
 		if json.Unmarshal(previous, &w) != nil {
 			w = watermark{}
 		}
-		since, err = s.advance(ctx, c, s.columns[column], &w)
+		marked.Since, err = s.advance(ctx, c, s.columns[column], &w)
 		return err
 	})
 	if err != nil {
-		return since, nil, readError(err)
+		return marked, readError(err)
 	}
-	next, err = json.Marshal(w)
-	return since, next, err
+	if slices.ContainsFunc(w.Candidates, func(c candidate) bool { return c.Blind }) {
+		marked.Note = noteBlind
+	}
+	marked.Next, err = json.Marshal(w)
+	return marked, err
 }
 
 // advance returns where this scan starts, and moves w to where the next one may.
@@ -96,17 +102,18 @@ func (s *source) advance(ctx context.Context, c dialect.Conn, column dialect.Col
 	if final {
 		now.Open, now.Blind = nil, false
 	}
-	if w.Epoch != now.Epoch || w.Safe.above(top) {
+	guessed := slices.ContainsFunc(w.Candidates, func(c candidate) bool { return c.Blind && !c.Seen.IsZero() })
+	if w.Epoch != now.Epoch || w.Safe.above(top) || guessed {
 		*w = watermark{Epoch: now.Epoch}
 	}
 	since = w.Safe.value()
 
-	w.Candidates = slices.DeleteFunc(w.Candidates, func(c candidate) bool { return c.Value.above(top) })
+	w.Candidates = slices.DeleteFunc(w.Candidates, func(c candidate) bool { return c.Blind || c.Value.above(top) })
 	if len(w.Candidates) == maxCandidates {
 		w.Candidates = w.Candidates[:maxCandidates-1]
 	}
-	w.Candidates = append(w.Candidates, candidate{Value: markOf(top), Open: now.Open, Blind: now.Blind, Seen: time.Now()})
-	for polls := 0; w.ripen(now, time.Now()) && polls < patientPolls; polls++ {
+	w.Candidates = append(w.Candidates, candidate{Value: markOf(top), Open: now.Open, Blind: now.Blind})
+	for polls := 0; w.ripen(now) && polls < patientPolls; polls++ {
 		if err := pace.Sleep(ctx, pollInterval); err != nil {
 			return since, err
 		}
@@ -136,13 +143,16 @@ func (s *source) top(ctx context.Context, c dialect.Conn, column dialect.Column)
 
 // ripen makes the latest candidate safe whose transactions have all ended. It
 // reports whether a later one waits for a transaction that can be watched.
-func (w *watermark) ripen(now dialect.Activity, at time.Time) (waiting bool) {
+func (w *watermark) ripen(now dialect.Activity) (waiting bool) {
+	if now.Blind {
+		return false
+	}
 	ripe := 0
 	for i := range w.Candidates {
 		c := &w.Candidates[i]
 		c.Open = slices.DeleteFunc(slices.Clone(c.Open), func(id string) bool { return !slices.Contains(now.Open, id) })
 		waiting = len(c.Open) > 0
-		if !waiting && (!c.Blind && !now.Blind || at.Sub(c.Seen) >= overlap) {
+		if !waiting && !c.Blind {
 			w.Safe, ripe = c.Value, i+1
 		}
 	}

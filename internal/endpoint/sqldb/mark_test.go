@@ -19,10 +19,10 @@ type follower struct {
 func (f *follower) run() string {
 	f.Helper()
 	src := f.source("t", "")
-	since, next, err := src.(endpoint.Marker).Mark(f.Context(), 1, f.stored)
+	marked, err := src.(endpoint.Marker).Mark(f.Context(), 1, f.stored)
 	f.must(err)
-	f.stored = next
-	return sorted(f.scan(src, endpoint.Scan{Columns: []int{0}, Since: since, SinceColumn: 1}))
+	f.stored = marked.Next
+	return sorted(f.scan(src, endpoint.Scan{Columns: []int{0}, Since: marked.Since, SinceColumn: 1}))
 }
 
 func (f *fixture) begin(statement string) *sql.Tx {
@@ -119,7 +119,7 @@ func TestARowversionIsAWatermark(t *testing.T) {
 
 func TestAColumnThatDoesNotRiseIsNoWatermark(t *testing.T) {
 	f := newFixture(t, postgres)
-	_, _, err := f.source("", "SELECT gen_random_uuid() AS id").(endpoint.Marker).Mark(f.Context(), 0, nil)
+	_, err := f.source("", "SELECT gen_random_uuid() AS id").(endpoint.Marker).Mark(f.Context(), 0, nil)
 	f.fails(err, fault.Invalid, "cannot be a watermark")
 }
 
@@ -142,9 +142,9 @@ func TestOnlyARowVersionOfThisDatabaseIsAWatermark(t *testing.T) {
 	f := newFixture(t, sqlServer)
 	f.DB.Run("CREATE TABLE t (own rowversion, copied binary(8))", "CREATE VIEW v AS SELECT own, copied FROM t")
 	for _, src := range []endpoint.Source{f.source("t", ""), f.source("v", ""), f.source("", "SELECT own, copied FROM v")} {
-		_, _, err := src.(endpoint.Marker).Mark(f.Context(), 0, nil)
+		_, err := src.(endpoint.Marker).Mark(f.Context(), 0, nil)
 		f.must(err)
-		_, _, err = src.(endpoint.Marker).Mark(f.Context(), 1, nil)
+		_, err = src.(endpoint.Marker).Mark(f.Context(), 1, nil)
 		f.fails(err, fault.Invalid, "is not a rowversion")
 	}
 }

@@ -2,21 +2,22 @@ package sqldb
 
 import (
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
 )
 
-func TestWhereTransactionsCannotBeSeenAMarkWaitsOutTheOverlap(t *testing.T) {
-	start := time.Now()
-	var w watermark
-	for run, want := range []string{"", "", "", "0", "1"} {
-		at := start.Add(time.Duration(run) * overlap / 3)
-		w.Candidates = append(w.Candidates, candidate{Value: markOf(data.IntValue(int64(run))), Blind: true, Seen: at})
-		w.ripen(dialect.Activity{Blind: true}, at)
-		if w.Safe.value().String() != want {
-			t.Errorf("after run %d the mark is %q, want %q", run, w.Safe.value(), want)
+func TestWhereTransactionsCannotBeSeenAMarkStays(t *testing.T) {
+	w := watermark{Safe: markOf(data.IntValue(1))}
+	w.Candidates = []candidate{{Value: markOf(data.IntValue(2)), Open: []string{"slow"}}, {Value: markOf(data.IntValue(3)), Blind: true}}
+	for _, now := range []dialect.Activity{{Blind: true}, {Open: []string{"slow"}}} {
+		w.ripen(now)
+		if got := w.Safe.value().String(); got != "1" {
+			t.Fatalf("with %+v the mark moved to %s", now, got)
 		}
+	}
+	w.ripen(dialect.Activity{})
+	if got := w.Safe.value().String(); got != "2" {
+		t.Errorf("once the transaction is seen to have ended the mark is %s, want 2", got)
 	}
 }

@@ -21,6 +21,7 @@ import (
 type source struct {
 	store   *Store
 	table   *dialect.Table // nil for a query
+	name    string         // the table's, as the job spells it
 	query   string
 	columns []dialect.Column
 	nulls   nulls
@@ -28,7 +29,7 @@ type source struct {
 
 // Source describes a table or, if table is empty, a query.
 func (s *Store) Source(ctx context.Context, table, query string) (endpoint.Source, error) {
-	src := &source{store: s, query: strings.TrimRight(query, "; \t\r\n")}
+	src := &source{store: s, name: table, query: strings.TrimRight(query, "; \t\r\n")}
 	if table != "" {
 		t, err := s.describe(ctx, table)
 		if err != nil {
@@ -69,7 +70,7 @@ func (s *source) Place() endpoint.Place {
 }
 
 func (s *source) Features() endpoint.SourceFeatures {
-	return endpoint.SourceFeatures{Feed: endpoint.MarkFeed(s), NullReader: s}
+	return endpoint.SourceFeatures{Feed: s.feed(), NullReader: s}
 }
 
 // Schema gives the columns' types, without what concerns only a write.
@@ -118,13 +119,13 @@ func (s *source) scan(ctx context.Context, scan endpoint.Scan, yield func(*data.
 	}
 	defer s.store.release(c)
 
-	q, at := s.selection(scan)
+	q, at := s.selection(scan, s.from())
 	var behind func(data.Value) bool
 	if !s.filters(scan) {
 		behind = convert.Behind(scan.Since, scan.Also)
 	}
 	b, wanted := data.NewBatch(len(scan.Columns)), true
-	err = c.Query(ctx, q, func(row []data.Value) bool {
+	take := func(row []data.Value) bool {
 		lines++
 		if behind != nil && behind(row[at[scan.SinceColumn]]) {
 			return true
@@ -146,7 +147,15 @@ func (s *source) scan(ctx context.Context, scan endpoint.Scan, yield func(*data.
 			wanted = yield(full)
 		}
 		return wanted
-	})
+	}
+	if scan.KeyColumns == nil {
+		err = c.Query(ctx, q, take)
+	}
+	for keys := range slices.Chunk(scan.Keys, keysPerQuery) {
+		if err == nil && wanted {
+			err = s.queryKeys(ctx, c, scan, keys, take)
+		}
+	}
 	if !wanted {
 		return lines, nil
 	}
@@ -154,6 +163,25 @@ func (s *source) scan(ctx context.Context, scan endpoint.Scan, yield func(*data.
 		yield(b)
 	}
 	return lines, err
+}
+
+// queryKeys is the query of a scan, for the rows with some of its keys.
+func (s *source) queryKeys(ctx context.Context, c dialect.Conn, scan endpoint.Scan, keys [][]data.Value, take func([]data.Value) bool) error {
+	columns, b := pick(s.columns, scan.KeyColumns), data.NewBatch(len(scan.KeyColumns))
+	for _, key := range keys {
+		b.Append(data.Origin{}, key)
+	}
+	f, err := newFinder(ctx, c, s.store.db, s.table, columns)
+	if err != nil {
+		return err
+	}
+	listed, args, err := c.Keys(ctx, dialect.Rows{Columns: columns, Cells: b.Cols, Pick: data.Span(0, len(keys))})
+	if err != nil {
+		return err
+	}
+	q, _ := s.selection(scan, f.join(listed))
+	q.Args = args
+	return c.Query(ctx, q, take)
 }
 
 // widen returns a float of 32 bits as the number that it stands for: 0.1, not 0.10000000149.
@@ -170,8 +198,8 @@ func readError(err error) error {
 	return err
 }
 
-// selection returns the query for a scan, and where in its rows each of the source's columns is.
-func (s *source) selection(scan endpoint.Scan) (q dialect.Query, at []int) {
+// selection returns the query for a scan of from, and where in its rows each of the source's columns is.
+func (s *source) selection(scan endpoint.Scan, from string) (q dialect.Query, at []int) {
 	db := s.store.db
 	var where []string
 	if s.filters(scan) {
@@ -203,7 +231,7 @@ func (s *source) selection(scan endpoint.Scan) (q dialect.Query, at []int) {
 	if q.Columns == nil {
 		q.Columns = s.columns[:1]
 	}
-	q.SQL = "SELECT " + selectList(db, q.Columns) + " FROM " + s.from()
+	q.SQL = "SELECT " + selectList(db, q.Columns) + " FROM " + from
 	if where != nil {
 		q.SQL += " WHERE " + strings.Join(where, " AND ")
 	}

@@ -35,6 +35,7 @@ type Store struct {
 	db      dialect.Database
 	timeout time.Duration
 	reads   *pace.Lane
+	changes *changeLog
 	// owner is nil unless its commits are made for one who can be taken over.
 	owner fence.Owner
 	*sessions
@@ -58,6 +59,7 @@ func Open(ctx context.Context, location string, timeout time.Duration) (*Store, 
 		return nil, err
 	}
 	s := &Store{db: db, timeout: timeout, sessions: new(sessions)}
+	s.changes = &changeLog{store: s}
 	s.reads = s.pacer(maxReads).Lane(pace.Sizes{})
 	// A server that answers that it is busy or waking up is waited for. An
 	// address that does not answer at all is more likely wrong than down.
@@ -137,6 +139,9 @@ func PlaceOf(location string) string {
 
 // Close ends the store's sessions. One that is in use ends when its user is done.
 func (s *Store) Close() error {
+	if s.db.Log != nil {
+		s.db.Log.Close()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true

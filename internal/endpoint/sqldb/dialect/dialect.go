@@ -24,6 +24,8 @@ type Database struct {
 	// Connect opens a session. Unless create is set, it fails with
 	// [ErrNoDatabase] rather than make a file.
 	Connect func(ctx context.Context, create bool) (Conn, error)
+	// Log is nil unless it keeps a log of changes.
+	Log Log
 	// Serial is set if a transaction that has any lock is the only one that writes.
 	Serial bool
 	// Dynamic is set if what a column holds says more than the catalog does.

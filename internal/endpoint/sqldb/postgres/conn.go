@@ -52,6 +52,7 @@ func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 	return dialect.Database{
 		Place:      server.Name,
 		Connect:    func(ctx context.Context, _ bool) (dialect.Conn, error) { return connect(ctx, config.Copy(), server) },
+		Log:        &changeLog{config: config, timeout: timeout, readings: map[string]*reading{}},
 		Unverified: advice,
 		Syntax:     &syntax,
 	}, nil

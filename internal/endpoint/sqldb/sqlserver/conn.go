@@ -35,7 +35,9 @@ func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 	}
 	d := &database{url: u, connector: connector, server: &stall.Server{Name: placeOf(u), Timeout: timeout}}
 	connector.SessionInitSQL = fmt.Sprintf(settings, dialect.LockWait(d.server))
-	return dialect.Database{Place: d.server.Name, Unreachable: unreachable(u), Connect: d.connect, Stages: true, FailsOver: true, Syntax: &syntax}, nil
+	return dialect.Database{
+		Place: d.server.Name, Unreachable: unreachable(u), Connect: d.connect, Log: tracking{}, Stages: true, FailsOver: true, Syntax: &syntax,
+	}, nil
 }
 
 // A database is what its sessions share.
