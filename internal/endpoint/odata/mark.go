@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -36,10 +37,10 @@ func decode(encoded []byte) data.Value {
 }
 
 // Mark implements [endpoint.Marker].
-func (s *source) Mark(ctx context.Context, index int, previous []byte) (since data.Value, next []byte, err error) {
+func (s *source) Mark(ctx context.Context, index int, previous []byte) (marked endpoint.Marked, err error) {
 	q, c := s.all, s.all.table.columns[index]
 	if !c.Kind.IsTime() && !c.Kind.IsNumber() {
-		return since, nil, fault.Invalidf(fault.Pos{}, "a watermark must be a time or a rising number, and %s is of type %s", c.Name, c.Type)
+		return marked, fault.Invalidf(fault.Pos{}, "a watermark must be a time or a rising number, and %s is of type %s", c.Name, c.Type)
 	}
 	var m watermark
 	_ = json.Unmarshal(previous, &m) // with none, every row is read
@@ -51,11 +52,11 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (since da
 	}
 	top, err := q.first(ctx, q.table.client.api.Reader, "$orderby="+webapi.Escape(c.Name+" desc"))
 	if err != nil {
-		return since, nil, q.table.refusal(err)
+		return marked, q.table.refusal(err)
 	}
 	greatest := c.parse(top[c.Name])
 	if greatest.Absent() || greatest.Kind() == data.Bad {
-		return data.Value{}, nil, nil
+		return marked, nil
 	}
 	if behind, _ := convert.Outranks(since, greatest); behind { // the service was restored, or its newest rows are gone
 		since, m = data.Value{}, watermark{}
@@ -73,8 +74,8 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (since da
 	case now.Sub(m.Seen) >= overlap:
 		m = watermark{Safe: m.Candidate, Candidate: data.AppendValue(nil, greatest), Seen: now}
 	}
-	next, err = json.Marshal(m)
-	return since, next, err
+	next, err := json.Marshal(m)
+	return endpoint.Marked{Since: since, Next: next}, err
 }
 
 // since returns the condition for the rows from a value on, those with none, and those that have one of also.
