@@ -82,6 +82,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.explainCommand(),
 		a.estimateCommand(),
 		a.runsCommand(),
+		a.linksCommand(),
 		a.verifyCommand(),
 		a.undoCommand(),
 		a.reportCommand(),

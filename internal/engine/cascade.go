@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/link"
 	"github.com/sluice/sluice/internal/mirror"
 )
 
@@ -68,7 +69,8 @@ func (d *deletion) rosters(ctx context.Context) (rosters map[string][]roster, wa
 		if theirs.byID {
 			columns = []string{endpoint.ID}
 		}
-		if theirs.updates || len(columns) == 0 {
+		// The destination cannot give a link's ids, so rows that are known by those count as others'.
+		if theirs.updates || len(columns) == 0 || link.IsColumn(columns[0]) {
 			continue
 		}
 		theirs.own = n.State == d.State

@@ -59,6 +59,11 @@ func (s System) Deriver(table string) func(id data.Value) data.Value {
 // Column names the column that a [Table] has for the system's ids.
 func (s System) Column() string { return "(" + s.folded() + " id)" }
 
+// IsColumn reports whether a name is such a column's.
+func IsColumn(name string) bool {
+	return strings.HasPrefix(name, "(") && strings.HasSuffix(name, " id)")
+}
+
 const suffixLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ012345"
 
 var salesforceID = regexp.MustCompile(`^[0-9A-Za-z]{15}([0-5A-Za-z]{3})?$`)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/lookup"
 	"github.com/sluice/sluice/internal/memo"
 	"github.com/sluice/sluice/internal/plan"
@@ -144,7 +145,7 @@ func (d *mapLookups) open(ctx context.Context, connection, table string) (endpoi
 			return nil, err
 		}
 		if err == nil && found.Describe().Schema != nil {
-			return d.opener.dry.standIn(found), nil
+			return d.opener.dry.standIn(d.opener.links.wrap(found, job.End{Connection: connection, Table: name})), nil
 		}
 	}
 	return nil, nil

@@ -20,6 +20,7 @@ type opener struct {
 	connections *connections
 	files       driver.Files
 	maps        *valuemap.Set
+	links       *linkedTables
 	dry         *dryRun
 }
 
@@ -31,8 +32,8 @@ func newOpener(s *selection, opts Options, current func() *state.Store) *opener 
 	if opts.DryRun {
 		dry.world = new(dryrun.Overlay)
 	}
-	files := driver.OpenFiles(env)
-	return &opener{selection: s, connections: &connections{env: env, known: known}, files: files, maps: valuemap.NewSet(s.job, files), dry: dry}
+	files, links := driver.OpenFiles(env), &linkedTables{job: s.job, opts: opts}
+	return &opener{selection: s, connections: &connections{env: env, known: known}, files: files, maps: valuemap.NewSet(s.job, files), links: links, dry: dry}
 }
 
 func (o *opener) close() {
@@ -105,7 +106,10 @@ func (o *opener) openRealDestination(ctx context.Context, t *job.Transfer) (dest
 		return destination, fault.At(t.To.At("relationship"), err)
 	}
 	destination, err = store.Destination(ctx, t.To.Table)
-	return destination, fault.At(t.To.At("table"), err)
+	if err != nil {
+		return nil, fault.At(t.To.At("table"), err)
+	}
+	return o.links.wrap(destination, t.To.End), nil
 }
 
 // checkOutputs refuses a file destination whose writing would destroy something else.

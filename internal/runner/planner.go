@@ -222,7 +222,7 @@ func (p *planner) openSearched(ctx context.Context, t *Transfer, table formula.T
 	if err != nil {
 		return endpoint.Description{}, err
 	}
-	searched = p.dry.standIn(searched)
+	searched = p.dry.standIn(p.opener.links.wrap(searched, end))
 	description := searched.Describe()
 	if description.Schema == nil {
 		// Asked for it as a source, the store says which tables it does have.

@@ -40,8 +40,8 @@ type Options struct {
 	// ReadOnly promises that the job will be prepared but not run.
 	ReadOnly bool
 	// DryRun writes neither to the destinations nor to the state.
-	DryRun    bool
-	verifying bool
+	DryRun               bool
+	verifying, importing bool
 
 	// Resources are lent to the drivers, such as the hubs that a server's connectors dial in to. The run makes any others.
 	Resources []driver.Resource
@@ -143,6 +143,7 @@ func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
 	s := newSelection(j, selected)
 	r := &Run{Transfers: s.transfers, job: j, opts: opts, now: time.Now(), selection: s}
 	r.opener = newOpener(s, opts, r.currentState)
+	r.opener.links.withState = r.withRealState
 	r.dry = r.opener.dry
 	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.dry, now: r.now, readState: r.readState}
 	r.views = &viewSet{job: j, selection: s, connections: r.opener.connections}

@@ -81,7 +81,7 @@ func (c console) page(show answer) http.HandlerFunc {
 		if err == nil {
 			return
 		}
-		text, code := explain(err)
+		text, code := statusOfError(err)
 		if strings.HasPrefix(r.URL.Path, "/api/") {
 			http.Error(w, text, code)
 			return

@@ -29,6 +29,7 @@ func (s *Server) handler() http.Handler {
 	for extension := range downloads {
 		guarded.Handle("GET /jobs/{job}/rejects"+extension, c.page(c.downloadRejects))
 	}
+	guarded.Handle("GET /jobs/{job}/explain", c.page(c.explainRow))
 	guarded.Handle("GET /jobs/{job}/report", c.page(c.run))
 	guarded.Handle("GET /jobs/{job}/runs/{run}", c.page(c.run))
 	guarded.Handle("GET /jobs/{job}/decisions/{flag}", c.page(c.decision))
@@ -59,12 +60,12 @@ type answer func(http.ResponseWriter, *http.Request) error
 
 func (a answer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := a(w, r); err != nil {
-		text, code := explain(err)
+		text, code := statusOfError(err)
 		http.Error(w, text, code)
 	}
 }
 
-func explain(err error) (text string, code int) {
+func statusOfError(err error) (text string, code int) {
 	switch {
 	case err == errNotFound:
 		return err.Error(), http.StatusNotFound

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"mime"
 	"net/http"
@@ -103,14 +102,14 @@ func (c console) downloadRejects(w http.ResponseWriter, r *http.Request) error {
 	}
 	var file bytes.Buffer
 	extension := path.Ext(r.URL.Path)
-	export, err := report.ExportTo(&file, extension, report.RejectColumns...)
+	ctx, done := patiently(r)
+	defer done()
+	columns, rows := report.RejectTable(c.server.job(s.Job).withSourceLines(ctx, s.Found))
+	export, err := report.ExportTo(&file, extension, columns...)
+	if err == nil {
+		err = export.AddAll(rows)
+	}
 	if err != nil {
-		return err
-	}
-	for _, found := range s.Found {
-		err = cmp.Or(err, export.Add(report.RejectCells(found.Transfer, found.Reject)...))
-	}
-	if err := cmp.Or(err, export.Close()); err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", downloads[extension])

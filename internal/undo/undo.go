@@ -44,7 +44,27 @@ type Account struct {
 	Left int64     `json:"left"`
 	Lost int64     `json:"lost"`
 	Rows []Remnant `json:"rows,omitempty"`
+	// created has the ids of the rows that the run created, and that are gone already.
+	created map[string]bool
 }
+
+// forgiving returns the account without the remnants that an earlier run had created. Taking that back would have deleted them.
+func (a Account) forgiving(created map[string]bool) Account {
+	a.Rows = slices.DeleteFunc(a.Rows, func(r Remnant) bool {
+		switch {
+		case !created[r.identity()]:
+			return false
+		case r.Reason == whyLost:
+			a.Lost--
+		default:
+			a.Left--
+		}
+		return true
+	})
+	return a
+}
+
+const whyLost = "the run deleted it, which cannot be taken back"
 
 // Add returns the accounts of several runs, with one more run's added by transfer.
 func Add(sums, more []Account) []Account {
@@ -53,8 +73,8 @@ func Add(sums, more []Account) []Account {
 		if i < 0 {
 			i, sums = len(sums), append(sums, Account{Name: a.Name})
 		}
-		s := sums[i]
-		sums[i] = Account{a.Name, s.Deleted + a.Deleted, s.Restored + a.Restored, s.Already + a.Already, s.Left + a.Left, s.Lost + a.Lost, append(s.Rows, a.Rows...)}
+		s := sums[i].forgiving(a.created)
+		sums[i] = Account{a.Name, s.Deleted + a.Deleted, s.Restored + a.Restored, s.Already + a.Already, s.Left + a.Left, s.Lost + a.Lost, append(s.Rows, a.Rows...), nil}
 	}
 	return sums
 }
@@ -65,6 +85,9 @@ type Remnant struct {
 	ID     string `json:"id,omitempty"`
 	Reason string `json:"reason"`
 }
+
+// identity is the row's id or, for a link between two rows, its key.
+func (r Remnant) identity() string { return cmp.Or(r.ID, r.Key) }
 
 // An Undo is the taking back of one run.
 type Undo struct {
@@ -122,8 +145,11 @@ func (u *Undo) Until(ctx context.Context) (until time.Time, err error) {
 // Accounts returns what has been decided or done, for each transfer that the run wrote with.
 func (u *Undo) Accounts() (accounts []Account) {
 	for _, t := range u.transfers {
-		a := Account{Name: t.Name}
+		a := Account{Name: t.Name, created: map[string]bool{}}
 		for _, r := range t.rows {
+			if r.already && r.created() {
+				a.created[remnant(r.first().Entry, "").identity()] = true
+			}
 			switch {
 			case r.left != "":
 				a.Left++
@@ -139,7 +165,7 @@ func (u *Undo) Accounts() (accounts []Account) {
 		for _, r := range t.doomed {
 			if r.gone {
 				a.Lost++
-				a.Rows = append(a.Rows, remnant(r.first().Entry, "the run deleted it, which cannot be taken back"))
+				a.Rows = append(a.Rows, remnant(r.first().Entry, whyLost))
 			}
 		}
 		if t.touched {

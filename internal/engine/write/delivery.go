@@ -93,7 +93,7 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 			}
 		}
 		return d.settle(ctx, pending, result, until)
-	case !mayHaveLanded(err):
+	case !fault.MayHaveApplied(err):
 		return cmp.Or(pending.Settle(ctx, mirror.Page{}), pages.withdraw(ctx), err)
 	}
 	d.Progress.Wrote.Store(true)
@@ -104,12 +104,7 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 }
 
 func allRefused(r endpoint.Result, rows int) bool {
-	return len(r.Failed) == rows && !slices.ContainsFunc(r.Failed, func(f endpoint.Failure) bool { return mayHaveLanded(f.Err) })
-}
-
-func mayHaveLanded(err error) bool {
-	class := fault.As(err).Class
-	return class == fault.Unknown || class == fault.TimedOut || class == fault.Partial || class == fault.Fatal
+	return len(r.Failed) == rows && !slices.ContainsFunc(r.Failed, func(f endpoint.Failure) bool { return fault.MayHaveApplied(f.Err) })
 }
 
 func (d *delivery) doubt() mirror.Standing {
@@ -207,7 +202,7 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 			continue
 		}
 		again, worst = append(again, f.Row), worse(worst, f.Err)
-		if mayHaveLanded(f.Err) && p.States != nil {
+		if fault.MayHaveApplied(f.Err) && p.States != nil {
 			landsBy := d.lose(f.Row, f.Err, until)
 			d.logRow(&page, f.Row, d.doubt(), landsBy, false)
 		}
