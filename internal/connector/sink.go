@@ -25,7 +25,7 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 	if err != nil {
 		return nil, err
 	}
-	if opened.Bulk == nil && opened.Each == nil || opened.Width < 1 || opened.Ledger != (l.Mode == endpoint.Append) {
+	if opened.Bulk == nil && opened.Each == nil || opened.Width < 1 || opened.Ledger != (l.Mode == endpoint.Append && l.Returns == nil) {
 		return nil, wire.Malformedf("it gives no way to write the load")
 	}
 	s.ref.Deferred, s.route = opened.Deferred, endpoint.Route{EachBelow: opened.EachBelow, MaxBytes: opened.MaxBytes}
@@ -49,10 +49,20 @@ func (s *sink) Deduper() endpoint.Deduper { return nil }
 
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (result endpoint.Result, err error) {
 	answered := false
-	request := wire.Writing{Sink: s.ref, Op: w.Op, Each: w.Each, Token: w.Token, Receipts: w.Receipts}
-	err = call(ctx, s.store, wire.Write, request, w.Rows, func(written wire.Written, _ *data.Batch) (err error) {
+	request := wire.Writing{Sink: s.ref, Op: w.Op, Each: w.Each, Token: w.Token, Receipts: w.Receipts, Pairings: w.Pairings}
+	rows := w.Rows
+	if w.Expected != nil {
+		request.Expects, rows = true, &data.Batch{Cols: slices.Concat(rows.Cols, w.Expected.Cols), Origins: rows.Origins}
+	}
+	err = call(ctx, s.store, wire.Write, request, rows, func(written wire.Written, returned *data.Batch) (err error) {
 		result, err = resultOf(written, w.Rows.Len())
 		answered = true
+		if returns := len(s.ref.Load.Returns); w.Op == endpoint.Create && returns > 0 && !written.Withheld {
+			if len(returned.Cols) != returns || returned.Len() != w.Rows.Len() {
+				return wire.Malformedf("it does not say what the rows were assigned")
+			}
+			result.Returned = returned
+		}
 		return err
 	})
 	if err == nil && !answered {
@@ -81,7 +91,11 @@ func resultOf(w wire.Written, rows int) (endpoint.Result, error) {
 			return r, wire.Malformedf("it speaks of rows that were not sent")
 		}
 		withhold(f.Row)
-		r.Failed, next = append(r.Failed, endpoint.Failure{Row: f.Row, Err: f.Err()}), f.Row+1
+		failure := endpoint.Failure{Row: f.Row, Err: f.Err()}
+		if f.Changed {
+			failure.Err = endpoint.ErrChanged
+		}
+		r.Failed, next = append(r.Failed, failure), f.Row+1
 	}
 	withhold(rows)
 	return r, nil

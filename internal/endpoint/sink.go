@@ -48,8 +48,7 @@ type Load struct {
 	Repair bool
 	// SkipUpkeep leaves the destination's statistics and indexes alone.
 	SkipUpkeep bool
-	// Conditional marks a load whose every Update and Delete is conditional, and whose every
-	// Create leaves alone, as filtered, a row with its key. Each write is durable by itself.
+	// Conditional marks a load whose every Update and Delete is conditional. Each of its writes is durable by itself.
 	Conditional bool
 	// InDoubt is what the user has decided about the rows that an earlier run rejected with [ErrMayExist].
 	InDoubt InDoubt

@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/fault"
@@ -29,13 +30,11 @@ var (
 
 // IsConnectionString reports whether what would be taken for a path is the settings of a connection.
 func IsConnectionString(location string) bool {
-	switch Scheme(location) {
-	case "sqlite":
-		return fault.HasSecret(location[len("sqlite:"):])
-	case "":
+	scheme := Scheme(location)
+	if scheme == "" {
 		return !pathStart.MatchString(location) && (fault.HasSecret(location) || settings.MatchString(location))
 	}
-	return false
+	return slices.Contains(syntaxFor(scheme).PathSchemes, scheme) && fault.HasSecret(location[len(scheme+":"):])
 }
 
 // notALocation is the error for a connection string. It does not quote it.

@@ -13,6 +13,8 @@ type Syntax struct {
 	Name string
 	// Schemes start its locations. A plain path has the scheme "".
 	Schemes []string
+	// PathSchemes are those of them that a file's path follows, and no address.
+	PathSchemes []string
 	// Settings, if set, is the struct that a connection's further keys are read into. See [SettingsOf].
 	// Its fields are tagged as a job's are, and each has its description in a help tag.
 	Settings reflect.Type

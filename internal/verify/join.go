@@ -171,7 +171,7 @@ func (j *join) compareCells(r record) error {
 			continue
 		}
 		d := j.difference("different", j.ours, j.source.origin(r))
-		d.Column, d.Source, d.Destination = j.plan.Load.Schema[c].Name, spell(j.ours[c]), spell(j.theirs[c])
+		d.Column, d.Source, d.Destination = j.plan.Load.Schema[c].Name, Spell(j.ours[c]), Spell(j.theirs[c])
 		d.Cells = []Cell{cellOf(j.ours, c), cellOf(j.theirs, c)}
 		j.Columns[d.Column]++
 		if err := j.Found(d); err != nil {
@@ -181,7 +181,8 @@ func (j *join) compareCells(r record) error {
 	return nil
 }
 
-func spell(v data.Value) *string {
+// Spell returns a value as a Difference has it.
+func Spell(v data.Value) *string {
 	if v.Absent() {
 		return nil
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -115,19 +116,8 @@ func (d *database) write(ctx context.Context, w wire.Writing, rows *data.Batch, 
 	}
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
-	columns := s.load.Schema
-	if w.Op == endpoint.Delete && len(s.load.Key) > 0 {
-		columns = columns.Project(s.load.Key)
-	} else if updates := w.Op == endpoint.Update && len(s.load.Key) > 0; !updates && w.Op != endpoint.Merge {
-		return wire.Malformedf("the load does not take that operation")
-	}
 	refused := map[int]error{}
-	rows, err = fit(rows, columns, func(row, column int, err error) {
-		if refused[row] == nil {
-			e := *fault.As(err)
-			e.Class, e.Column, refused[row] = fault.BadRow, columns[column].Name, &e
-		}
-	})
+	write, err := s.unpack(w, rows, refused)
 	if err != nil {
 		return err
 	}
@@ -136,7 +126,8 @@ func (d *database) write(ctx context.Context, w wire.Writing, rows *data.Batch, 
 		result.Failed = append(result.Failed, endpoint.Failure{Row: row, Err: refused[row]})
 	}
 	if len(refused) == 0 {
-		if result, err = s.Write(ctx, endpoint.Write{Op: w.Op, Rows: rows, Each: w.Each, Token: w.Token, Receipts: w.Receipts}); err != nil {
+		result, err = s.Write(ctx, write)
+		if err != nil {
 			return err
 		}
 	}
@@ -146,9 +137,47 @@ func (d *database) write(ctx context.Context, w wire.Writing, rows *data.Batch, 
 	}
 	slices.SortFunc(result.Failed, func(a, b endpoint.Failure) int { return a.Row - b.Row })
 	for _, f := range result.Failed {
-		written.Failed = append(written.Failed, wire.FailedRow{Row: f.Row, Failure: failureOf(f.Err, d)})
+		written.Failed = append(written.Failed, wire.FailedRow{Row: f.Row, Failure: failureOf(f.Err, d), Changed: errors.Is(f.Err, endpoint.ErrChanged)})
 	}
-	return reply(written, nil)
+	return reply(written, result.Returned)
+}
+
+// unpack returns a write with its cells as the columns take them. It adds to refused the rows with one that does not fit.
+func (s *sink) unpack(w wire.Writing, rows *data.Batch, refused map[int]error) (write endpoint.Write, err error) {
+	columns, keyed := s.load.Schema, len(s.load.Key) > 0
+	switch {
+	case w.Op == endpoint.Delete && keyed:
+		columns = columns.Project(s.load.Key)
+	case w.Op == endpoint.Merge, w.Op == endpoint.Update && keyed, w.Op == endpoint.Create && s.load.Returns != nil:
+	default:
+		return write, wire.Malformedf("the load does not take that operation")
+	}
+	changes := w.Op == endpoint.Update || w.Op == endpoint.Delete
+	if w.Expects && !(changes && s.load.Conditional) || w.Pairings != nil && len(w.Pairings) != rows.Len() {
+		return write, wire.Malformedf("the write's conditions do not fit it")
+	}
+	sent := len(columns)
+	if w.Expects {
+		// What a row was found to hold need not pass the checks of a value that is written.
+		columns = slices.Clone(columns)
+		for _, f := range s.load.Schema {
+			columns = append(columns, data.Field{Name: f.Name, Type: data.Type{Kind: f.Kind}})
+		}
+	}
+	rows, err = fit(rows, columns, func(row, column int, err error) {
+		if refused[row] == nil {
+			e := *fault.As(err)
+			e.Class, e.Column, refused[row] = fault.BadRow, columns[column].Name, &e
+		}
+	})
+	if err != nil {
+		return write, err
+	}
+	write = endpoint.Write{Op: w.Op, Rows: rows.Project(data.Span(0, sent)), Each: w.Each, Token: w.Token, Receipts: w.Receipts, Pairings: w.Pairings}
+	if w.Expects {
+		write.Expected = rows.Project(data.Span(sent, len(columns)))
+	}
+	return write, nil
 }
 
 func (d *database) ledger(ctx context.Context, ref wire.Sink) (endpoint.Deduper, error) {

@@ -199,6 +199,9 @@ type Writing struct {
 	Each     bool
 	Token    uuid.UUID
 	Receipts []endpoint.Receipt `json:",omitempty"`
+	Pairings []endpoint.Record  `json:",omitempty"`
+	// Expects is set if the last columns of its rows are the write's Expected.
+	Expects bool `json:",omitempty"`
 }
 
 // Written is an [endpoint.Result].
@@ -214,6 +217,8 @@ type Written struct {
 type FailedRow struct {
 	Row int
 	Failure
+	// Changed is set if it is [endpoint.ErrChanged].
+	Changed bool `json:",omitempty"`
 }
 
 // Landing is what an [endpoint.Deduper] knows of a write.

@@ -12,12 +12,13 @@ import (
 // Driver opens the databases that are reached directly.
 var Driver = driver.Driver{
 	Syntax: job.Syntax{
-		Name:       "SQL databases",
-		Schemes:    []string{"sqlite", "postgres", "postgresql", "sqlserver", "mysql"},
-		Takes:      []string{"nulls", "new_columns"},
-		SQL:        true,
-		Locate:     respell,
-		LocalFiles: localFiles,
+		Name:        "SQL databases",
+		Schemes:     []string{"sqlite", "postgres", "postgresql", "sqlserver", "mysql"},
+		PathSchemes: []string{"sqlite"},
+		Takes:       []string{"nulls", "new_columns"},
+		SQL:         true,
+		Locate:      respell,
+		LocalFiles:  localFiles,
 	},
 	Open: openConnection,
 }

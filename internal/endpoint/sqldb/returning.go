@@ -92,19 +92,26 @@ func (c *creation) insert(ctx context.Context, rows dialect.Rows) error {
 	return nil
 }
 
+var errNotAssigned = fault.Rowf("the row has no key, and the table assigns none")
+
 func (c *creation) insertAll(ctx context.Context, rows dialect.Rows) error {
-	added := 0
+	added, blank := 0, false
 	err := c.tx.(dialect.Returner).InsertReturning(ctx, c.table, rows, c.returns, func(row int, values []data.Value) {
 		added++
 		c.assigned[row] = make([]data.Value, len(values))
 		for i, v := range values {
-			c.assigned[row][i] = v.Clone()
+			c.assigned[row][i], blank = v.Clone(), blank || v.Absent()
 		}
 	})
-	if err == nil && added != len(rows.Pick) {
+	switch {
+	case err != nil:
+		return err
+	case added != len(rows.Pick):
 		return errNotAdded
+	case blank:
+		return errNotAssigned
 	}
-	return err
+	return nil
 }
 
 // record stores the pairings of those rows that have been created.

@@ -26,11 +26,11 @@ func (w *Writer) dispatch(f Found) error {
 		}
 		w.left = left - 1 // whether or not it was queued
 	}
-	return c.record(w.workers.ctx)
+	return c.record(w.workers.Context())
 }
 
 func (w *Writer) dispatchRow(c *comparer, i int) error {
-	ctx, t, origin := w.workers.ctx, &c.States[i], c.Rows.Origins[i]
+	ctx, t, origin := w.workers.Context(), &c.States[i], c.Rows.Origins[i]
 	c.move(i)
 	if c.At[i] >= 0 {
 		if err := c.misspelledKey(t); err != nil {
@@ -74,7 +74,7 @@ func (w *Writer) create(c *comparer, i int) error {
 	t, row := &c.States[i], c.row
 	for _, n := range w.Nests {
 		if err := n.broken[mapper.KeyAsID(t.Key)]; err != nil {
-			return w.Rejects.Add(w.workers.ctx, w.rejection(c.Batch, i, err))
+			return w.Rejects.Add(w.workers.Context(), w.rejection(c.Batch, i, err))
 		}
 	}
 	key := queueKey{op: endpoint.Create, matched: true}

@@ -81,7 +81,7 @@ func (w *Writer) QueueOwed(planned *Selection, resolver *mapper.Resolver) error 
 		}
 		return w.match(ctx, linked)
 	}
-	return inorder.Work(w.workers.ctx, MatchAhead, batches, linkAndMatch, w.dispatch)
+	return inorder.Work(w.workers.Context(), MatchAhead, batches, linkAndMatch, w.dispatch)
 }
 
 // link fills in the references that waited. It returns the rows that may need a write.

@@ -73,7 +73,7 @@ func (w *Writer) matchAndQueue(planned *Selection, want func(n int) bool) error 
 		size = MergedRows
 	}
 	sweep := func(rows iter.Seq2[*Row, error]) error {
-		return inorder.Work(w.workers.ctx, MatchAhead, func(context.Context) iter.Seq2[*Batch, error] {
+		return inorder.Work(w.workers.Context(), MatchAhead, func(context.Context) iter.Seq2[*Batch, error] {
 			return InBatches(rows, size, func(row *Row) bool {
 				d := planned.Decided.Doubt(row.Key)
 				row.id, row.uncertain = d.ID, d.ID != uuid.Nil
@@ -101,7 +101,7 @@ func (w *Writer) matchAndQueue(planned *Selection, want func(n int) bool) error 
 	if err := w.flush(); err != nil {
 		return err
 	}
-	if err := w.Progress.Outwait(w.workers.ctx, until); err != nil {
+	if err := w.Progress.Outwait(w.workers.Context(), until); err != nil {
 		return err
 	}
 	return sweep(planned.winners(func(n int) bool { return held[n] }))

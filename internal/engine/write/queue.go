@@ -100,7 +100,7 @@ func (q *queue) flush() error {
 	if p == nil || p.Rows == nil {
 		return nil
 	}
-	return q.w.workers.start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {
+	return q.w.workers.Start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {
 		return q.w.send(ctx, request{op: q.op, batch: p})
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/fence"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
 )
@@ -124,7 +125,7 @@ func (randomIDs) Alone(context.Context) (bool, error) { return false, nil }
 type Writer struct {
 	Config
 	Finder
-	workers    *workerPool
+	workers    *pace.Workers
 	queues     map[queueKey]*queue
 	queueOrder []*queue
 	// left counts the rows that are not yet queued. It is negative if that is not known.
@@ -141,7 +142,7 @@ type Writer struct {
 
 // New returns a writer for that many rows, or -1 if that is not known.
 func New(ctx context.Context, rows int, c Config) *Writer {
-	w := &Writer{Config: c, workers: newWorkerPool(ctx), left: rows, queues: map[queueKey]*queue{}}
+	w := &Writer{Config: c, workers: pace.NewWorkers(ctx), left: rows, queues: map[queueKey]*queue{}}
 	w.Finder = NewFinder(w.Plan, w.Journal != nil)
 	table := w.Plan.Destination.Describe()
 	w.rules, w.assigns = table.Rules.Of(w.Load.Schema), table.Assigns
@@ -164,7 +165,7 @@ func New(ctx context.Context, rows int, c Config) *Writer {
 func (w *Writer) appending() bool { return w.Load.Mode == endpoint.Append }
 
 // Context ends with the first write that fails for good.
-func (w *Writer) Context() context.Context { return w.workers.ctx }
+func (w *Writer) Context() context.Context { return w.workers.Context() }
 
 // MergeBatch queues rows that need neither matching nor recording.
 func (w *Writer) MergeBatch(b *data.Batch) error {
@@ -195,7 +196,7 @@ func (w *Writer) Finish(err error) error {
 	if err == nil {
 		err = w.flush()
 	}
-	return w.workers.finish(err)
+	return w.workers.Finish(err)
 }
 
 // A request is a batch that is yet to be written.

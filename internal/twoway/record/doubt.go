@@ -57,7 +57,7 @@ func (r *Record) Creating() (writes []*Write) {
 func (r *Record) Settle(s Side, row *View, ownForm func(*Write, Cell) bool, now int64) {
 	agreed := make([]bool, len(r.Bases))
 	// Of several writes on one version, only one can land.
-	oneShows := slices.ContainsFunc(r.Doubts, func(w Write) bool { return w.To == s && w.Landed != No && w.showsIn(row) })
+	oneShows := slices.ContainsFunc(r.Doubts, func(w Write) bool { return w.To == s && w.Landed != No && w.ShowsIn(row) })
 	r.Doubts = slices.DeleteFunc(r.Doubts, func(w Write) bool {
 		if w.To != s || w.Landed == No {
 			return w.Landed == No
@@ -89,8 +89,8 @@ func (w *Write) base(c Cell, held Hash) Base {
 	return b
 }
 
-// showsIn reports whether a row holds all that was sent.
-func (w *Write) showsIn(row *View) bool {
+// ShowsIn reports whether a row holds all that was sent.
+func (w *Write) ShowsIn(row *View) bool {
 	return !slices.ContainsFunc(w.Cells, func(c Cell) bool { return row.Fields[c.Field] != c.Sent })
 }
 

@@ -62,7 +62,7 @@ func Canonical(v data.Value) data.Value {
 	switch {
 	case v.Kind() == data.Decimal:
 		return data.DecimalValue(data.TrimZeros(v.Raw()))
-	case v.Kind() == data.UUID && v.Table() != "":
+	case v.Kind() == data.UUID && len(v.Raw()) > len(uuid.Nil):
 		return data.UUIDValue(v.UUID())
 	}
 	return v
