@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 	"github.com/sluice/sluice/internal/edi/xslt/monotest"
 )
 
@@ -26,8 +26,8 @@ type ediBench struct {
 }
 
 func newEDIBench(t *testing.T, orders, lines int) ediBench {
-	dir, text := t.TempDir(), edifacttest.Orders(orders, lines)
-	return ediBench{t, dir, edifacttest.Write(t, dir, "orders.edi", text), len(text)}
+	dir, text := t.TempDir(), editest.Orders(orders, lines)
+	return ediBench{t, dir, editest.Write(t, dir, "orders.edi", text), len(text)}
 }
 
 func (b ediBench) testdata(name string) string {
@@ -115,7 +115,7 @@ func TestEDIFunctoids(t *testing.T) {
 }
 
 func TestEDIMap(t *testing.T) {
-	edifacttest.Need(t, "xsltproc")
+	editest.Need(t, "xsltproc")
 	b := newEDIBench(t, ediOrders, ediLines)
 	args := append([]string{b.testdata("edi-orders.xsl")}, b.documents()...)
 	// One process takes all the files, so it too compiles the map only once.

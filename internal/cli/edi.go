@@ -3,15 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/endpoint/edi"
 	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/words"
@@ -20,21 +24,26 @@ import (
 func (a *app) ediCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "edi",
-		Short: "Split, check and acknowledge EDIFACT interchanges",
+		Short: "Split, check, acknowledge and write EDIFACT and X12 interchanges",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return fault.Invalidf(fault.Pos{}, "edi needs a command").WithFix("use split, check or ack")
+			return fault.Invalidf(fault.Pos{}, "edi needs a command").WithFix("use split, check, ack or write")
 		},
 	}
-	cmd.AddCommand(a.ediSplitCommand(), a.ediCheckCommand(), a.ediAckCommand())
+	cmd.AddCommand(a.ediSplitCommand(), a.ediCheckCommand(), a.ediAckCommand(), a.ediWriteCommand())
 	return cmd
 }
 
-// readingEDI gives a command the arguments, flags and exit code that the edi commands share.
+// readingEDI gives a command the flags of those that read interchanges.
 func (a *app) readingEDI(cmd *cobra.Command, o *edi.Options, run func(context.Context, *edi.Reader) (edi.Tally, error)) *cobra.Command {
-	cmd.Flags().StringVar(&o.Schema, "schema", "", "a BizTalk `XSD`, or a folder of them, to use before the built-in definitions")
 	cmd.Flags().StringVar(&o.Encoding, "encoding", "", "read the files in this `CHARSET`, whatever UNB declares")
 	cmd.Flags().BoolVar(&o.Lenient, "lenient", false, "warn of faults in envelopes and messages, and go on")
+	return a.withEDIFiles(cmd, o, run)
+}
+
+// withEDIFiles opens the files that a command's arguments name, and gives it its exit code.
+func (a *app) withEDIFiles(cmd *cobra.Command, o *edi.Options, run func(context.Context, *edi.Reader) (edi.Tally, error)) *cobra.Command {
+	cmd.Flags().StringVar(&o.Schema, "schema", "", "the `PATH` of a BizTalk XSD, a file of X12 loops, or a folder of those")
 	cmd.Args = cobra.MinimumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var err error
@@ -105,13 +114,23 @@ func (a *app) ediSplitCommand() *cobra.Command {
 		if dir == "" {
 			t, err = r.Split(ctx, a.stdout, printProblems(a.stderr))
 		} else {
-			t, err = r.SplitInto(ctx, dir, printProblems(a.stderr))
+			t, err = splitInto(ctx, r, dir, printProblems(a.stderr))
 		}
 		if err == nil && (dir != "" || t.Faulty()) {
 			printTally(a.stderr, t)
 		}
 		return t, err
 	})
+}
+
+func splitInto(ctx context.Context, r *edi.Reader, location string, report func(edi.Problem)) (edi.Tally, error) {
+	var stores storage.Group
+	defer stores.Close()
+	folder, err := edi.OpenFolder(&stores, location)
+	if err != nil {
+		return edi.Tally{}, err
+	}
+	return r.SplitInto(ctx, folder, report)
 }
 
 func (a *app) ediCheckCommand() *cobra.Command {
@@ -138,19 +157,72 @@ func (a *app) ediCheckCommand() *cobra.Command {
 	})
 }
 
-func (a *app) ediAckCommand() *cobra.Command {
-	var reference uint64
-	cmd := &cobra.Command{Use: "ack FILE...", Short: "Write a CONTRL acknowledgement for each interchange"}
-	cmd.Flags().Uint64Var(&reference, "reference", 0, "the control reference `N` of the first acknowledgement (default: from the clock)")
-	return a.readingEDI(cmd, new(edi.Options), func(ctx context.Context, r *edi.Reader) (edi.Tally, error) {
-		const longest = 14 // digits
-		if len(fmt.Sprint(reference)) > longest {
-			return edi.Tally{}, fault.Invalidf(fault.Pos{}, "a control reference has at most %d digits", longest)
+// referenceFlag adds --reference, and returns the first control number for a standard.
+func referenceFlag(cmd *cobra.Command, usage string) func(interchange.Standard) uint64 {
+	var given uint64
+	cmd.Flags().Func("reference", usage+" (default: from the clock)", func(text string) (err error) {
+		given, err = strconv.ParseUint(text, 10, 64)
+		if err != nil || given < 1 || given > interchange.MaxReference {
+			return errors.New("a control reference is a number from 1, of at most 14 digits")
 		}
-		now := time.Now()
-		t, err := r.Acknowledge(ctx, a.stdout, now, cmp.Or(reference, uint64(now.UnixMicro()/100)), printProblems(a.stderr))
+		return nil
+	})
+	now := time.Now()
+	return func(s interchange.Standard) uint64 {
+		if s == interchange.X12 {
+			return cmp.Or(given, uint64(now.UnixMilli()/100)%s.Greatest()+1)
+		}
+		return cmp.Or(given, uint64(now.UnixMicro()/100))
+	}
+}
+
+func (a *app) ediAckCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "ack FILE...", Short: "Acknowledge each interchange, with CONTRL or with 997, 999 and TA1"}
+	first := referenceFlag(cmd, "the control reference `N` of the first acknowledgement")
+	set := cmd.Flags().String("set", "", "answer X12 with this `SET`, 997 or 999 (default: 999 for a health-care guide, or else 997)")
+	return a.readingEDI(cmd, new(edi.Options), func(ctx context.Context, r *edi.Reader) (edi.Tally, error) {
+		if *set != "" && *set != "997" && *set != "999" {
+			return edi.Tally{}, fault.Invalidf(fault.Pos{}, "--set takes 997 or 999")
+		}
+		t, err := r.Acknowledge(ctx, a.stdout, first, *set, printProblems(a.stderr))
 		if err == nil && t.Faulty() {
 			printTally(a.stderr, t)
+		}
+		return t, err
+	})
+}
+
+func (a *app) ediWriteCommand() *cobra.Command {
+	var (
+		o     edi.Options
+		style interchange.Style
+	)
+	cmd := &cobra.Command{
+		Use:   "write FILE...",
+		Short: "Write XML documents in BizTalk's names as one interchange",
+		Long: "Write XML documents, as split gives them or as a map makes them, as one EDIFACT or X12 interchange on standard output.\n" +
+			"A file has one document on each line, or is one. If any is faulty, nothing is written. - is standard input.",
+	}
+	flags, reference := cmd.Flags(), referenceFlag(cmd, "the interchange's control reference `N`")
+	sender := flags.String("sender", "", "who sends it, as `ID[:QUALIFIER]`")
+	recipient := flags.String("recipient", "", "whom it is for, as `ID[:QUALIFIER]`")
+	flags.StringVar(&o.Map, "map", "", "first apply this XSLT 1.0 `FILE` to each document")
+	flags.StringVar(&style.Charset, "charset", "", "the character set, by EDIFACT's `NAME` (default: UNOC, and UTF-8 for X12)")
+	flags.StringVar(&style.Version, "version", "", "EDIFACT's syntax `VERSION`, or X12's GS08 (default: 3, or what the root element says)")
+	flags.StringVar(&style.Group, "group", "", "X12's functional `GROUP`, for a set that is not a usual one")
+	flags.BoolVar(&style.Test, "test", false, "mark the interchange as a test")
+	return a.withEDIFiles(cmd, &o, func(ctx context.Context, r *edi.Reader) (edi.Tally, error) {
+		style.Sender, style.Recipient = interchange.ParseParty(*sender), interchange.ParseParty(*recipient)
+		if *sender == "" || *recipient == "" {
+			return edi.Tally{}, fault.Invalidf(fault.Pos{}, "an interchange needs --sender and --recipient")
+		}
+		// Only the documents tell which standard it is.
+		if err := style.Check(interchange.EDIFACT); err != nil && style.Check(interchange.X12) != nil {
+			return edi.Tally{}, fault.Invalidf(fault.Pos{}, "%v", err)
+		}
+		t, err := r.Write(ctx, a.stdout, style, reference, printProblems(a.stderr))
+		if err == nil && t.Faulty() {
+			fmt.Fprintf(a.stderr, "%s, %s rejected; nothing was written\n", words.Plural(t.Messages, "message"), words.Grouped(int64(t.Rejected)))
 		}
 		return t, err
 	})

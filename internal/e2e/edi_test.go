@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 )
 
 // ediWorkspace holds orders.edi, whose second order of three has a quantity that is not a number.
 func ediWorkspace(t *testing.T) *workspace {
 	w := newWorkspace(t)
-	w.write("orders.edi", edifacttest.Interchange(
-		edifacttest.Order("1", "LIN+1'QTY+21:2,5'"), edifacttest.Order("2", "LIN+1'QTY+21:two'"), edifacttest.Order("3", "")))
+	w.write("orders.edi", editest.Interchange(
+		editest.Order("1", "LIN+1'QTY+21:2,5'"), editest.Order("2", "LIN+1'QTY+21:two'"), editest.Order("3", "")))
 	return w
 }
 
@@ -51,9 +51,9 @@ func TestEDISplitRejectsAFaultyMessageAlone(t *testing.T) {
 
 func TestEDISplitDeliversNothingFromACutFile(t *testing.T) {
 	w := newWorkspace(t)
-	whole := edifacttest.Orders(300, 8)
+	whole := editest.Orders(300, 8)
 	w.write("cut.edi", whole[:len(whole)-100])
-	w.write("whole.edi", edifacttest.Orders(2, 1))
+	w.write("whole.edi", editest.Orders(2, 1))
 	w.run(3, "edi", "split", "cut.edi", "whole.edi", "--out", "out").says("cut.edi:1: UNZ is missing")
 	if files := w.folder("out"); len(files) != 2 {
 		t.Errorf("got %d files, want only those of whole.edi", len(files))
@@ -67,9 +67,9 @@ func TestEDISplitDeliversNothingFromACutFile(t *testing.T) {
 
 func TestEDIFilesNeverCollide(t *testing.T) {
 	w := newWorkspace(t)
-	twin := edifacttest.Order("../../x", "")
-	w.write("monday/orders.edi", edifacttest.Interchange(twin, twin))
-	w.write("tuesday/orders.edi", edifacttest.Interchange(edifacttest.Order("../../x", "LIN+1'")))
+	twin := editest.Order("../../x", "")
+	w.write("monday/orders.edi", editest.Interchange(twin, twin))
+	w.write("tuesday/orders.edi", editest.Interchange(editest.Order("../../x", "LIN+1'")))
 	for _, day := range []string{"monday", "tuesday", "monday"} {
 		w.run(0, "edi", "split", day+"/orders.edi", "--out", "out")
 	}
@@ -113,18 +113,18 @@ func TestEDICheckAndAck(t *testing.T) {
 	}
 
 	ack := w.run(3, "edi", "ack", "orders.edi", "--reference", "42").stdout.String()
-	if !strings.HasSuffix(ack, "+7'UCM+2+ORDERS:D:96A:UN+4'UCS+5'UCD+37+2:2'UNT+6+1'UNZ+1+42'\n") || strings.Contains(ack, edifacttest.Password) {
+	if !strings.HasSuffix(ack, "+7'UCM+2+ORDERS:D:96A:UN+4'UCS+5'UCD+37+2:2'UNT+6+1'UNZ+1+42'\n") || strings.Contains(ack, editest.Password) {
 		t.Errorf("got %s", ack)
 	}
 	w.write("ack.edi", w.run(3, "edi", "ack", "orders.edi").stdout.String())
-	if got := w.run(0, "edi", "check", "--json", "ack.edi").says("no definition of EFACT_D3_CONTRL").stdout.String(); !strings.Contains(got, `"faults":[]`) {
+	if got := w.run(0, "edi", "check", "--json", "ack.edi").stdout.String(); !strings.Contains(got, `"faults":[]`) {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestEDIWarnsOfAWrongLabel(t *testing.T) {
 	w := newWorkspace(t)
-	w.write("a.edi", edifacttest.Interchange(edifacttest.Order("1", "FTX+AAI+++Größe'")))
+	w.write("a.edi", editest.Interchange(editest.Order("1", "FTX+AAI+++Größe'")))
 	w.run(0, "edi", "split", "a.edi").says("a.edi looks like UTF-8")
 	if p := w.run(0, "edi", "split", "a.edi", "--encoding", "utf-8"); !strings.Contains(p.stdout.String(), "Größe") || p.stderr.Len() > 0 {
 		t.Errorf("got %s%s", &p.stdout, &p.stderr)
@@ -134,13 +134,13 @@ func TestEDIWarnsOfAWrongLabel(t *testing.T) {
 func TestEDIMistakesExitWith2(t *testing.T) {
 	w := ediWorkspace(t)
 	for want, args := range map[string]string{
-		"use split, check or ack": "",
-		"cannot read none.edi":    "check none.edi",
-		"no file matches":         "check *.txt",
-		"unknown encoding":        "check orders.edi --encoding none",
-		"cannot read the schema":  "ack orders.edi --schema none.xsd",
-		"none.xsl":                "split orders.edi --map none.xsl",
-		"orders.edi is a file":    "split orders.edi --out orders.edi",
+		"use split, check, ack or write": "",
+		"cannot read none.edi":           "check none.edi",
+		"no file matches":                "check *.txt",
+		"unknown encoding":               "check orders.edi --encoding none",
+		"cannot read the schema":         "ack orders.edi --schema none.xsd",
+		"none.xsl":                       "split orders.edi --map none.xsl",
+		"orders.edi is a file":           "split orders.edi --out orders.edi",
 	} {
 		w.run(2, strings.Fields("edi "+args)...).says(want)
 	}

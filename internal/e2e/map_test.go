@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 	"github.com/sluice/sluice/internal/testserver"
 )
 
@@ -79,7 +79,7 @@ func TestAFileThatAMapRejectsHoldsUpNoOther(t *testing.T) {
 
 func TestAMessageOfAnotherTypeIsRejected(t *testing.T) {
 	w := newWorkspace(t)
-	w.write("orders.edi", edifacttest.Orders(1, 1))
+	w.write("orders.edi", editest.Orders(1, 1))
 	w.write("generated.xsl", bizTalkMap("s0:EFACT_D01B_ORDERS", "<o/>", ""))
 	w.write("written.xsl", ediMap(`<xsl:template match="/Order"><o/></xsl:template><xsl:template match="UNH"><h/></xsl:template>`))
 	for _, file := range []string{"generated.xsl", "written.xsl"} {
@@ -92,7 +92,7 @@ func TestAMessageOfAnotherTypeIsRejected(t *testing.T) {
 
 func TestAPathThatTheDefinitionLacksGetsAWarning(t *testing.T) {
 	w := newWorkspace(t)
-	w.write("orders.edi", edifacttest.Orders(1, 1))
+	w.write("orders.edi", editest.Orders(1, 1))
 	for content, stray := range map[string]string{
 		`<xsl:value-of select="s0:LINLoop1/s0:QTY_2/s0:C186_2/C18602"/>`:                                                   "s0:QTY_2 under LINLoop1",
 		`<xsl:for-each select="s0:LINLoop1"><xsl:if test="false() and string(s0:QTY_2/text())"/></xsl:for-each>`:           "s0:QTY_2 under LINLoop1",
@@ -137,7 +137,7 @@ func TestDatabaseFunctoidsUseTheJobsConnections(t *testing.T) {
 			t.Error("the error shows the map's password")
 		}
 
-		w.write("orders.edi", edifacttest.Orders(1, 1))
+		w.write("orders.edi", editest.Orders(1, 1))
 		w.write("map.xsl", bizTalkMap("s0:EFACT_D96A_ORDERS", lookUp("items", "UNH/UNH1"), ""))
 		w.sqlJob("edi.yaml", db, "transfers: {t: {from: {file: orders.edi, map: map.xsl, columns: {xml: $document}}, to: edi.csv}}")
 		w.run(0, "run", "edi.yaml")

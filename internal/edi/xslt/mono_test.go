@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 	"github.com/sluice/sluice/internal/edi/xslt/monotest"
 )
 
@@ -32,8 +32,8 @@ func compareWithMono(t *testing.T, declarations string, expressions, inputs []st
 		source.WriteString("<s>" + html.EscapeString(s) + "</s>")
 	}
 	dir, src := t.TempDir(), "<a>"+source.String()+"</a>"
-	file := edifacttest.Write(t, dir, "map.xsl", stylesheet(`<xsl:output method="text"/>`+declarations+forRoot(content.String())))
-	theirs := monotest.Apply(t, monotest.Case{Map: file, Source: edifacttest.Write(t, dir, "source.xml", src)})[0]
+	file := editest.Write(t, dir, "map.xsl", stylesheet(`<xsl:output method="text"/>`+declarations+forRoot(content.String())))
+	theirs := monotest.Apply(t, monotest.Case{Map: file, Source: editest.Write(t, dir, "source.xml", src)})[0]
 	ours, err := applyFile(t, file, src)
 	got, want := strings.Split(ours, "¶"), strings.Split(theirs, "¶")
 	if err != nil || len(got) != len(want) || len(got) != len(expressions)*len(inputs)+1 {
@@ -123,7 +123,7 @@ func TestWrittenMapsAgreeWithMono(t *testing.T) {
 	var cases []monotest.Case
 	for _, c := range writtenCases(t) {
 		if strings.HasSuffix(c.Name, dotnetMark) {
-			file := edifacttest.Write(t, t.TempDir(), "map.xsl", stylesheet(string(c.Data)))
+			file := editest.Write(t, t.TempDir(), "map.xsl", stylesheet(string(c.Data)))
 			cases = append(cases, monotest.Case{Map: file, Source: "testdata/source.xml"})
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 	"github.com/sluice/sluice/internal/edi/xmltree"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -65,7 +65,7 @@ func applyFile(t *testing.T, file, source string) (string, error) {
 
 func applyMap(t *testing.T, content, source string) (string, error) {
 	t.Helper()
-	out, err := applyFile(t, edifacttest.Write(t, t.TempDir(), "map.xsl", stylesheet(content)), source)
+	out, err := applyFile(t, editest.Write(t, t.TempDir(), "map.xsl", stylesheet(content)), source)
 	return strings.TrimSuffix(out, "\n"), err
 }
 
@@ -140,8 +140,8 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 
 func TestAMapStaysInItsFolder(t *testing.T) {
 	dir := t.TempDir()
-	secret := edifacttest.Write(t, dir, "secret.xml", stylesheet(""))
-	edifacttest.Write(t, dir, "maps/own.xml", "<own/>")
+	secret := editest.Write(t, dir, "secret.xml", stylesheet(""))
+	editest.Write(t, dir, "maps/own.xml", "<own/>")
 	hrefs := []string{"../secret.xml", `..\secret.xml`, "%2e%2e/secret.xml", filepath.ToSlash(secret), "file://" + filepath.ToSlash(secret)}
 	if os.Symlink(secret, filepath.Join(dir, "maps", "link.xml")) == nil {
 		hrefs = append(hrefs, "link.xml")
@@ -152,7 +152,7 @@ func TestAMapStaysInItsFolder(t *testing.T) {
 			forRoot(`<xsl:copy-of select="document('` + href + `')"/>`),
 			forRoot(`<xsl:copy-of select="document(a)"/>`),
 		} {
-			out, err := applyFile(t, edifacttest.Write(t, dir, "maps/map.xsl", stylesheet(content)), "<a>"+href+"</a>")
+			out, err := applyFile(t, editest.Write(t, dir, "maps/map.xsl", stylesheet(content)), "<a>"+href+"</a>")
 			if err == nil || !strings.Contains(err.Error(), "outside the map's folder") && !strings.Contains(err.Error(), "escapes") {
 				t.Errorf("%s with %s gave %q, %v", content, href, out, err)
 			}
@@ -196,7 +196,7 @@ func TestAFailureAtWorkNamesItsCause(t *testing.T) {
 
 func compile(t *testing.T, content string) *Map {
 	t.Helper()
-	m, err := Compile(edifacttest.Write(t, t.TempDir(), "map.xsl", stylesheet(content)))
+	m, err := Compile(editest.Write(t, t.TempDir(), "map.xsl", stylesheet(content)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -251,7 +251,7 @@ func FuzzCompile(f *testing.F) {
 	src, _ := os.ReadFile("testdata/source.xml")
 	doc, dir := parse(f, string(src)), f.TempDir()
 	f.Fuzz(func(t *testing.T, content string) {
-		m, err := Compile(edifacttest.Write(t, dir, "map.xsl", stylesheet(content)))
+		m, err := Compile(editest.Write(t, dir, "map.xsl", stylesheet(content)))
 		if err != nil {
 			if !fault.Is(err, fault.Invalid) {
 				t.Fatalf("a problem is not Invalid: %v", err)

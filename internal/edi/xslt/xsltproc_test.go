@@ -11,20 +11,20 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 )
 
 // both applies a stylesheet to testdata/source.xml as edited, with this package and with xsltproc.
 func both(t *testing.T, content string, edit *strings.Replacer) (ours, theirs string) {
 	t.Helper()
-	edifacttest.Need(t, "xsltproc")
+	editest.Need(t, "xsltproc")
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
 	original, _ := os.ReadFile("testdata/source.xml")
 	src := edit.Replace(string(original))
-	file, source := edifacttest.Write(t, dir, "map.xsl", stylesheet(content)), edifacttest.Write(t, dir, "source.xml", src)
+	file, source := editest.Write(t, dir, "map.xsl", stylesheet(content)), editest.Write(t, dir, "source.xml", src)
 	out, err := exec.Command("xsltproc", "--nonet", file, source).Output()
 	if err != nil {
 		t.Fatalf("xsltproc: %v", err)

@@ -3,36 +3,52 @@ package edi
 import (
 	"context"
 	"io"
-	"strconv"
+	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 )
 
-// Acknowledge writes a CONTRL interchange for each interchange of the files,
-// with control references that count up from first. It reports the faults in
-// envelopes; those in messages are in the CONTRL.
-func (r *Reader) Acknowledge(ctx context.Context, w io.Writer, now time.Time, first uint64, report func(Problem)) (t Tally, err error) {
-	reference := func() string {
-		first++
-		return strconv.FormatUint(first-1, 10)
+// Acknowledge answers each interchange of the files, with control numbers that count up from
+// the first of their standard. It reports the faults in envelopes; those in messages are in the answers.
+// An interchange that comes a second time is answered as a duplicate.
+func (r *Reader) Acknowledge(ctx context.Context, w io.Writer, first func(interchange.Standard) uint64, set string, report func(Problem)) (t Tally, err error) {
+	type identity struct {
+		sender, recipient interchange.Party
+		reference         string
+		digest            uint64
 	}
 	var (
 		answers   []byte
-		summaries []edifact.Summary
+		summaries []interchange.Summary
+		used      uint64
+		accepted  = map[identity]bool{}
 	)
 	for _, f := range r.files {
-		err := f.read(func(in io.Reader) error {
-			receipt, err := edifact.Acknowledge(ctx, in, r.read)
-			if err == nil {
-				t.add(f, receipt.Summary, report)
-				t.Rejected += receipt.Rejected
-				answers, summaries = receipt.Append(answers, now, reference), append(summaries, receipt.Summary)
-			}
+		var receipt *interchange.Receipt
+		err := f.read(func(in io.Reader) (err error) {
+			receipt, err = interchange.Acknowledge(ctx, in, r.read)
 			return err
 		})
 		if err != nil {
 			return t, err
+		}
+		t.add(f, receipt.Summary, report)
+		t.Rejected, summaries = t.Rejected+receipt.Rejected, append(summaries, receipt.Summary)
+		for i, reply := range receipt.Replies {
+			e := reply.To
+			id := identity{e.Sender(), e.Recipient(), e.Reference(), receipt.Digests[i]}
+			if accepted[id] && reply.Refusal == nil {
+				reply.Refusal = &interchange.Fault{Standard: e.Standard, Code: interchange.Duplicate}
+				r.warn("%s:%d: interchange %s has come before", f.name, e.Line, e.Reference())
+			}
+			faulty := slices.ContainsFunc(reply.Messages, func(m interchange.Outcome) bool { return m.Faults != nil })
+			accepted[id] = accepted[id] || reply.Refusal == nil && !faulty
+			next := func() uint64 {
+				used++
+				return (first(e.Standard)+used-2)%e.Standard.Greatest() + 1
+			}
+			answers = append(answers, slices.Concat(reply.Interchanges(interchange.Stamp{Now: time.Now(), Next: next, Set: set})...)...)
 		}
 	}
 	r.warnOfDefinitions(definitionsOf(summaries))

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/edi/xmltree"
 	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/fault"
@@ -86,11 +86,11 @@ type table struct {
 
 // newTable compiles the paths, and tries them on the definitions in use, since
 // a misspelt one would silently give nulls.
-func newTable(o SourceOptions, definitions []*edifact.Definition) (*table, error) {
+func newTable(o SourceOptions, definitions []*interchange.Definition) (*table, error) {
 	t := &table{perMessage: o.Rows == "" || o.Rows == "message", columns: o.Columns}
 	usesDocument := false
 	known := func(name string) bool {
-		_, isProperty := edifact.ParseProperty(name)
+		_, isProperty := interchange.ParseProperty(name)
 		usesDocument = usesDocument || name == documentColumn
 		return isProperty || name == fileColumn || name == nameColumn || name == documentColumn
 	}
@@ -105,7 +105,7 @@ func newTable(o SourceOptions, definitions []*edifact.Definition) (*table, error
 	}
 
 	// A flat message can hold anything, so with one present nothing is certainly misspelt.
-	certain := !slices.ContainsFunc(definitions, func(d *edifact.Definition) bool { return d.Flat })
+	certain := !slices.ContainsFunc(definitions, func(d *interchange.Definition) bool { return d.Flat })
 	var outlines []xmltree.Node
 	for _, d := range definitions {
 		outlines = append(outlines, d.Outline())

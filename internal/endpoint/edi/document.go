@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/edi/xmltree"
 	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/fault"
@@ -32,9 +32,9 @@ func (r *Reader) newWriter() *writer {
 }
 
 // envelopeOf returns a message's envelopes as parameters, such as UNB2_1.
-func envelopeOf(m *edifact.Message) xslt.Parameters {
+func envelopeOf(m *interchange.Message) xslt.Parameters {
 	return func(name string) (string, bool) {
-		p, ok := edifact.ParseProperty(name)
+		p, ok := interchange.ParseProperty(name)
 		if !ok {
 			return "", false
 		}
@@ -44,7 +44,7 @@ func envelopeOf(m *edifact.Message) xslt.Parameters {
 
 // append appends a message's document, as a whole file or as a line. If the map
 // fails, it rejects the message in v.
-func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole bool, v *verdict) []byte {
+func (w *writer) append(ctx context.Context, b []byte, m *interchange.Message, whole bool, v *verdict) []byte {
 	if w.runner == nil {
 		const usualGrowth = 8 // from EDIFACT to XML
 		w.stream.Bytes = slices.Grow(b, usualGrowth*len(m.Source()))
@@ -65,10 +65,8 @@ func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole
 		v.failed = err
 		return b
 	case err != nil:
-		failure := *fault.As(err)
-		detail := failure.Detail
-		failure.Detail = ""
-		v.reject(m, failure.Error(), detail)
+		cause, detail := mapFailure(err)
+		v.reject(m, cause, detail)
 		return b
 	case whole:
 		return w.mapping.AppendFile(b, mapped)
@@ -79,10 +77,12 @@ func (w *writer) append(ctx context.Context, b []byte, m *edifact.Message, whole
 // fileName returns the name of a message's file: the input's, the message's
 // place in it, and a digest. So no content can choose a name, a rerun writes
 // the same files, and tomorrow's input of the same name overwrites none.
-func (w *writer) fileName(f *file, m *edifact.Message) string {
+func (w *writer) fileName(f *file, m *interchange.Message) string {
 	digest := sha256.New()
-	header, _ := envelopeOf(m)("UNB_Segment")
-	digest.Write([]byte(header))
+	for _, name := range []string{"UNB_Segment", "ISA_Segment"} {
+		header, _ := envelopeOf(m)(name)
+		digest.Write([]byte(header))
+	}
 	digest.Write(m.Source())
 
 	base, extension := filepath.Base(f.name), "xml"

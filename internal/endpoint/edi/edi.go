@@ -1,4 +1,4 @@
-// Package edi puts EDIFACT files to work: it splits them into XML documents,
+// Package edi puts EDIFACT and X12 files to work: it splits them into XML documents,
 // checks and acknowledges them, and gives their messages to a job as rows.
 //
 // Unless it is lenient, it delivers nothing from a file whose envelope is
@@ -11,12 +11,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/edi/xmltree"
 	"github.com/sluice/sluice/internal/edi/xslt"
 	"github.com/sluice/sluice/internal/endpoint/files"
@@ -29,7 +30,7 @@ type Options struct {
 	Parts []files.Part
 	Stdin io.Reader
 
-	// Schema is a BizTalk XSD or a folder of them, and Map an XSLT file.
+	// Schema is a BizTalk XSD, a file of X12 loops or a folder of those, and Map an XSLT file.
 	Schema, Map string
 	// Database serves the map's database functoids. It is nil outside a job.
 	Database xslt.Database
@@ -43,20 +44,20 @@ type Options struct {
 	Warn func(string)
 }
 
-// A Reader is a set of EDIFACT files, with their definitions and map compiled.
+// A Reader is a set of files, with their definitions and map compiled.
 type Reader struct {
 	options Options
-	read    edifact.Options
+	read    interchange.Options
 	files   []*file
 	mapping *xslt.Map // nil if there is none
 }
 
 // Open finds the files and compiles the map. Its errors are Invalid.
 func Open(ctx context.Context, o Options) (*Reader, error) {
-	r := &Reader{options: o, read: edifact.Options{Lenient: o.Lenient}}
+	r := &Reader{options: o, read: interchange.Options{Lenient: o.Lenient}}
 	var badEncoding, badSchema, badMap, badFiles error
 	r.read.Encoding, badEncoding = findEncoding(o.Encoding)
-	r.read.Catalog, badSchema = edifact.NewCatalog(o.Schema)
+	r.read.Catalog, badSchema = interchange.NewCatalog(o.Schema)
 	if o.Map != "" {
 		r.mapping, badMap = xslt.Compile(o.Map)
 	}
@@ -106,11 +107,11 @@ func (r *Reader) warn(format string, args ...any) {
 
 // survey reads the envelopes of every file, so that no schema or envelope
 // turns out to be faulty after something has been delivered.
-func (r *Reader) survey(ctx context.Context) ([]edifact.Summary, error) {
-	summaries := make([]edifact.Summary, len(r.files))
+func (r *Reader) survey(ctx context.Context) ([]interchange.Summary, error) {
+	summaries := make([]interchange.Summary, len(r.files))
 	for i, f := range r.files {
 		err := f.read(func(in io.Reader) (err error) {
-			summaries[i], err = edifact.Survey(ctx, in, r.read)
+			summaries[i], err = interchange.Survey(ctx, in, r.read, nil)
 			return err
 		})
 		if err != nil {
@@ -124,7 +125,7 @@ func (r *Reader) survey(ctx context.Context) ([]edifact.Summary, error) {
 }
 
 // warnOfPaths names the paths of the map that the definitions in use cannot have.
-func (r *Reader) warnOfPaths(definitions []*edifact.Definition) {
+func (r *Reader) warnOfPaths(definitions []*interchange.Definition) {
 	if r.mapping == nil {
 		return
 	}
@@ -145,10 +146,10 @@ func (r *Reader) warnOfPaths(definitions []*edifact.Definition) {
 }
 
 // definitionsOf returns the definitions that some files call for, each once.
-func definitionsOf(summaries []edifact.Summary) (all []*edifact.Definition) {
+func definitionsOf(summaries []interchange.Summary) (all []*interchange.Definition) {
 	for _, s := range summaries {
 		for _, d := range s.Definitions {
-			if !slices.ContainsFunc(all, func(e *edifact.Definition) bool { return e.Name() == d.Name() }) {
+			if !slices.ContainsFunc(all, func(e *interchange.Definition) bool { return e.Name() == d.Name() }) {
 				all = append(all, d)
 			}
 		}
@@ -156,13 +157,15 @@ func definitionsOf(summaries []edifact.Summary) (all []*edifact.Definition) {
 	return all
 }
 
-func (r *Reader) warnOfDefinitions(definitions []*edifact.Definition) {
+func (r *Reader) warnOfDefinitions(definitions []*interchange.Definition) {
 	for _, d := range definitions {
-		if d.Flat {
+		if d.Flat && strings.HasPrefix(d.Name(), "X12") {
+			r.warn("there are no loops for %s, so its segments stay flat and only its envelope is checked; give a file of loops as the schema", d.Name())
+		} else if d.Flat {
 			r.warn("there is no definition of %s, so its segments stay flat and are not validated; give its BizTalk XSD as the schema", d.Name())
 		}
 	}
-	supplied := func(d *edifact.Definition) bool { return d.File != "" }
+	supplied := func(d *interchange.Definition) bool { return d.File != "" }
 	if r.options.Schema != "" && len(definitions) > 0 && !slices.ContainsFunc(definitions, supplied) {
 		r.warn("%s defines none of these messages, such as %s", r.options.Schema, definitions[0].Name())
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 )
 
 // A Problem is a fault in an envelope or a message, as users see it.
@@ -26,10 +26,10 @@ type Problem struct {
 	place string
 }
 
-func (f *file) problem(x edifact.Fault, tolerated bool) Problem {
+func (f *file) problem(x interchange.Fault, tolerated bool) Problem {
 	return Problem{
 		File: f.name, Line: x.Line, Message: x.Message, Segment: x.Segment, Tag: x.Tag, Element: x.Element,
-		Component: x.Component, Code: int(x.Code), Reason: x.Reason(), Tolerated: tolerated, place: x.Place(),
+		Component: x.Component, Code: x.Number(), Reason: x.Reason(), Tolerated: tolerated, place: x.Place(),
 	}
 }
 
@@ -52,7 +52,7 @@ type Tally struct {
 func (t Tally) Faulty() bool { return t.Rejected+t.Refused > 0 }
 
 // add counts a file, reports the faults in its envelopes, and returns whether it is refused.
-func (t *Tally) add(f *file, s edifact.Summary, report func(Problem)) bool {
+func (t *Tally) add(f *file, s interchange.Summary, report func(Problem)) bool {
 	t.Interchanges += s.Interchanges
 	t.Messages += s.Messages
 	t.Segments += s.Segments
@@ -67,7 +67,7 @@ func (t *Tally) add(f *file, s edifact.Summary, report func(Problem)) bool {
 
 // A verdict is what became of one message.
 type verdict struct {
-	faults      []edifact.Fault
+	faults      []interchange.Fault
 	rejected    bool
 	mislabelled bool
 	said        []string // by the map
@@ -75,14 +75,14 @@ type verdict struct {
 	failed error
 }
 
-func judge(m *edifact.Message) verdict {
+func judge(m *interchange.Message) verdict {
 	return verdict{faults: m.Faults, rejected: m.Rejected(), mislabelled: m.Mislabelled()}
 }
 
 // reject rejects a message for a cause that lies outside its syntax.
-func (v *verdict) reject(m *edifact.Message, cause, detail string) {
-	f := edifact.Fault{Code: edifact.Unspecified, Line: m.Line, Message: m.Reference, Segment: 1, Cause: cause, Detail: detail}
-	v.rejected, v.faults = true, append([]edifact.Fault{f}, v.faults...)
+func (v *verdict) reject(m *interchange.Message, cause, detail string) {
+	f := interchange.Fault{Code: interchange.Unspecified, Standard: m.Kind.Standard, Line: m.Line, Message: m.Reference, Segment: 1, Cause: cause, Detail: detail}
+	v.rejected, v.faults = true, append([]interchange.Fault{f}, v.faults...)
 }
 
 // A result is a verdict, with whatever was made of the message.
@@ -92,10 +92,10 @@ type result[T any] struct {
 }
 
 // each works on a file's messages in parallel, and passes on their warnings.
-func each[T any](ctx context.Context, r *Reader, f *file, newWorker func() func(*edifact.Message, *result[T]), emit func(*result[T]) error) (s edifact.Summary, err error) {
+func each[T any](ctx context.Context, r *Reader, f *file, newWorker func() func(*interchange.Message, *result[T]), emit func(*result[T]) error) (s interchange.Summary, err error) {
 	warned := false
 	err = f.read(func(in io.Reader) error {
-		s, err = edifact.Each(ctx, in, r.read, newWorker, func(x *result[T]) error {
+		s, err = interchange.Each(ctx, in, r.read, newWorker, func(x *result[T]) error {
 			if x.failed != nil {
 				return x.failed
 			}
@@ -126,10 +126,10 @@ func (t *Tally) count(f *file, v verdict, report func(Problem)) {
 // Check validates every envelope and message, and reports each fault.
 func (r *Reader) Check(ctx context.Context, report func(Problem)) (t Tally, err error) {
 	type checked = result[struct{}]
-	check := func(m *edifact.Message, out *checked) { out.verdict = judge(m) }
-	summaries := make([]edifact.Summary, len(r.files))
+	check := func(m *interchange.Message, out *checked) { out.verdict = judge(m) }
+	summaries := make([]interchange.Summary, len(r.files))
 	for i, f := range r.files {
-		summaries[i], err = each(ctx, r, f, func() func(*edifact.Message, *checked) { return check }, func(x *checked) error {
+		summaries[i], err = each(ctx, r, f, func() func(*interchange.Message, *checked) { return check }, func(x *checked) error {
 			t.count(f, x.verdict, report)
 			return nil
 		})

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/edi/xmltree"
 	"github.com/sluice/sluice/internal/edi/xslt"
 )
@@ -28,15 +28,15 @@ type rowMaker struct {
 	evaluator xslt.Evaluator
 	writer    *writer
 
-	message *edifact.Message
+	message *interchange.Message
 	verdict *verdict
 	// document is made only if a column asks for it.
 	document []byte
 	written  bool
 }
 
-func (s *Source) rowMaker(ctx context.Context, f *file, columns []int) func() func(*edifact.Message, *result[rows]) {
-	return func() func(*edifact.Message, *result[rows]) {
+func (s *Source) rowMaker(ctx context.Context, f *file, columns []int) func() func(*interchange.Message, *result[rows]) {
+	return func() func(*interchange.Message, *result[rows]) {
 		w := &rowMaker{Source: s, ctx: ctx, file: f, columns: columns, tree: xmltree.New(), writer: s.newWriter()}
 		w.evaluator = xslt.NewEvaluator(w.variable)
 		return w.make
@@ -58,7 +58,7 @@ func (w *rowMaker) variable(name string) (string, bool) {
 	return envelopeOf(w.message)(name)
 }
 
-func (w *rowMaker) make(m *edifact.Message, out *result[rows]) {
+func (w *rowMaker) make(m *interchange.Message, out *result[rows]) {
 	out.verdict, out.made = judge(m), rows{line: m.Line, values: out.made.values[:0], text: out.made.text[:0]}
 	if out.rejected {
 		return

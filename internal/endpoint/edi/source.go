@@ -7,7 +7,7 @@ import (
 	"iter"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 )
@@ -54,7 +54,7 @@ func OpenSource(ctx context.Context, o SourceOptions) (*Source, error) {
 	return s, nil
 }
 
-func (r *Reader) checkEnvelopes(summaries []edifact.Summary) error {
+func (r *Reader) checkEnvelopes(summaries []interchange.Summary) error {
 	var refused []error
 	for i, f := range r.files {
 		for _, x := range summaries[i].Faults {
@@ -135,7 +135,7 @@ func (s *Source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 }
 
 // reject describes a message by its first fault.
-func reject(from data.Origin, faults []edifact.Fault) data.Reject {
+func reject(from data.Origin, faults []interchange.Fault) data.Reject {
 	f := faults[0]
 	detail := f.Place()
 	if f.Detail != "" {

@@ -9,15 +9,15 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/data"
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
 )
 
 var (
-	interchange = edifacttest.Interchange
-	order       = edifacttest.Order
+	envelope = editest.Interchange
+	order    = editest.Order
 )
 
 const twoLines = "LIN+1++A:EN'QTY+21:2,5'QTY+59:12'PRI+AAA:3'LIN+2++B:EN'QTY+21:4'"
@@ -25,9 +25,9 @@ const twoLines = "LIN+1++A:EN'QTY+21:2,5'QTY+59:12'PRI+AAA:3'LIN+2++B:EN'QTY+21:
 // over returns options for files a.edi, b.edi and so on, with columns written as name=path.
 func over(t *testing.T, texts []string, rows string, columns ...string) SourceOptions {
 	dir := filepath.Join(t.TempDir(), "drop [1]")
-	edifacttest.Write(t, dir, ".uploading.edi", "UNB")
+	editest.Write(t, dir, ".uploading.edi", "UNB")
 	for i, text := range texts {
-		edifacttest.Write(t, dir, string(rune('a'+i))+".edi", text)
+		editest.Write(t, dir, string(rune('a'+i))+".edi", text)
 	}
 	o := SourceOptions{Options: Options{Parts: list(t, filepath.Join(dir, "*.edi"))}, Rows: rows}
 	for i, c := range columns {
@@ -95,7 +95,7 @@ func wantRows(t *testing.T, got []string, want ...string) {
 }
 
 func TestLinesReachTheirMessageAndEnvelope(t *testing.T) {
-	s := openSource(t, over(t, []string{interchange(order("1", twoLines)), interchange(order("2", "LIN+9'"), order("3", ""))}, "LINLoop1",
+	s := openSource(t, over(t, []string{envelope(order("1", twoLines)), envelope(order("2", "LIN+9'"), order("3", ""))}, "LINLoop1",
 		"file=$file", "from=$UNB2_1", "secret=$UNB6_1", "order=../BGM/BGM02", "n=position()",
 		"quantity=QTY/C186[C18601 = '21']/C18602", "any=QTY_3/C186_3/C18602", "price=.//C50902"))
 	for range 2 {
@@ -106,8 +106,8 @@ func TestLinesReachTheirMessageAndEnvelope(t *testing.T) {
 }
 
 func TestDefaultColumns(t *testing.T) {
-	later := edifacttest.Message("2", "ORDERS:D:01B:UN", "BGM+220+PO2'DTM+137:20260106:102'UNS+S'")
-	files := []string{interchange(order("1", twoLines), later)}
+	later := editest.Message("2", "ORDERS:D:01B:UN", "BGM+220+PO2'DTM+137:20260106:102'UNS+S'")
+	files := []string{envelope(order("1", twoLines), later)}
 	rows, _ := scan(t, openSource(t, over(t, files, "")), "sender", "recipient", "interchange", "message", "type", "number", "date")
 	wantRows(t, rows, "SENDER|RECEIVER|R1|1|ORDERS|PO1|20260105", "SENDER|RECEIVER|R1|2|ORDERS|PO2|20260106")
 	rows, _ = scan(t, openSource(t, over(t, files, "LINLoop1")), "number", "position", "LIN01", "C21201", "quantity", "price")
@@ -117,8 +117,8 @@ func TestDefaultColumns(t *testing.T) {
 }
 
 func TestAFaultyMessageIsAReject(t *testing.T) {
-	unknown := edifacttest.Message("4", "ORDERS:D:03B:UN", "LIN+1'")
-	o := over(t, []string{interchange(order("1", "LIN+1'"), "\n"+order("2", "LIN+2'QTY+21:two'"), order("3", "LIN+3'"), unknown)}, "LINLoop1", "n=LIN/LIN01")
+	unknown := editest.Message("4", "ORDERS:D:03B:UN", "LIN+1'")
+	o := over(t, []string{envelope(order("1", "LIN+1'"), "\n"+order("2", "LIN+2'QTY+21:two'"), order("3", "LIN+3'"), unknown)}, "LINLoop1", "n=LIN/LIN01")
 	rows, rejects := scan(t, openSource(t, o))
 	wantRows(t, rows, "1", "3")
 	want := data.Reject{
@@ -139,7 +139,7 @@ func TestAFaultyMessageIsAReject(t *testing.T) {
 }
 
 func TestAFaultyEnvelopeStopsBeforeAnyRow(t *testing.T) {
-	whole := interchange(order("1", ""))
+	whole := envelope(order("1", ""))
 	_, err := OpenSource(t.Context(), over(t, []string{whole, strings.TrimSuffix(whole, "UNZ+1+R1'")}, ""))
 	if !fault.Is(err, fault.Fatal) || !strings.Contains(err.Error(), "b.edi:1: UNZ is missing") {
 		t.Errorf("got %v", err)
@@ -147,9 +147,9 @@ func TestAFaultyEnvelopeStopsBeforeAnyRow(t *testing.T) {
 }
 
 func TestAFileThatChangesIsNotDelivered(t *testing.T) {
-	o := over(t, []string{interchange(order("1", ""))}, "")
+	o := over(t, []string{envelope(order("1", ""))}, "")
 	s := openSource(t, o)
-	edifacttest.Write(t, filepath.Dir(s.files[0].path), "a.edi", order("1", ""))
+	editest.Write(t, filepath.Dir(s.files[0].path), "a.edi", order("1", ""))
 	var errs []error
 	for _, err := range s.Read(t.Context(), endpoint.Scan{}) {
 		errs = append(errs, err)
@@ -160,7 +160,7 @@ func TestAFileThatChangesIsNotDelivered(t *testing.T) {
 }
 
 func TestAScanCanStopEarly(t *testing.T) {
-	s := openSource(t, over(t, []string{edifacttest.Orders(1, 5000)}, "LINLoop1", "n=LIN/LIN01"))
+	s := openSource(t, over(t, []string{editest.Orders(1, 5000)}, "LINLoop1", "n=LIN/LIN01"))
 	for b, err := range s.Read(t.Context(), endpoint.Scan{Columns: []int{0}}) {
 		if err != nil || b.Len() == 0 || b.Len() == 5000 {
 			t.Errorf("the first batch has %d rows: %v", b.Len(), err)
@@ -179,7 +179,7 @@ func TestAMisspeltPathIsInvalid(t *testing.T) {
 		{"message", "a=$UNB", "job.yaml:1: column a: there is no variable $UNB"},
 		{"message", "a=document('a.xml')", "document() is not supported"},
 	} {
-		_, err := OpenSource(t.Context(), over(t, []string{interchange(order("1", ""))}, tc.rows, tc.column))
+		_, err := OpenSource(t.Context(), over(t, []string{envelope(order("1", ""))}, tc.rows, tc.column))
 		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s of %s gave %v", tc.column, tc.rows, err)
 		}
@@ -188,11 +188,11 @@ func TestAMisspeltPathIsInvalid(t *testing.T) {
 
 func TestAFolderTakesOnlyPlainNamesAndEachOnce(t *testing.T) {
 	parent := t.TempDir()
-	d, err := NewDestination(DestinationOptions{Dir: filepath.Join(parent, "out")})
+	folder, err := OpenFolder(nil, filepath.Join(parent, "out"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	sink, err := d.Open(t.Context(), endpoint.Load{Schema: data.Schema{{Name: nameColumn}, {Name: documentColumn}}})
+	sink, err := (&Destination{folder}).Open(t.Context(), endpoint.Load{Schema: data.Schema{{Name: nameColumn}, {Name: documentColumn}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/sluice/sluice/internal/edi/edifact"
+	"github.com/sluice/sluice/internal/edi/interchange"
 )
 
 // A document is a message as XML, or as its map's text.
@@ -26,14 +26,18 @@ func (r *Reader) Split(ctx context.Context, w io.Writer, report func(Problem)) (
 }
 
 // SplitInto is like Split, but writes each document to a file of its own in a folder.
-func (r *Reader) SplitInto(ctx context.Context, dir string, report func(Problem)) (Tally, error) {
-	if err := checkFolder(dir); err != nil {
-		return Tally{}, err
-	}
-	out := folder{dir: dir}
-	defer out.close()
-	t, err := r.split(ctx, true, report, out.put)
-	return t, cmp.Or(err, out.publish())
+func (r *Reader) SplitInto(ctx context.Context, folder Folder, report func(Problem)) (Tally, error) {
+	const mostDrafts = 4096
+	out := folder.newBatch()
+	defer out.Discard()
+	t, err := r.split(ctx, true, report, func(d document) error {
+		err := out.Add(ctx, d.name, d.content)
+		if err == nil && out.Len() == mostDrafts {
+			err = out.Flush(ctx)
+		}
+		return err
+	})
+	return t, cmp.Or(err, out.Flush(ctx))
 }
 
 func (r *Reader) split(ctx context.Context, asFiles bool, report func(Problem), deliver func(document) error) (t Tally, err error) {
@@ -45,9 +49,9 @@ func (r *Reader) split(ctx context.Context, asFiles bool, report func(Problem), 
 		if refused := t.add(f, summaries[i], report); refused {
 			continue
 		}
-		newWorker := func() func(*edifact.Message, *result[document]) {
+		newWorker := func() func(*interchange.Message, *result[document]) {
 			w := r.newWriter()
-			return func(m *edifact.Message, out *result[document]) {
+			return func(m *interchange.Message, out *result[document]) {
 				out.verdict = judge(m)
 				if out.rejected {
 					return

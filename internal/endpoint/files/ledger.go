@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 
 	"github.com/go-json-experiment/json"
@@ -57,16 +56,11 @@ func openLedger(ctx context.Context, store storage.Store, folder string, load en
 }
 
 func (l *ledger) read(ctx context.Context) error {
-	found, err := l.store.Glob(ctx, l.path)
-	if len(found) == 0 {
+	stored, err := storage.ReadSmall(ctx, l.store, l.path)
+	if stored == nil || err != nil {
 		return err
 	}
-	object, err := l.store.Open(found[0])
-	if err != nil {
-		return err
-	}
-	defer object.Close()
-	if err := json.UnmarshalRead(io.NewSectionReader(content{ctx, object}, 0, object.Size()), &l.entries); err != nil {
+	if err := json.Unmarshal(stored, &l.entries); err != nil {
 		return fmt.Errorf("cannot read the ledger %s: %w", l.store.Address(l.path), err)
 	}
 	return nil
@@ -81,24 +75,7 @@ func (l *ledger) save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return replace(ctx, l.store, l.path, l.tag, encoded)
-}
-
-// replace gives a small file its content in one step.
-func replace(ctx context.Context, store storage.Store, path, tag string, content []byte) error {
-	draft, err := store.Create(ctx, path, tag)
-	if err != nil {
-		return err
-	}
-	defer draft.Discard()
-	if _, err := draft.Write(content); err != nil {
-		return err
-	}
-	receipt, err := draft.Finish()
-	if err != nil {
-		return err
-	}
-	return store.Publish(ctx, path, receipt, true)
+	return storage.Replace(ctx, l.store, l.path, l.tag, encoded)
 }
 
 // add lists a finished draft, and publishes it.

@@ -13,10 +13,8 @@ import (
 
 func (op *opener) Destination(to job.To) (endpoint.Destination, error) {
 	if writesDocuments(to) {
-		if job.Scheme(to.File) != "" || to.File == files.Stdio {
-			return nil, fault.Invalidf(to.At("file"), "XML documents can be written only to a folder on disk")
-		}
-		return edi.NewDestination(edi.DestinationOptions{Dir: op.job.Path(to.File)})
+		folder, err := edi.OpenFolder(&op.stores, op.job.Path(to.File))
+		return &edi.Destination{Folder: folder}, err
 	}
 	return files.NewDestination(op.destinationFile(to), op.stdout)
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/edi/edifact/edifacttest"
+	"github.com/sluice/sluice/internal/edi/editest"
 )
 
 //go:embed judge.cs
@@ -21,9 +21,9 @@ type Case struct{ Map, Source string }
 // Build compiles the judge, and returns its file. Without Mono it ends the test.
 func Build(t *testing.T) string {
 	t.Helper()
-	edifacttest.Need(t, "mcs")
+	editest.Need(t, "mcs")
 	dir := t.TempDir()
-	out, err := exec.Command("mcs", "-optimize", edifacttest.Write(t, dir, "judge.cs", judge)).CombinedOutput()
+	out, err := exec.Command("mcs", "-optimize", editest.Write(t, dir, "judge.cs", judge)).CombinedOutput()
 	if err != nil {
 		t.Fatalf("mcs: %v\n%s", err, out)
 	}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,10 @@ import (
 // Disk is the machine's own file system.
 var Disk Store = disk{}
 
-type disk struct{}
+type disk struct {
+	// unsynced leaves it to a [Batch] to make files durable.
+	unsynced bool
+}
 
 func (disk) Close() error { return nil }
 
@@ -126,22 +130,26 @@ func (d *diskFile) Check() error {
 
 // A diskDraft is a hidden file beside its path, or else a device or pipe that is written in place.
 type diskDraft struct {
-	file    *os.File
-	inPlace bool
-	unsent  int // bytes that the system has not been told to write
+	file     *os.File
+	inPlace  bool
+	unsynced bool
+	unsent   int // bytes that the system has not been told to write
 }
 
 func draftSuffix(tag string) string { return "." + tag + ".part" }
 
 // target returns the file that a path stands for, so that a link to it stays a link.
 func target(path string) string {
+	if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		return path
+	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	return path
 }
 
-func (disk) Create(_ context.Context, path, tag string) (Draft, error) {
+func (d disk) Create(_ context.Context, path, tag string) (Draft, error) {
 	old, err := os.Stat(path)
 	if err == nil && !old.Mode().IsRegular() {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -152,14 +160,17 @@ func (disk) Create(_ context.Context, path, tag string) (Draft, error) {
 		mode = old.Mode().Perm()
 	}
 	folder, base := filepath.Split(target(path))
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return nil, err
-	}
 	// A name that stays the same lets the next run clear away what a killed one left.
 	name := filepath.Join(folder, "."+base+draftSuffix(tag))
-	os.Remove(name)
 	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	return &diskDraft{file: f}, err
+	if err != nil {
+		os.Remove(name)
+		if err := os.MkdirAll(cmp.Or(folder, "."), 0o777); err != nil {
+			return nil, err
+		}
+		f, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	}
+	return &diskDraft{file: f, unsynced: d.unsynced}, err
 }
 
 func (d *diskDraft) Write(p []byte) (int, error) {
@@ -177,6 +188,9 @@ func (d *diskDraft) Finish() (string, error) {
 	if d.inPlace {
 		return "", d.file.Close()
 	}
+	if d.unsynced {
+		return filepath.Base(d.file.Name()), d.file.Close()
+	}
 	err := errors.Join(d.file.Sync(), d.file.Close())
 	syncFolder(d.file.Name())
 	return filepath.Base(d.file.Name()), err
@@ -189,7 +203,7 @@ func (d *diskDraft) Discard() {
 	}
 }
 
-func (disk) Publish(_ context.Context, path, receipt string, replace bool) error {
+func (d disk) Publish(_ context.Context, path, receipt string, replace bool) error {
 	if receipt == "" {
 		return nil
 	}
@@ -201,8 +215,23 @@ func (disk) Publish(_ context.Context, path, receipt string, replace bool) error
 	if absent(err) && !replace {
 		return ErrPublished
 	}
-	syncFolder(path)
+	if !d.unsynced {
+		syncFolder(path)
+	}
 	return err
+}
+
+func syncEach(paths []string) error {
+	for _, path := range paths {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err == nil {
+			err = errors.Join(file.Sync(), file.Close())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // syncFolder makes a file's name durable, on the systems that can.

@@ -14,3 +14,5 @@ func (disk) Busy(Entry) bool { return false }
 func Closed(Entry) (closed bool, took time.Duration) { return false, 0 }
 
 func startWriting(*os.File) {}
+
+func syncFiles(paths []string) error { return syncEach(paths) }
