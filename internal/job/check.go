@@ -39,6 +39,7 @@ func (c *Checker) run() error {
 		c.hub(c.job.Hub)
 	}
 	c.serving()
+	c.edi()
 	c.environments()
 	c.defaults()
 	for i := range c.job.Maps {
@@ -194,6 +195,7 @@ func (c *Checker) transfer(t *Transfer) {
 
 	c.OneOf(t.Located, "mode", string(t.Mode), "upsert", "insert", "update", "replace", "append")
 	c.sql(t)
+	c.messages(t)
 	if t.Link != nil {
 		c.link(t)
 	}
@@ -293,7 +295,7 @@ func (c *Checker) end(t *Transfer, side string, e End, other, otherValue string)
 	case conn == nil:
 		c.problems = append(c.problems, c.job.noConnection(e.At("connection"), e.Connection))
 	case conn.Syntax().Files && conn.URL != "":
-		c.Fail(e.At("connection"), "connection %s is a file, for lookups", conn.Name).WithFix("name a file here with file")
+		c.Fail(e.At("connection"), "connection %s holds files, not tables", conn.Name).WithFix("name one of them here with file")
 	case e.Table != "" && hasOther:
 		c.Fail(at, "%s takes a table or a %s, not both", side, other)
 	case e.Table == "" && !hasOther:

@@ -37,6 +37,7 @@ type Job struct {
 	Syncs       []Sync       `job:"syncs" help:"Pairs of tables to keep alike, although both are edited, by name."`
 	Views       []View       `job:"views"`
 	Hub         *Hub         `job:"hub"`
+	EDI         EDI          `job:"edi" help:"Who we are to our trading partners, and who they are."`
 
 	// For serve.
 	Schedule string        `job:"schedule"`
@@ -124,11 +125,15 @@ type From struct {
 	// Retention, unless it is 0, is how long a chunk stays in its folder once it has been taken.
 	Retention time.Duration `job:"retention"`
 
-	// For EDIFACT.
-	Schema       string `job:"schema"`
-	Map          string `job:"map"`
-	Lenient      bool   `job:"lenient"`
-	DecimalPoint bool   `job:"decimal_point"`
+	Nest Nests `job:"nest" help:"The rows of other tables that belong to each row, for a message to a partner."`
+
+	// For EDIFACT and X12.
+	Type         []string `job:"type" help:"The types of message to take. = ORDERS 850 any"`
+	Test         bool     `job:"test" help:"Load the interchanges that are marked as tests too."`
+	Schema       string   `job:"schema"`
+	Map          string   `job:"map"`
+	Lenient      bool     `job:"lenient"`
+	DecimalPoint bool     `job:"decimal_point"`
 }
 
 // To is a transfer's destination.
@@ -139,6 +144,11 @@ type To struct {
 	Delimiter    string `job:"delimiter"`
 	Sheet        string `job:"sheet"`
 	ChunkRows    int    `job:"chunk_rows"`
+
+	// For messages to a partner.
+	Partner string `job:"partner" help:"The partner who is sent a message for each new key."`
+	Map     string `job:"map" help:"The XSLT map that makes a message of each row."`
+	Schema  string `job:"schema" help:"A BizTalk XSD or a file of X12 loops, or a folder of those, to validate the messages by."`
 }
 
 // A Field gives a destination column its value.

@@ -89,6 +89,8 @@ func (d *decoder) job(root *yaml.Node, j *Job, environment string) {
 		d.recogniseEnvironment(j)
 	}
 	d.keyLinks(j)
+	j.joinFolders()
+	j.loadNests()
 	j.addSyncTransfers()
 }
 

@@ -42,7 +42,10 @@ func schemaOf(t reflect.Type, definitions schema) schema {
 		}
 		return schema{"anyOf": []schema{{"type": "array", "items": item}, item}}
 	case kind == reflect.Struct && t != reflect.TypeFor[Expression]():
-		definitions[t.Name()] = describe(t, definitions)
+		if definitions[t.Name()] == nil {
+			definitions[t.Name()] = schema{} // for a part that holds others of its type
+			definitions[t.Name()] = describe(t, definitions)
+		}
 		return schema{"$ref": "#/definitions/" + t.Name()}
 	case kind == reflect.Int:
 		return orVariable("integer")
