@@ -13,7 +13,9 @@ import (
 // A Channel is the way from us to one partner. It has one run of control numbers, whichever jobs use it.
 type Channel struct{ Us, Them interchange.Party }
 
-func (tx Tx) name(c Channel) string { return fmt.Sprintf("%q %q %q", tx.Environment, c.Us.ID, c.Them.ID) }
+func (tx Tx) name(c Channel) string {
+	return fmt.Sprintf("%q %q %q", tx.Environment, c.Us.ID, c.Them.ID)
+}
 
 // LastNumber returns the last control number that the channel has used, or 0.
 func (tx Tx) LastNumber(c Channel) (last uint64, err error) {
