@@ -211,7 +211,7 @@ func TestAnOperatorFindsRejectsAndGivesADecision(t *testing.T) {
 	b.Value(`document.querySelector('[name=q]').value = 'BAD 11'`)
 	b.Submit(".search button")
 	w.awaitText(b, "Found: 11 of 120")
-	if csv := s.Get("/jobs/job/rejects.csv?q=bad+11"); strings.Count(csv, ",'=bad 11") != 11 || !strings.HasPrefix(s.Get("/jobs/job/rejects.xlsx"), "PK") {
+	if csv := s.Get("/jobs/job/rejects.csv?q=bad+11"); strings.Count(csv, ",v,'=bad 11") != 11 || strings.Count(csv, ",'=bad 11") != 22 || !strings.HasPrefix(s.Get("/jobs/job/rejects.xlsx"), "PK") {
 		t.Errorf("the download is\n%s", csv)
 	}
 	if runs := s.Runs(); len(runs) != 1 {

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
-	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/mask"
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
@@ -215,7 +213,7 @@ func (p *Mapping) drop(ctx context.Context, index int, at cursor, why data.Value
 	if !o.Filtered {
 		o.Reject = new(progress.NewReject(p.batch.Origins[index], p.keyText(), "", why, fault.Rowf("where: %s", why.Reason())))
 		if p.plan.IsPersonal(p.plan.Formulas.Where().Columns) {
-			hide(o.Reject, p.plan.Job.Where)
+			hide(o.Reject)
 		}
 	}
 	return nil
@@ -323,17 +321,12 @@ func (p *Mapping) refuse(field int, at cursor, err error) {
 	cells, row := p.cell(field, at)
 	p.outcome.Reject = new(progress.NewReject(p.batch.Origins[p.outcome.Index], p.keyText(), p.plan.Load.Schema[field].Name, cells.At(row), err))
 	if c := &p.columns[field]; c.Personal && c.Reference == nil {
-		hide(p.outcome.Reject, c.Written)
+		hide(p.outcome.Reject)
 	}
 }
 
 // hide takes out of a reject whatever may show a value that the environment masks.
-func hide(r *data.Reject, written job.Expression) {
-	r.Value, r.Detail = mask.Hidden, ""
-	if written.Formula && strings.Contains(strings.ToLower(written.Text), "reject") {
-		r.Cause = "the formula failed, or rejected the row" // its own words may quote the row
-	}
-}
+func hide(r *data.Reject) { r.Value, r.Detail = mask.Hidden, "" }
 
 // keyText spells the key as the source gave it, since it may not convert.
 func (p *Mapping) keyText() string {
