@@ -74,8 +74,8 @@ func (l *lockedWriter) Write(b []byte) (int, error) {
 	return l.w.Write(b)
 }
 
-// follow calls show with the transfer's status until it has ended.
-func follow(t *runner.Transfer, show func(s progress.Status, text string)) {
+// keepShowing calls show with the transfer's status until it has ended.
+func keepShowing(t *runner.Transfer, show func(s progress.Status, text string)) {
 	tick := time.NewTicker(glance)
 	defer tick.Stop()
 	var g gauge
@@ -96,7 +96,7 @@ func followWithBar(bars *mpb.Progress, t *runner.Transfer) {
 	var mu sync.Mutex
 	var shown string
 	const steps = 1000
-	follow(t, func(s progress.Status, text string) {
+	keepShowing(t, func(s progress.Status, text string) {
 		mu.Lock()
 		shown = text
 		mu.Unlock()
@@ -122,7 +122,7 @@ func followWithBar(bars *mpb.Progress, t *runner.Transfer) {
 func followWithLines(w io.Writer, t *runner.Transfer) {
 	last := time.Now()
 	told := map[string]bool{"": true}
-	follow(t, func(s progress.Status, text string) {
+	keepShowing(t, func(s progress.Status, text string) {
 		if time.Since(last) >= lineEvery || !told[s.Next.Reason] {
 			fmt.Fprintf(w, "%s: %s\n", words.Printable(t.Job.Name), text)
 			last, told[s.Next.Reason] = time.Now(), true

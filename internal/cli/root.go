@@ -84,7 +84,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.runsCommand(),
 		a.linksCommand(),
 		a.verifyCommand(),
-		a.undoCommand(),
+		a.undoCommand(), a.forgetCommand(),
 		a.reportCommand(),
 		a.metadataCommand(),
 		a.schemaCommand(),

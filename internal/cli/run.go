@@ -116,11 +116,15 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return a.printFailure(cmd.Context(), flags, err)
 			}
+			if flags.Follow {
+				return a.follow(cmd.Context(), j, flags)
+			}
 			return a.execute(cmd.Context(), j, flags)
 		},
 	}
 	flags.register(cmd, besideJob)
 	yesFlag(cmd, &yes)
+	cmd.Flags().BoolVar(&flags.Follow, "follow", false, "keep running, and send each change as it happens")
 	cmd.Flags().BoolVar(&flags.AllowDeletes, "allow-deletes", false, "carry out, this once, the deletes that a run held back")
 	cmd.Flags().BoolVar(&flags.AcceptDatabase, "accept-database", false, "accept that a connector now leads to another database than before")
 	return cmd

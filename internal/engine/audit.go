@@ -19,7 +19,9 @@ type memory struct {
 	watermark *watermark
 	witnesses *witnesses
 	// known is the log as the audit left it.
-	known       *mirror.Snapshot
+	known *mirror.Snapshot
+	// knowsLatest is set if it has only the latest entries, since a scan of only some rows may follow.
+	knowsLatest bool
 	generations generations
 	intake      *intake // nil unless the transfer appends, or takes files once
 	// writing is set once the generations have been told that the run writes.
@@ -101,12 +103,24 @@ func (m *memory) audit(ctx context.Context) (err error) {
 
 // snapshot reads the log, if there is one.
 func (m *memory) snapshot(ctx context.Context) error {
+	m.knowsLatest = m.log != nil && m.Plan.Log != nil && m.watermark.stored.Mark != nil && !m.Full
+	if !m.knowsLatest {
+		return m.snapshotOf(ctx, m.log)
+	}
+	latest, err := m.log.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	return m.snapshotOf(ctx, latest)
+}
+
+func (m *memory) snapshotOf(ctx context.Context, entries mirror.Entries) error {
 	m.closeSnapshot()
 	m.known = mirror.NewSnapshot(m.State.Dir(), m.Plan.ByField && !m.Full)
 	if m.log == nil {
 		return nil
 	}
-	return m.known.AddLog(ctx, m.log)
+	return m.known.AddLog(ctx, entries)
 }
 
 // withdraw takes back what the destination does not bear out, and reports whether the log may have changed.

@@ -87,6 +87,9 @@ func (d *deletion) decide(ctx context.Context, s *scanned, decided *mirror.Resul
 	if err := d.dropStrangers(ctx, decided, suspicion); err != nil {
 		return err
 	}
+	for i := 0; d.Plan.Log != nil && i < len(d.candidates); i++ {
+		d.watermark.undeleted = append(d.watermark.undeleted, d.candidates[i].key)
+	}
 	limit := d.overLimit(s, decided)
 	if limit != nil {
 		d.suspect(limit.Msg, func(*candidate) bool { return true })
@@ -103,18 +106,18 @@ func (d *deletion) decide(ctx context.Context, s *scanned, decided *mirror.Resul
 	if err := suspicion.store(ctx, held, limit != nil && held != nil); err != nil || held == nil {
 		return err
 	}
-	d.watermark.stuck = true
+	d.watermark.stuck = s.extent == nil // only a scan of every row can weigh them again
 	s.heldDeletes = d.errHeld(held, limit)
 	return d.list(ctx, held)
 }
 
 func (d *deletion) findCandidates(ctx context.Context, s *scanned, decided *mirror.Result) error {
-	if decided.Missing == 0 || s.deleted != nil && len(s.deleted) == 0 {
+	if decided.Missing == 0 || s.extent != nil && len(s.extent.Gone) == 0 {
 		return nil
 	}
 	key := make([]data.Value, len(d.load.Key))
-	return d.log.Replay(ctx, func(n int, e *mirror.Entry) error {
-		if !decided.IsMissing(n) || s.deleted != nil && !s.deleted[e.Key] {
+	return decided.Replay(ctx, func(n int, e *mirror.Entry) error {
+		if !decided.IsMissing(n) || s.extent != nil && !s.extent.Gone[e.Key] {
 			return nil
 		}
 		d.candidates = append(d.candidates, &candidate{key: e.Key, id: e.ID, values: slices.Clone(e.Values), fields: slices.Clone(e.Fields)})
@@ -230,13 +233,17 @@ func (d *deletion) suspect(reason string, pick func(*candidate) bool) {
 
 // overLimit returns why there are too many candidates to delete any, or nil.
 func (d *deletion) overLimit(s *scanned, decided *mirror.Result) *fault.Error {
-	j, shards, missing, loaded := d.Plan.Job, d.load.Shard.Of(), len(d.candidates), decided.Held-d.absent
-	most := (decided.Held + 9) / 10
+	held := decided.Held
+	if s.extent != nil {
+		held = max(held, s.extent.Loaded)
+	}
+	j, shards, missing, loaded := d.Plan.Job, d.load.Shard.Of(), len(d.candidates), held-d.absent
+	most := (held + 9) / 10
 	if j.MaxDeletes != nil {
 		most = (*j.MaxDeletes + shards - 1) / shards
 	}
 	switch {
-	case missing > 0 && s.rows == 0 && s.deleted == nil:
+	case missing > 0 && s.rows == 0 && s.extent == nil:
 		return &fault.Error{Msg: "the source is empty", Fix: "check that the export is complete; if it is, " + allowDeletes}
 	case missing > most:
 		return &fault.Error{

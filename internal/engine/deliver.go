@@ -19,7 +19,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	if err := gone.decide(ctx, s, decided, planned.refused); err != nil {
 		return err
 	}
-	if err := planned.tidyLog(ctx); err != nil {
+	if err := planned.tidyLog(ctx, s.extent == nil); err != nil {
 		return err
 	}
 	if decided.Sending > 0 || len(gone.rows) > 0 {

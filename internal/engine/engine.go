@@ -17,10 +17,12 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/changes"
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
@@ -62,6 +64,8 @@ type Transfer struct {
 	Once []File
 	// Files are those of a source with deletes.
 	Files []File
+	// Following is for a source whose log is followed.
+	Following *changes.Following
 	Surroundings
 	Options
 	Progress *progress.Tracker
@@ -122,7 +126,7 @@ func Run(ctx context.Context, t Transfer) error {
 
 	// A source has no cursor to pick up, so after a passing fault it is read again.
 	attempts := 0
-	return pace.New(pace.Config{}).Lane(pace.Sizes{}).Do(ctx, 0, func(int) error {
+	attempt := func(int) error {
 		attempts++
 		if attempts > 1 {
 			t.Progress.Reset()
@@ -137,5 +141,12 @@ func Run(ctx context.Context, t Transfer) error {
 			return &fault.Error{Err: err, Fix: "run again to resume"}
 		}
 		return err
-	})
+	}
+	lane := pace.New(pace.Config{}).Lane(pace.Sizes{})
+	err := lane.Do(ctx, 0, attempt)
+	if errors.Is(err, changes.ErrNeedsWhole) {
+		t.Progress.Warn(changes.ErrNeedsWhole.Error() + ", so the whole source was read")
+		return lane.Do(ctx, 0, attempt)
+	}
+	return err
 }

@@ -57,7 +57,7 @@ func (p *plannedRows) recall(row *write.Row) (err error) {
 }
 
 // tidyLog compacts the log, and brings up to date the entries of rows that need no write.
-func (p *plannedRows) tidyLog(ctx context.Context) error {
+func (p *plannedRows) tidyLog(ctx context.Context, whole bool) error {
 	if p.log == nil || p.appending() {
 		return nil
 	}
@@ -67,18 +67,37 @@ func (p *plannedRows) tidyLog(ctx context.Context) error {
 	}
 	// The log is rewritten before anything is added to it, while the change planner still numbers it.
 	const slack = 4096
-	if p.decided.Outdated > p.decided.Held/2+slack || shared && p.decided.Filtered > 0 {
-		err := p.log.Rewrite(ctx, func(n int, e *mirror.Entry) bool {
+	switch ceded := shared && p.decided.Filtered > 0; {
+	case !whole && ceded:
+		err = p.cedeFiltered(ctx)
+	case whole && (ceded || p.decided.Outdated > p.decided.Held/2+slack):
+		err = p.log.Rewrite(ctx, func(n int, e *mirror.Entry) bool {
 			if shared && p.decided.IsFiltered(n) {
 				demote(e, mirror.Stale) // a sibling has the row for now
 			}
 			return p.decided.Needs(n, e)
 		})
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	return p.learnFields(ctx)
+}
+
+// cedeFiltered withdraws what is known of the rows that a sibling has for now, after a scan of only some.
+func (p *plannedRows) cedeFiltered(ctx context.Context) error {
+	var page mirror.Page
+	err := p.decided.Replay(ctx, func(n int, e *mirror.Entry) error {
+		if p.decided.IsFiltered(n) {
+			demote(e, mirror.Stale)
+			page.Add(e)
+		}
+		return nil
+	})
+	if err == nil {
+		_, err = p.log.Record(ctx, page)
+	}
+	return err
 }
 
 // learnFields records the fields of the unchanged rows whose entries have only the hash of the whole.

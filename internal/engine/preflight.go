@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/changes"
 	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/spill"
 )
@@ -22,6 +23,11 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 	t.Progress, t.Deferred, t.Children, t.Journal = new(progress.Tracker), nil, nil, nil
 	if err := newTask(t).checkOptions(); err != nil {
 		return err
+	}
+	if whole.Log != nil && t.Following != nil {
+		if err := changes.Check(ctx, whole, t.Following); err != nil {
+			return err
+		}
 	}
 	interpreted := whole.Interpreted()
 	if whole.Load.Mode == endpoint.Append {

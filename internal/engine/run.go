@@ -142,6 +142,9 @@ func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, planner *mi
 	if err := r.memory.adoptFileMark(ctx, rows); err != nil {
 		return nil, err
 	}
+	if err := r.memory.narrowKnown(ctx, s); err != nil {
+		return nil, err
+	}
 	return planner.Resolve(ctx, r.memory.known, r.Plan.Mirror, rows.waiting)
 }
 
@@ -169,7 +172,8 @@ func (r *run) finish(ctx context.Context, s *scanned) error {
 		read[f.Origin] = true
 	}
 	r.Progress.NoteOverwritten()
-	err = r.State.Finish(ctx, func(old data.Reject) bool { return !s.limited && (r.Once == nil || read[old.Origin.File]) })
+	retried := !s.limited && r.memory.watermark.retried()
+	err = r.State.Finish(ctx, func(old data.Reject) bool { return retried && (r.Once == nil || read[old.Origin.File]) })
 	return cmp.Or(err, s.heldDeletes)
 }
 

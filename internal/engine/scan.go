@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/changes"
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
@@ -33,8 +34,8 @@ type scanned struct {
 	files tallies
 	// greatest is the highest watermark seen, in a source that cannot tell by itself.
 	greatest data.Value
-	// deleted, unless it is nil, has the keys that the source reports gone. The scan then had only the changes.
-	deleted map[data.Key]bool
+	// extent is nil unless the scan had only the rows that a log named.
+	extent *changes.Extent
 	// heldDeletes fails the run once everything else is done.
 	heldDeletes error
 }
@@ -60,6 +61,7 @@ type chunk struct {
 	adjusted []int64 // by field
 	misses   []misses.Miss
 	greatest data.Value
+	followed []changes.Row
 }
 
 type presentKey struct {
@@ -111,8 +113,8 @@ func (sc *scanner) scan(ctx context.Context, use func(*chunk) error) (*scanned, 
 			}
 			return use(c)
 		})
-	if err == nil {
-		err = sc.watermark.noteDeletes(ctx, s)
+	if err == nil && sc.watermark.reader != nil {
+		s.extent, err = sc.watermark.reader.End(ctx)
 	}
 	return s, err
 }
@@ -233,6 +235,9 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 		if tallied && o.Keyed && shard.Has(o.Key) && !o.Filtered {
 			c.files.of(origin.File).countKey(o, passed, sc.Plan.Job.Deletes)
 		}
+		if o.Keyed && shard.Has(o.Key) {
+			sc.watermark.see(c, b, o)
+		}
 		switch {
 		case o.Keyed && !shard.Has(o.Key), !o.Keyed && shard.Index != 0:
 			return
@@ -287,6 +292,11 @@ func (sc *scanner) account(ctx context.Context, c *chunk, s *scanned) error {
 	sc.Progress.Seen.Add(int64(passed + c.filtered + len(c.rejects)))
 	sc.Progress.Filtered.Add(int64(c.filtered))
 
+	if c.followed != nil {
+		if err := sc.watermark.reader.See(ctx, c.followed); err != nil {
+			return err
+		}
+	}
 	last := 0
 	for _, reject := range c.rejects {
 		if reject.after > last {

@@ -96,7 +96,7 @@ func (d *deletion) newSuspicion(ctx context.Context, scan *scanned) (*suspicion,
 
 // mark suspects the candidates that there is evidence for. It adds to refused a row that may have been cut short.
 func (s *suspicion) mark(ctx context.Context, decided *mirror.Result, refused map[int]error) error {
-	if s.scan.deleted != nil {
+	if s.scan.extent != nil {
 		return nil // the source has said which rows are gone
 	}
 	for _, u := range s.scan.unread {
@@ -179,13 +179,13 @@ func (s *suspicion) releases(scan *scanned) func(*candidate) bool {
 	if s.AllowDeletes && s.last.Held != nil {
 		return s.last.Held.picker()
 	}
-	allowed := s.AllowDeletes && scan.rows > 0
+	allowed := s.AllowDeletes && (scan.rows > 0 || scan.extent != nil)
 	return func(*candidate) bool { return allowed }
 }
 
 // store leaves the evidence for the next run. A source that was refused whole is none.
 func (s *suspicion) store(ctx context.Context, held []*candidate, refused bool) error {
-	if refused || s.scan.deleted != nil {
+	if refused || s.scan.extent != nil {
 		s.next.Files, s.next.Unread, s.next.Doubts = s.last.Files, s.last.Unread, s.last.Doubts
 	} else if s.next.Files == nil && s.Plan.Job.From.File != "" {
 		var err error

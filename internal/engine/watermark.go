@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,8 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/convert"
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/engine/mapper"
-	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/engine/changes"
 )
 
 // maxRetries is how many watermarks of rejected rows are kept. With more, the mark stays where it is.
@@ -25,10 +23,8 @@ type storedMark struct {
 	Generation int
 	// Mark is the source's own, or else the greatest value read.
 	Mark []byte
-	// Retry has the watermarks of the rejected rows, which are read again although the mark has passed them.
-	Retry [][]byte
-	// Lookups is the fingerprint of the looked-up tables, or 0 if they were not watched.
-	Lookups uint64 `json:",omitempty"`
+	// Of the Position, a watermark that is a column has only Lookups, and Retry with its values in the rejected rows.
+	changes.Position
 	// Attempt is the one that stored it.
 	Attempt int64 `json:",omitempty"`
 }
@@ -43,6 +39,9 @@ type watermark struct {
 	stored           storedMark
 	// changes is nil unless the source's feed has narrowed the scan.
 	changes *endpoint.Changes
+	// reader is set in its place if the source's log is followed. undeleted are the keys of the deletes that it has led to.
+	reader    *changes.Reader
+	undeleted []data.Key
 
 	// For a source that cannot narrow its own scan, the engine compares ranks.
 	filtering bool
@@ -54,7 +53,9 @@ type watermark struct {
 	stuck   bool // a rejected row could not be read again if the mark moved
 }
 
-func (w *watermark) fact() string { return "watermark " + w.load.Shard.String() }
+func watermarkFact(shard data.Shard) string { return "watermark " + shard.String() }
+
+func (w *watermark) fact() string { return watermarkFact(w.load.Shard) }
 
 func (w *watermark) open(ctx context.Context) error {
 	if w.Plan.Watermark < 0 {
@@ -89,6 +90,9 @@ func (w *watermark) narrow(ctx context.Context, scan *endpoint.Scan) (err error)
 	if !w.holds(w.generation) {
 		w.stored = storedMark{}
 	}
+	if w.Plan.Log != nil {
+		return w.follow(ctx, scan)
+	}
 	if err := w.watchLookups(ctx); err != nil {
 		return err
 	}
@@ -99,10 +103,10 @@ func (w *watermark) narrow(ctx context.Context, scan *endpoint.Scan) (err error)
 	if feed := w.Plan.Source.Features().Feed; feed != nil {
 		narrowed := *scan
 		narrowed.SinceColumn, narrowed.Also = w.Plan.Columns[w.column], also
-		for i := 0; w.Plan.Tracked && i < len(also); i++ {
-			narrowed.Keys = append(narrowed.Keys, also[i:i+1])
+		w.changes, err = feed.Narrow(ctx, &narrowed, endpoint.Cursor{Token: w.stored.Mark})
+		if w.changes != nil && w.changes.Note != "" {
+			w.Progress.Warn(w.changes.Note)
 		}
-		w.changes, err = feed.Narrow(ctx, &narrowed, endpoint.Cursor{Token: w.stored.Mark, Log: w.Plan.Tracked})
 		if err != nil || w.changes != nil {
 			*scan = narrowed
 			scan.Since = beforeRepeatedHour(scan.Since, w.Plan.Options.Zone)
@@ -133,43 +137,8 @@ func (w *watermark) watchLookups(ctx context.Context) (err error) {
 	if w.stored.Lookups == 0 || w.stored.Lookups == w.lookups {
 		return nil
 	}
-	w.Progress.Warn("a looked-up table has changed, so the whole source was read; stale_lookups: true would spare that")
+	w.Progress.Warn(changes.NoteLookups)
 	return w.reset(ctx)
-}
-
-var errNeedsWhole = &fault.Error{Class: fault.Transient, Msg: "the source reports deletes by id, which is not the key, so all of it is read"}
-
-// noteDeletes takes in the keys that the source's log reports gone, if the scan has followed one.
-func (w *watermark) noteDeletes(ctx context.Context, s *scanned) error {
-	c := w.changes
-	if c == nil || !w.Plan.Tracked || c.Whole {
-		return nil
-	}
-	id := []int{w.Plan.Columns[w.column]}
-	s.deleted = map[data.Key]bool{}
-	if !w.Plan.Job.Deletes || len(c.Deleted) == 0 {
-		return nil
-	}
-	var places []int // in a deleted row, for each column of the key
-	for _, k := range w.load.Key {
-		f := w.Plan.Fields[k]
-		if f.Reference != nil || f.Column < 0 || !slices.Contains(id, w.Plan.Columns[f.Column]) {
-			return cmp.Or(w.reset(ctx), error(errNeedsWhole))
-		}
-		places = append(places, slices.Index(id, w.Plan.Columns[f.Column]))
-	}
-	m := mapper.New(w.mapperConfig(), data.Shard{})
-	keyer, key := data.NewKeyer(w.keyColumns(), data.Span(0, len(places))), make([]data.Value, len(places))
-	for _, deleted := range c.Deleted {
-		var err error
-		for i := 0; i < len(key) && err == nil; i++ {
-			key[i], err = m.Convert(w.load.Key[i], deleted[places[i]])
-		}
-		if err == nil {
-			s.deleted[keyer.Key(key)] = true
-		}
-	}
-	return nil
 }
 
 func decodeEach(encoded ...[]byte) ([]data.Value, error) {
@@ -194,8 +163,11 @@ func (w *watermark) newer(b *data.Batch) *data.Batch {
 
 // of returns a row's watermark, or null if the transfer has none.
 func (w *watermark) of(b *data.Batch, row int) data.Value {
-	if !w.active {
+	switch {
+	case !w.active:
 		return data.Value{}
+	case w.reader != nil:
+		return w.reader.ID(b, row)
 	}
 	return b.Cols[w.column].At(row)
 }
@@ -220,6 +192,10 @@ func greater(a, b data.Value) data.Value {
 
 // retry notes the watermark of a rejected row.
 func (w *watermark) retry(mark data.Value) {
+	if w.reader != nil {
+		w.reader.Reject(mark)
+		return
+	}
 	if !w.active || mark.Kind() == data.Null { // such a row is read every time
 		return
 	}
@@ -232,13 +208,19 @@ func (w *watermark) retry(mark data.Value) {
 	w.retries[string(data.AppendValue(nil, mark))] = true
 }
 
+const noteStays = "the watermark stays where it was, so that the next run meets the same rows"
+
 // advance is called once every row that was read has settled.
 func (w *watermark) advance(ctx context.Context, s *scanned) error {
-	if w.stuck || w.Progress.DeletesRejected.Load() > 0 {
-		w.Progress.Note("the watermark stays where it was, so that the next run meets the same rows")
+	m := storedMark{Mapping: w.mapping, Generation: w.generation, Attempt: w.State.Attempt()}
+	switch {
+	case w.reader != nil && !w.stuck:
+		return w.settleLog(ctx, m)
+	case w.stuck:
+		w.Progress.Note(noteStays)
 		return nil
 	}
-	m := storedMark{Mapping: w.mapping, Generation: w.generation, Lookups: w.lookups, Attempt: w.State.Attempt()}
+	m.Lookups = w.lookups
 	if w.changes != nil {
 		m.Mark = w.changes.Next
 	}

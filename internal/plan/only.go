@@ -11,7 +11,7 @@ import (
 // need. With filtered, it applies where too. It cannot be used to write.
 func (t *Transfer) Only(fields []int, filtered bool) *Transfer {
 	only := *t
-	only.Share, only.CheckRow, only.Watermark, only.FileMark, only.Tracked = nil, nil, -1, -1, false
+	only.Share, only.CheckRow, only.Watermark, only.FileMark, only.Log = nil, nil, -1, -1, nil
 	only.Fields, only.Load.Schema, only.Load.Key, only.Load.Newest = nil, t.Load.Schema.Project(fields), nil, -1
 	computes := filtered && t.Job.Where.Text != ""
 	for _, i := range fields {

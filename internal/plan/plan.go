@@ -62,8 +62,10 @@ type Transfer struct {
 	Watermark int
 	// FileMark is that of a file's watermark, or -1. Only a mark that version 2 of the state holds needs it.
 	FileMark int
-	// Tracked means that the source keeps a record of its changes. Watermark is then its rows' id.
-	Tracked bool
+	// Log is set if the watermark is the source's own log of changes. RowID then has the indexes
+	// in Columns of what that knows a row by, and Watermark is the first of them.
+	Log   *endpoint.Log
+	RowID []int
 	// Masking is set if the environment masks any column. Personal has the source's columns that masked values are made from.
 	Masking  bool
 	Personal []int
@@ -196,20 +198,15 @@ func (p *planner) chooseMode() {
 	p.Mirror = Mirrors(t, p.table)
 	feed := p.Ends.Source.Features().Feed
 	if feed != nil && t.From.Watermark != "" {
-		log, err := feed.Log(t.From.Watermark)
-		if err == nil && log != nil && log.Finder != nil {
-			err = fault.Invalidf(fault.Pos{}, "a transfer cannot follow a database's log yet")
-		}
+		var err error
+		p.Log, err = feed.Log(t.From.Watermark)
 		if err != nil {
 			p.problems = append(p.problems, fault.At(t.From.At("watermark"), err))
 			return
 		}
-		if log != nil {
-			p.Tracked, p.Watermark = true, log.Key[0]
-		}
 	}
 	switch {
-	case t.Deletes && t.From.Watermark != "" && !p.Tracked:
+	case t.Deletes && t.From.Watermark != "" && p.Log == nil:
 		p.fail(t.At("deletes"), "deletes cannot go with this watermark: a read of only the newer rows does not show which are gone")
 	case mode == endpoint.Replace && (p.Mirror || t.Deletes || t.From.Watermark != ""):
 		p.fail(t.Pos, "%s is written anew by each run, so mirror, deletes and watermark do not apply", p.table.Place)
@@ -325,14 +322,18 @@ func (p *planner) chooseColumns() {
 	if name == "" {
 		return
 	}
-	column := p.Watermark
-	if !p.Tracked {
-		column = p.sourceColumn(p.Job.From.At("watermark"), name)
+	if p.Log != nil {
+		for _, column := range p.Log.Key {
+			p.RowID = append(p.RowID, read(column))
+		}
+		p.Watermark = p.RowID[0]
+		return
 	}
+	column := p.sourceColumn(p.Job.From.At("watermark"), name)
 	if column < 0 {
 		return
 	}
-	if kind := source[column].Kind; !p.Tracked && (kind == data.Bool || kind == data.UUID) {
+	if kind := source[column].Kind; kind == data.Bool || kind == data.UUID {
 		p.fail(p.Job.From.At("watermark"), "a watermark must be a time, a rising number or a row version, and %s is of type %s", name, kind)
 	}
 	if p.Job.From.File == "" {
@@ -359,7 +360,7 @@ func (t *Transfer) ShardColumn() int {
 // as indexes in Columns: of the rows that pass its filter, and of every row.
 func (t *Transfer) Needed() (passing, every []int) {
 	for i, column := range t.Columns {
-		if t.Load.Mode == endpoint.Append || i == t.Watermark || slices.Contains(t.Share.Columns(), column) {
+		if t.Load.Mode == endpoint.Append || i == t.Watermark || slices.Contains(t.RowID, i) || slices.Contains(t.Share.Columns(), column) {
 			every = append(every, i)
 		}
 	}

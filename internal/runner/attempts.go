@@ -47,6 +47,10 @@ func (rc *recorder) keepRecorded(ctx context.Context, store *state.Store, id str
 	if rc.opts.Within != nil || rc.opts.DryRun {
 		return ctx, func() {}, nil
 	}
+	if rc.cycle {
+		ctx, stop = rc.keepCycleRecorded(ctx, store, id)
+		return ctx, stop, nil
+	}
 	for run, err := range store.Runs(ctx, rc.job.Name, state.RunFilter{ID: id}) {
 		if err == nil && run.Attempts > 1 {
 			rc.earlier = new(Record)

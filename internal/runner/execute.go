@@ -25,8 +25,10 @@ const runsAtOnce = 4
 
 // Execute runs the transfers. The summary is whole even when there is an error.
 func (r *Run) Execute(ctx context.Context) (Summary, error) {
-	release, err := r.begin(ctx)
-	defer release()
+	if !r.opts.Follow {
+		defer r.release()
+	}
+	err := r.begin(ctx)
 	var stopRecording func()
 	if err == nil {
 		ctx, stopRecording, err = r.recorder.keepRecorded(ctx, r.state, r.id)
@@ -40,7 +42,7 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 		err = turns.take(ctx, r.opts.Machine)
 	}
 	r.neighbourhood.machine = turns.machine
-	if err == nil && len(r.Transfers) > 1 {
+	if err == nil && len(r.Transfers) > 1 && r.cycle == nil {
 		err = r.preflight(ctx, false)
 	}
 	var held error
@@ -57,37 +59,60 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 	var views []ViewSummary
 	// An earlier attempt at the run may have written any table.
 	err = cmp.Or(err, r.views.outdate(ctx, r.state, r.recorder.earlier != nil || r.opts.Full))
-	if err == nil && !r.opts.DryRun {
+	if err == nil && !r.opts.DryRun && (r.cycle == nil || r.cycle.Thorough) {
 		views, err = r.finishViews(ctx)
 	}
 	for _, t := range r.Transfers {
+		if t.rests {
+			continue
+		}
 		rejects, readErr := r.Rejects(ctx, t)
 		t.causes, err = Causes(rejects), cmp.Or(err, readErr)
 		if t.journal != nil && ctx.Err() == nil && err == nil {
 			err = undo.Stamp(t.Progress.Metered(ctx), t.journal, t.target)
 		}
-		if err == nil && !r.opts.DryRun {
+		if err == nil && !r.opts.DryRun && (r.cycle == nil || t.Progress.Rejected.Load() > 0) {
 			err = r.labelRejects(ctx, t)
 		}
 	}
-	if err == nil {
+	if err == nil && r.cycle == nil {
 		err = r.recordRates(ctx)
 	}
+	r.held = err == nil && held != nil && ctx.Err() == nil
 	err = cmp.Or(err, held)
 	stopRecording()
 	s := r.summarise(ctx, views, err)
-	return s, cmp.Or(err, r.recorder.record(ctx, r.state, r.id, s, err))
+	unrecorded := r.recorder.record(ctx, r.state, r.id, s, err)
+	r.held = r.held && unrecorded == nil
+	return s, cmp.Or(err, unrecorded)
 }
 
 // begin opens the state, claims every transfer before any writes, and gives the run its id.
-func (r *Run) begin(ctx context.Context) (release func(), err error) {
-	release = func() {
-		for _, t := range r.Transfers {
-			if t.stream != nil {
-				t.stream.Release()
-			}
+func (r *Run) begin(ctx context.Context) (err error) {
+	r.recorder.work = r.runName()
+	if r.cycle != nil {
+		err = r.beginCycle(ctx)
+	} else {
+		err = r.claimAll(ctx)
+	}
+	for _, t := range r.Transfers {
+		// A copy has no job to be undone by.
+		if keep := r.job.Connection(t.Job.To.Connection).UndoFor(); err == nil && keep > 0 && r.job.File != "" && !r.opts.DryRun {
+			t.journal = &journal.Journal{Stream: t.stream, Run: r.id, Keep: keep}
 		}
 	}
+	return err
+}
+
+func (r *Run) release() {
+	for _, t := range r.Transfers {
+		if t.stream != nil {
+			t.stream.Release()
+		}
+	}
+}
+
+func (r *Run) claimAll(ctx context.Context) (err error) {
 	switch {
 	case r.opts.DryRun:
 		r.id = "dry-run"
@@ -114,15 +139,12 @@ func (r *Run) begin(ctx context.Context) (release func(), err error) {
 		err = r.opener.connections.remember(ctx)
 	}
 	if err == nil && r.id == "" {
-		r.id, err = r.state.BeginRun(ctx, r.job.Name, r.runName())
+		r.id, err = r.state.BeginRun(ctx, r.job.Name, r.recorder.work)
 	}
-	for _, t := range r.Transfers {
-		// A copy has no job to be undone by.
-		if keep := r.job.Connection(t.Job.To.Connection).UndoFor(); err == nil && keep > 0 && r.job.File != "" && !r.opts.DryRun {
-			t.journal = &journal.Journal{Stream: t.stream, Run: r.id, Keep: keep}
-		}
+	if err == nil {
+		err = r.warnOfStrays(ctx)
 	}
-	return release, err
+	return err
 }
 
 func (r *Run) claim(t *Transfer) state.Claim {
@@ -178,6 +200,9 @@ func (r *Run) runAll(ctx context.Context) error {
 }
 
 func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.Context) error) error {
+	if t.rests {
+		return t.restingErr
+	}
 	t.began = time.Now()
 	defer func() { t.seconds = time.Since(t.began).Seconds() }()
 	err := r.refresh(ctx, t)
@@ -193,9 +218,14 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 	if err != nil {
 		return err
 	}
-	defer t.inputs.close()
+	if !r.opts.Follow {
+		defer t.inputs.close()
+	}
 	if t.Plan == nil {
 		return t.stream.Finish(ctx, func(data.Reject) bool { return false })
+	}
+	if err := r.follow(ctx, t, r.opts.DryRun); err != nil {
+		return err
 	}
 	run := r.forEngine(t)
 	run.AwaitOthers = awaitOthers
@@ -213,13 +243,13 @@ func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.
 // refresh plans a transfer again if an earlier one may have created or replaced
 // what it was planned against, or if it is only now known which files it takes.
 func (r *Run) refresh(ctx context.Context, t *Transfer) error {
-	stale := slices.ContainsFunc(t.waits[0], func(w wait) bool { return r.opts.DryRun || w.widened || w.destination.Describe().Schema == nil })
+	stale := t.outdated || slices.ContainsFunc(t.waits[0], func(w wait) bool { return r.opts.DryRun || w.widened || w.destination.Describe().Schema == nil })
 	if stale {
 		fresh, err := r.opener.openDestination(ctx, t.Job)
 		if err != nil {
 			return err
 		}
-		t.target = fresh
+		t.target, t.outdated = fresh, false
 	}
 	if t.Job.From.Once {
 		if stale {
@@ -237,6 +267,7 @@ func (r *Run) refresh(ctx context.Context, t *Transfer) error {
 func (r *Run) forEngine(t *Transfer) engine.Transfer {
 	run := forReading(r.job, r.state, t)
 	run.Run, run.Journal, run.State, run.Options, run.Deferred = r.id, t.journal, t.stream, r.opts.Options, t.Deferred
+	run.Following = &t.following
 	run.Once, run.Files, run.Surroundings = t.untaken.files, t.inputs.files, r.neighbourhood.surroundings(t, r.state)
 	if c := r.job.Connection(t.Job.To.Connection); c != nil {
 		run.Plan.Load.BatchSize = cmp.Or(run.Plan.Load.BatchSize, c.BatchSize)

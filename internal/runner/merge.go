@@ -87,7 +87,7 @@ func (m *merger) add(o Outcome) {
 			part.Adjusted, part.Missed = nil, nil
 		}
 		if slices.Contains(o.Unsplit, part.Name) {
-			part.Notes = append(slices.Clip(part.Notes), "it ran in one piece: shards cannot replace a destination, or wait for references and states that are set afterwards")
+			part.Notes = append(slices.Clip(part.Notes), "it ran in one piece: shards cannot replace a destination, share a replication slot, or wait for references and states that are set afterwards")
 		}
 		m.began[part.Name] = cmp.Or(m.began[part.Name], s.Started)
 		part.Seconds = rounded(part.Seconds + s.Started.Sub(m.began[part.Name]).Seconds())

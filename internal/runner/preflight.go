@@ -57,6 +57,9 @@ func (r *Run) preflightOne(ctx context.Context, t *Transfer, earlier []*Transfer
 			return err
 		}
 	}
+	if err := r.follow(ctx, trial, true); err != nil {
+		return err
+	}
 	run := r.forEngine(trial)
 	run.Preceded = slices.ContainsFunc(earlier, func(other *Transfer) bool {
 		return other.Job.Mode != endpoint.UpdateOnly && t.Job.To.Table != "" && strings.EqualFold(r.job.Address(other.Job.Destination()), r.job.Address(t.Job.Destination()))

@@ -21,6 +21,13 @@ type recorder struct {
 	timeline  timeline
 	// earlier is how far other attempts at the run have got, or nil if this is the first.
 	earlier *Record
+	// work is the same for a run and the one that resumes it.
+	work string
+
+	// cycle is set for a run that enters the history only if it changes anything, and listed once it has.
+	cycle, listed bool
+	// outcome is its own, and previous that of the cycle before.
+	outcome, previous outcome
 }
 
 // Record returns the record of a run whose last attempt ended with that summary.
@@ -78,6 +85,10 @@ func (rc *recorder) record(ctx context.Context, store *state.Store, id string, s
 	record := rc.final(s)
 	if failure != nil {
 		record.Problem = fault.Brief(failure)
+	}
+	rc.outcome = outcomeOf(s)
+	if rc.cycle {
+		return rc.recordCycle(ctx, store, id, record)
 	}
 	return store.RecordRun(ctx, id, record.encode(), s.Status == OK)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/endpoint/dryrun"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/engine/changes"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/lookup"
@@ -39,6 +40,8 @@ type Options struct {
 	Within *Within
 	// ReadOnly promises that the job will be prepared but not run.
 	ReadOnly bool
+	// Follow keeps the transfers claimed until Close, for [Run.Again].
+	Follow bool
 	// DryRun writes neither to the destinations nor to the state.
 	DryRun               bool
 	verifying, importing bool
@@ -75,6 +78,9 @@ type Run struct {
 	// These are set when it begins.
 	state *state.Store
 	id    string
+	// cycle is set if an earlier run has handed it the job. held is set if it failed only by holding deletes back.
+	cycle *Cycle
+	held  bool
 }
 
 // A Transfer is one of a Run's transfers.
@@ -103,6 +109,9 @@ type Transfer struct {
 	operations dryrun.Operations
 	causes     []Cause
 	keyLabels  map[string]string
+
+	following changes.Following
+	cycling
 
 	// widened is set once it has added columns to its table.
 	widened bool
@@ -209,6 +218,9 @@ func (r *Run) prepare(ctx context.Context) error {
 func (r *Run) Close() {
 	if r.state != nil && r.opts.Within == nil {
 		defer r.state.Close()
+	}
+	if r.opts.Follow {
+		defer r.release()
 	}
 	for _, t := range r.Transfers {
 		t.inputs.close()

@@ -68,8 +68,8 @@ func TestDataverseAsASource(t *testing.T) {
 }
 
 func TestChangeTracking(t *testing.T) {
-	// Deletes come as ids, so any other key needs a read of the whole table to find them.
-	for key, alsoRead := range map[string]int64{"contactid": 0, "lastname": 27} {
+	// Deletes come as ids, so for any other key the state must say which each has.
+	for _, key := range []string{"contactid", "lastname"} {
 		t.Run(key, func(t *testing.T) {
 			inWorld(t, simulator.Config{}, func(w *world) {
 				var ids []string
@@ -96,7 +96,7 @@ func TestChangeTracking(t *testing.T) {
 				w.put("contact", map[string]any{"contactid": ids[0], "nickname": "2"})
 				w.put("contact", map[string]any{"contactid": ids[1], "nickname": "two"})
 				remove(ids[29])
-				w.run(counts{Updated: 1, Rejected: 1, Deleted: 1, Unchanged: alsoRead})
+				w.run(counts{Updated: 1, Rejected: 1, Deleted: 1})
 				w.run(counts{Rejected: 1})
 
 				w.put("contact", map[string]any{"contactid": ids[1], "nickname": "3"})

@@ -52,7 +52,8 @@ func (r *Run) Steps() (steps []Step) {
 	needs := r.selection.needs()
 	split := func(t *Transfer) bool {
 		inRing := slices.ContainsFunc(needs[t], func(other *Transfer) bool { return slices.Contains(needs[other], t) })
-		return t.Job.Shards > 1 && !inRing && t.Deferred == nil && (t.Plan == nil || t.Plan.Load.Mode != endpoint.Replace)
+		alone := t.Plan != nil && (t.Plan.Load.Mode == endpoint.Replace || t.Plan.Log != nil && t.Plan.Log.Subscribes)
+		return t.Job.Shards > 1 && !inRing && t.Deferred == nil && !alone
 	}
 	for left := slices.Clone(r.Transfers); len(left) > 0; {
 		// A round is the transfers that wait for no shards of this round or a later one.

@@ -51,16 +51,34 @@ func (s *Store) BeginRun(ctx context.Context, job, work string) (id string, err 
 	return id, err
 }
 
-// addRun starts a run, and drops those that it makes too many.
+// NewRunID returns the id for a run that begins now.
+func NewRunID() string {
+	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+}
+
+// AddRun is [Store.RecordRun] for a run that the history does not have yet.
+func (s *Store) AddRun(ctx context.Context, id, job, work string, record []byte, finished bool) error {
+	return s.transact(ctx, func(tx querier) error {
+		if err := insertRun(tx, id, job, work); err != nil {
+			return err
+		}
+		return recordRun(tx, id, record, finished)
+	})
+}
+
 func addRun(tx querier, job, work string) (id string, err error) {
-	now := time.Now().UTC()
-	id = now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
-	_, err = tx.Exec("INSERT INTO runs (id, name, job, started) VALUES (?1, ?2, ?3, ?4)", id, job, work, now.UnixMilli())
+	id = NewRunID()
+	return id, insertRun(tx, id, job, work)
+}
+
+// insertRun starts a run, and drops those that it makes too many.
+func insertRun(tx querier, id, job, work string) error {
+	_, err := tx.Exec("INSERT INTO runs (id, name, job, started) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING", id, job, work, time.Now().UnixMilli())
 	if err == nil {
 		_, err = tx.Exec(`DELETE FROM runs WHERE name = ?1 AND seq <=
 			(SELECT seq FROM runs WHERE name = ?1 ORDER BY seq DESC LIMIT 1 OFFSET ?2)`, job, keptRuns)
 	}
-	return id, err
+	return err
 }
 
 // editRuns runs a statement that changes the history of the run's job.
@@ -87,7 +105,11 @@ func (s *Store) HistoryVersion(ctx context.Context, job string) (version string,
 
 // RecordRun stores what a run has done. The next run resumes one that has not finished.
 func (s *Store) RecordRun(ctx context.Context, id string, record []byte, finished bool) error {
-	return s.editRuns(ctx, id, "UPDATE runs SET summary = ?1, finished = ?2 WHERE id = ?3", string(record), sql.NullInt64{Int64: time.Now().UnixMilli(), Valid: finished}, id)
+	return s.transact(ctx, func(tx querier) error { return recordRun(tx, id, record, finished) })
+}
+
+func recordRun(tx querier, id string, record []byte, finished bool) error {
+	return editRuns(tx, id, "UPDATE runs SET summary = ?1, finished = ?2 WHERE id = ?3", string(record), sql.NullInt64{Int64: time.Now().UnixMilli(), Valid: finished}, id)
 }
 
 // RecordProgress stores how far a run has got, which is no new version of the history.
