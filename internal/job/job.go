@@ -43,6 +43,8 @@ type Job struct {
 	Schedule string        `job:"schedule"`
 	Overdue  time.Duration `job:"overdue"`
 	Webhook  Secret        `job:"webhook"`
+	// MaxBacklog is in megabytes.
+	MaxBacklog int `job:"max_backlog_mb" help:"How many megabytes of log a replication slot may hold back before serve reports it. The default is 1024."`
 	// WebhookSecret signs the alerts.
 	WebhookSecret Secret `job:"webhook_secret"`
 }

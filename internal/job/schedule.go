@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 	"time"
@@ -22,6 +23,12 @@ func parseSchedule(text string) (cron.Schedule, error) {
 	return cron.StandardParser().WithMinEveryInterval(10 * time.Millisecond).Parse(text)
 }
 
+// Live reports whether serve is to follow the job, as run --follow does.
+func (j *Job) Live() bool { return strings.EqualFold(strings.TrimSpace(j.Schedule), "live") }
+
+// BacklogLimit returns how many bytes of its log a source may hold back for a transfer, before serve reports it.
+func (j *Job) BacklogLimit() int64 { return int64(cmp.Or(j.MaxBacklog, 1024)) << 20 }
+
 // NextRun returns the schedule's first time after t, or zero if there is none.
 func (j *Job) NextRun(t time.Time) time.Time {
 	schedule, err := parseSchedule(j.Schedule)
@@ -34,10 +41,11 @@ func (j *Job) NextRun(t time.Time) time.Time {
 // serving checks the settings that only sluice serve uses.
 func (c *Checker) serving() {
 	j := c.job
-	const examples = `write five cron fields, such as "*/5 * * * *", or an interval, such as "@every 30s"`
-	if _, err := parseSchedule(j.Schedule); j.Schedule != "" && err != nil {
+	const examples = `write five cron fields, such as "*/5 * * * *", an interval, such as "@every 30s", or live`
+	timed := j.Schedule != "" && !j.Live()
+	if _, err := parseSchedule(j.Schedule); timed && err != nil {
 		c.Fail(j.At("schedule"), "the schedule cannot be read: %v", err).Fix = examples
-	} else if j.Schedule != "" && j.NextRun(time.Now()).IsZero() {
+	} else if timed && j.NextRun(time.Now()).IsZero() {
 		c.Fail(j.At("schedule"), "the schedule names no time to come").Fix = examples
 	}
 	if u, err := url.Parse(string(j.Webhook)); j.Webhook != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "") {

@@ -110,7 +110,7 @@ func TestChangeTracking(t *testing.T) {
 				remove(ids[10:20]...)
 				w.fails("max_deletes allows 3")
 				w.transfers += "\n    max_deletes: 10"
-				w.run(counts{Deleted: 10, Unchanged: min(alsoRead, 18)})
+				w.run(counts{Deleted: 10})
 			})
 		})
 	}

@@ -31,6 +31,8 @@ type alert struct {
 
 	Error       string    `json:"error,omitempty"`
 	Reason      string    `json:"reason,omitempty"`
+	Slot        string    `json:"slot,omitempty"`
+	HeldBytes   int64     `json:"held_bytes,omitempty"`
 	WrongRows   int64     `json:"wrong_rows,omitempty"`
 	NewRejects  int64     `json:"new_rejects,omitempty"`
 	OpenRejects int64     `json:"open_rejects,omitempty"`

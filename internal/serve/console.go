@@ -33,6 +33,7 @@ func newConsole(s *Server) console {
 		"consoleCSS": func() template.CSS { return template.CSS(style) },
 		"path":       jobPath,
 		"ago":        func(t time.Time) string { return roughly(time.Since(t).Seconds()) + " ago" },
+		"megabytes":  megabytes,
 		"within":     within,
 		"roughly":    roughly,
 		"seen":       func(t runner.TransferSummary) int64 { return t.Read + t.Pending },
@@ -104,6 +105,8 @@ func (s status) Verdict() verdict {
 		return verdict{"Failing", "bad"}
 	case s.Overdue:
 		return verdict{"Overdue", "bad"}
+	case s.Backlogged:
+		return verdict{"Log held back", "bad"}
 	case s.FileError != "":
 		return verdict{"Edit refused", "bad"}
 	case s.Verification.Wrong > 0:

@@ -40,6 +40,10 @@ type served struct {
 	// preview is the last that succeeded, until its decision is given.
 	preview atomic.Pointer[preview]
 
+	// caughtUp is as in the standing, and more recent, on the worker that follows the job. backlogs are as last asked.
+	caughtUp atomic.Pointer[time.Time]
+	backlogs atomic.Pointer[[]runner.Backlog]
+
 	// changed wakes the watch.
 	changed wakeup
 	// writers counts the parts that are writing to each connection now, on all workers.
@@ -76,6 +80,11 @@ func (j *served) loadFile() (*job.Job, error) {
 	for _, t := range loaded.Transfers {
 		if t.From.File == "-" || t.To.File == "-" {
 			return nil, fault.Invalidf(t.Pos, "a job that is served cannot use standard input or output").WithFix("name a file")
+		}
+		if loaded.Live() {
+			if err := runner.CheckFollows([]*job.Transfer{&t}); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return loaded, nil

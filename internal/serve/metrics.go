@@ -104,12 +104,17 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		if s.Verification.Transfers > 0 {
 			gauge("job_wrong_rows", "Rows that the last verification found missing, different or extra.", float64(s.Verification.Wrong), job)
 		}
+		for _, b := range s.Slots {
+			slot := prometheus.Labels{jobLabel: s.Name, "transfer": b.Transfer, "slot": b.Slot}
+			gauge("slot_held_bytes", "Log that a replication slot holds back in its source.", float64(b.Bytes), slot)
+			gauge("slot_lost", "Whether the source has given up on a replication slot.", flag(b.Lost), slot)
+		}
 		for _, v := range s.Views {
 			gauge("view_waiting_rows", "Children that wait for a parent.", float64(v.Waiting), prometheus.Labels{jobLabel: s.Name, "view": v.Name})
 		}
 		if s.LastSuccess.Run != "" {
 			gauge("job_last_success_timestamp_seconds", "When the last successful run ended.", unix(s.LastSuccess.Ended), job)
-			gauge("job_lag_seconds", "Time since the last successful run began.", s.Lag, job)
+			gauge("job_lag_seconds", "Time since the last successful run began, or since a live job was last caught up.", s.Lag, job)
 		}
 		if !s.NextRun.IsZero() {
 			gauge("job_next_run_timestamp_seconds", "When the next run is due.", unix(s.NextRun), job)

@@ -121,6 +121,7 @@ func (s *Server) Run(ctx context.Context) error {
 	for _, j := range s.jobs {
 		s.tasks.Go(func() { j.watch(ctx) })
 		s.tasks.Go(func() { j.watchFile(ctx) })
+		s.tasks.Go(func() { j.watchBacklogs(ctx) })
 	}
 	s.tasks.Go(func() { s.shrinkWhenIdle(ctx) })
 

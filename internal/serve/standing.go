@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -27,6 +28,11 @@ type standing struct {
 	// Run is the one under way, if any.
 	Run     string
 	Started time.Time
+
+	// CaughtUp is a time before which a follower has sent every change.
+	CaughtUp time.Time `json:",omitzero"`
+	// Backlogged are the replication slots that have been alerted on.
+	Backlogged []string `json:",omitempty"`
 
 	// Noted is the version of the history that has been alerted on. Last, Success and Wrong are what it said.
 	Noted         string
@@ -79,8 +85,11 @@ func (s standing) due(j *job.Job) time.Time {
 // deadline returns when the job is overdue unless a run succeeds, or zero if it
 // never is. By default, a run that is due has until the one after it is.
 func (s standing) deadline(j *job.Job) time.Time {
-	const leastGrace = time.Minute
-	since := later(s.Since, s.Success.Started)
+	const leastGrace, liveGrace = time.Minute, 30 * time.Minute
+	since := later(s.Since, s.arrived())
+	if j.Live() && !s.Paused {
+		return since.Add(cmp.Or(j.Overdue, liveGrace))
+	}
 	switch next := j.NextRun(since); {
 	case s.Paused, j.Overdue == 0 && next.IsZero():
 		return time.Time{}
@@ -90,6 +99,9 @@ func (s standing) deadline(j *job.Job) time.Time {
 		return later(j.NextRun(next), next.Add(leastGrace))
 	}
 }
+
+// arrived returns a time before which every change is sure to have arrived, or zero.
+func (s standing) arrived() time.Time { return later(s.Success.Started, s.CaughtUp) }
 
 func later(a, b time.Time) time.Time {
 	if a.After(b) {

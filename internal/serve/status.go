@@ -25,6 +25,11 @@ type status struct {
 	// Lag is the age of the newest change that is sure to have arrived: the last success read the source after it began.
 	Lag         float64 `json:"lag_seconds,omitempty"`
 	OpenRejects int64   `json:"open_rejects"`
+	// Slots are the job's replication slots.
+	Slots []runner.Backlog `json:"slots,omitempty"`
+	// Live is set if it is followed, and Backlogged if one of its slots has been alerted on.
+	Live       bool `json:"-"`
+	Backlogged bool `json:"backlogged,omitempty"`
 	// FileError is why this worker runs an earlier version of the job file.
 	FileError string `json:"file_error,omitempty"`
 
@@ -63,15 +68,22 @@ func (j *served) status(ctx context.Context) (status, error) {
 		return status{}, err
 	}
 	s = s.with(f)
+	if at := j.caughtUp.Load(); at != nil {
+		s.CaughtUp = later(s.CaughtUp, *at)
+	}
 	current := j.job()
 	st := status{
 		Name: j.name, Schedule: current.Schedule, Paused: s.Paused, Overdue: passed(s.deadline(current)), NextRun: s.due(current).UTC(),
 		Requested: s.Wanted, LastRun: s.Last, LastSuccess: s.Success, OpenRejects: f.rejects.count(),
 		Verification: f.verification, Verifying: j.verifying.running.Load(), VerifyError: j.verifying.failure(),
+		Live: current.Live(), Backlogged: len(s.Backlogged) > 0,
 		Caveat: f.caveat, Decisions: f.decisions, Views: f.views, Transfers: len(current.Transfers), recent: f.recent,
 	}
 	if s.Success.Run != "" {
-		st.Lag = float64(time.Since(s.Success.Started).Milliseconds()) / 1000
+		st.Lag = float64(time.Since(s.arrived()).Milliseconds()) / 1000
+	}
+	if slots := j.backlogs.Load(); slots != nil {
+		st.Slots = *slots
 	}
 	if problem := j.problem.Load(); problem != nil {
 		st.FileError = *problem
@@ -109,7 +121,7 @@ func (s status) health() string {
 		return "stalled"
 	case s.Failing(), s.FileError != "":
 		return "failing"
-	case s.Overdue:
+	case s.Overdue, s.Backlogged:
 		return "overdue"
 	case s.Paused:
 		return "paused"

@@ -21,6 +21,8 @@ type watch struct {
 	// offered has the parts that the queue was told of lately.
 	offered map[offer]bool
 	cleared time.Time
+	// follower is nil unless this worker follows the job.
+	follower *follower
 }
 
 func (j *served) watch(ctx context.Context) {
@@ -43,6 +45,9 @@ func (w *watch) look(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := w.steer(ctx, s); err != nil {
+		return 0, err
+	}
 	if len(s.Outbox) > 0 {
 		return 0, w.queueAlert(ctx, s.Outbox[0])
 	}
@@ -51,7 +56,10 @@ func (w *watch) look(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if f.version != s.Noted && len(f.byHand) == 0 {
-		return 0, w.noteNews(ctx, s, f)
+		if err := w.noteNews(ctx, s, f); err != nil || w.follower == nil {
+			return 0, err
+		}
+		return pollInterval, nil // its cycles make news all the time
 	}
 	if deadline := s.with(f).deadline(w.job()); passed(deadline) && deadline.After(s.Alerted) {
 		return 0, w.noteOverdue(ctx, deadline)

@@ -91,8 +91,8 @@ func (s *shift) do(ctx context.Context) error {
 	record := runner.Record{Summary: runner.Summary{Status: runner.OK, Started: time.Now().UTC()}}
 	steps, err := s.attempt(ctx, &record)
 
-	// After a takeover, the last owner may have its transfers for a moment longer.
-	passing := fault.Passing(err) || fault.Is(err, fault.Busy) && s.held.Attempts > 1
+	// After a takeover the last owner may have its transfers for a moment longer, and so may a follower.
+	passing := fault.Passing(err) || fault.Is(err, fault.Busy) && (s.held.Attempts > 1 || s.job().Live())
 	switch {
 	case errors.Is(err, state.ErrTakenOver):
 		return err
