@@ -57,7 +57,7 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 
 // A package that cannot reach an endpoint, even through others, cannot assert one of its types either.
 func TestTheCoreKnowsNoEndpoint(t *testing.T) {
-	endpoints := regexp.MustCompile(`(?m)/internal/(endpoint/(all|dataverse|sqldb|files|jobfiles|edi)|connector|simulator)(/.*)?$`)
+	endpoints := regexp.MustCompile(`(?m)/internal/(endpoint/(all|dataverse|odata|webapi|sqldb|files|jobfiles|edi)|connector|simulator)(/.*)?$`)
 	for _, name := range []string{"runner", "job", "plan", "engine", "undo", "verify", "draft", "endpoint/driver"} {
 		dependencies, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../"+name).Output()
 		if err != nil {

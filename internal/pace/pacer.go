@@ -72,12 +72,14 @@ func (p *Pacer) Hint(n int) {
 	p.width.hint = n * len(p.users)
 }
 
-// StartAt skips the search below a concurrency that costs one user nothing. It is for use before the first write.
-func (p *Pacer) StartAt(n int) {
+// Confine passes on a concurrency that costs one user nothing, and the most that the
+// destination takes of one. It is for use before the first write.
+func (p *Pacer) Confine(least, most int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.width.pinned && n > startWidth {
-		p.width.set(n*len(p.users), level{})
+	if !p.width.pinned {
+		p.width.hint, p.width.ceiling = least*len(p.users), most*len(p.users)
+		p.width.set(p.width.hint, level{})
 	}
 }
 

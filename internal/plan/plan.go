@@ -142,7 +142,7 @@ func New(t *job.Transfer, ends Ends) (*Transfer, error) {
 		Job: t, Source: ends.Source, Destination: ends.Destination, Options: t.Conversion(), Watermark: -1, FileMark: -1,
 		Load: endpoint.Load{Newest: -1, BatchSize: t.BatchSize, Repair: t.Maintain == "repair", SkipUpkeep: t.Maintain == "off"},
 	}}
-	p.ID, p.Matches, p.Transfer.Dir = p.table.ID, p.table.ID != "" || p.table.Key != nil, ends.Dir
+	p.ID, p.Matches, p.Transfer.Dir = p.table.ID, isMatched(p.table), ends.Dir
 	p.chooseMode()
 	if t.Link != nil && len(p.problems) == 0 {
 		p.chooseLinkColumn()
@@ -215,6 +215,9 @@ func (p *planner) chooseMode() {
 	}
 }
 
+// isMatched reports whether a destination leaves it to the engine to find each row.
+func isMatched(to endpoint.Description) bool { return to.ID != "" || to.Key != nil || to.Assigns }
+
 // Mirrors reports whether a transfer skips the rows that are as they were last
 // sent. That is the default where people edit rows, and a rerun must not undo their work.
 // It also stands in for a file's watermark, which would miss a row that comes late.
@@ -222,7 +225,7 @@ func Mirrors(t *job.Transfer, to endpoint.Description) bool {
 	if t.Mirror != nil {
 		return *t.Mirror
 	}
-	return to.ID != "" || to.Key != nil || t.From.Watermark != "" && (t.Deletes || t.From.File != "")
+	return isMatched(to) || t.From.Watermark != "" && (t.Deletes || t.From.File != "")
 }
 
 func (p *planner) checkKey() {

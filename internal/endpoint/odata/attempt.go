@@ -68,32 +68,39 @@ func (a *attempt) deliver(ctx context.Context, changes []*change) error {
 	return nil
 }
 
-// admit returns how many of the changes go in the next request, or 0 if it is too late for one.
+// admit returns how many of the changes go in the next request, or 0 if they must wait for another attempt.
 //
-// Until a create has been seen to work, one row goes alone and all else waits. If the
-// service then turns out not to keep its key, there is only that row to take back.
+// Until a kind of create has been seen to work, one row goes alone and all else waits. If the
+// service then turns out not to keep its key or its children, there is only that row to take back.
 func (a *attempt) admit(ctx context.Context, todo []*change) (size int, release func()) {
 	batcher := a.table.client.batcher
-	creates := slices.ContainsFunc(todo, func(c *change) bool { return c.op == endpoint.Create })
-	untried := func() bool { return creates && !a.evidence.has(claim{op: endpoint.Create}) || !batcher.knowsFormat() }
+	untried := func() bool { return !batcher.knowsFormat() || slices.ContainsFunc(todo, a.untriedCreate) }
 	if untried() {
 		release = a.evidence.awaitTurn(ctx, a.lastCall)
 		if release == nil {
 			return 0, nil
 		}
-		if untried() {
+		outdated := a.flat.Load() && slices.ContainsFunc(todo, func(c *change) bool { return c.nested != nil })
+		if !outdated && untried() {
 			return 1, release
 		}
 		release()
+		if outdated {
+			return 0, nil
+		}
 	}
 	size = 1
-	for calls := len(todo[0].calls); size < len(todo); size++ {
+	for calls, most := len(todo[0].calls), a.maxCalls(); size < len(todo); size++ {
 		calls += len(todo[size].calls)
-		if calls > batcher.maxCalls() {
+		if calls > most {
 			break
 		}
 	}
 	return size, func() {}
+}
+
+func (a *attempt) untriedCreate(c *change) bool {
+	return c.op == endpoint.Create && slices.ContainsFunc(a.claimsOf(c, false), func(claim claim) bool { return !a.evidence.has(claim) })
 }
 
 // exchange makes one request, and judges each part of its answer.
@@ -102,6 +109,7 @@ func (a *attempt) exchange(ctx context.Context, changes []*change) error {
 	for i, c := range changes {
 		groups[i] = c.calls
 	}
+	began := time.Now()
 	parts, err := batcher.send(ctx, a.w.User, groups)
 	if fault.Is(err, fault.BadRow) {
 		return a.refusedWhole(changes, err)
@@ -109,6 +117,9 @@ func (a *attempt) exchange(ctx context.Context, changes []*change) error {
 		return err
 	}
 	stopped := slices.ContainsFunc(parts, func(p webapi.Part) bool { return p.Replies > 0 && !p.OK() })
+	if !stopped {
+		a.callTime.Store(max(int64(time.Since(began))/int64(len(slices.Concat(groups...))), 1))
+	}
 	for i, c := range changes {
 		switch p := parts[i]; {
 		case p.Replies == 0 && stopped:
@@ -143,7 +154,7 @@ func (a *attempt) refusedWhole(changes []*change, err error) error {
 
 // accept takes from a success what it says of the row.
 func (c *change) accept(got webapi.Reply, t *table) {
-	c.err = nil
+	c.err, c.after = nil, nil
 	var row webapi.Record
 	_ = got.Decode(&row) // a service need not send the row back
 	key, hasKey := t.predicate(row)

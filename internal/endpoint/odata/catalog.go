@@ -2,6 +2,7 @@ package odata
 
 import (
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/sluice/sluice/internal/endpoint"
@@ -11,11 +12,14 @@ import (
 // A catalog says what a service holds, from its metadata alone.
 type catalog struct{ client *Client }
 
+// version ends the name of an entity that Finance & Operations has revised, as in CustomersV3.
+var version = regexp.MustCompile(`V\d+$`)
+
 // Tables implements [endpoint.Catalog].
 func (c catalog) Tables(context.Context) (tables []endpoint.Named, _ error) {
 	for _, s := range c.client.sets() {
 		if s != c.client.company.set {
-			tables = append(tables, endpoint.Named{Name: s.Name})
+			tables = append(tables, endpoint.Named{Name: s.Name, Labels: slices.Compact([]string{s.Name, version.ReplaceAllString(s.Name, "")})})
 		}
 	}
 	return tables, nil

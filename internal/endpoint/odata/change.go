@@ -27,8 +27,8 @@ type change struct {
 	before, after webapi.Record
 	// address is the row's path, once that is known.
 	address string
-	// nested counts the rows that are created inside it, by their link.
-	nested map[string]int
+	// nested are the links under which rows are created inside it.
+	nested []string
 	err    error
 }
 

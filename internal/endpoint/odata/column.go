@@ -115,6 +115,12 @@ func (c *column) describeBlank() {
 	case c.Kind == data.UUID:
 		c.blank, c.readsAsNull = data.UUIDValue(uuid.Nil), true
 		c.Check = c.checkBlank
+	case c.edm == "Edm.TimeOfDay":
+		c.blank = data.TextValue("00:00:00")
+	case c.edm == "Edm.Duration":
+		c.blank = data.TextValue("PT0S")
+	case c.Kind == data.Bytes:
+		c.blank = data.BytesValue(nil)
 	case c.Kind == data.Bool:
 		c.blank = data.BoolValue(false)
 	case c.Kind == data.Int:

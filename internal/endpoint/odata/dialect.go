@@ -15,8 +15,8 @@ type dialect struct {
 	formats []format
 	// firstCalls and maxCalls are the size that a $batch starts at, and stays within.
 	firstCalls, maxCalls int
-	// width is how many requests in flight cost a user nothing.
-	width int
+	// minWidth requests in flight cost a user nothing, and maxWidth is the most that it takes. They are 0 if that is not known.
+	minWidth, maxWidth int
 	// absoluteCalls gives each call of a $batch its whole address.
 	absoluteCalls bool
 	// isolates means that only a whole $batch is a transaction, when a header asks for that.
@@ -60,7 +60,7 @@ var standard = dialect{formats: []format{multipartBatch, jsonBatch, singly}, fir
 var businessCentral = dialect{
 	formats: []format{jsonBatch, multipartBatch, singly}, firstCalls: 100, maxCalls: 100,
 	// It works on five requests, and queues the rest. Those that wait hide the network's delay.
-	width:       10,
+	minWidth: 10, maxWidth: 100,
 	isolates:    true,
 	companySets: []string{"companies", "Company"},
 	keyOrder:    true, ignoresLambdas: true,
@@ -80,8 +80,8 @@ var standardAPIKeys = map[string]string{
 }
 
 var financeAndOperations = dialect{
-	formats: []format{multipartBatch, jsonBatch, singly}, firstCalls: 200, maxCalls: 5000,
-	width:         16,
+	formats: []format{multipartBatch, jsonBatch, singly}, firstCalls: 1000, maxCalls: 5000,
+	minWidth: 52, maxWidth: 52,
 	absoluteCalls: true, flat: true,
 	companyProperty: "dataAreaId",
 	blankTime:       new(time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC)),

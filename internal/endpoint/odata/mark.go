@@ -14,8 +14,13 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// overlap is longer than a transaction lasts. A row is stamped when it is written, and shows only once it is committed.
-const overlap = 15 * time.Minute
+// A row is stamped when it is written, and shows only once it is committed. No service says which transactions are open.
+const (
+	// overlap is longer than a request's transaction can last.
+	overlap = 15 * time.Minute
+	// wholeEvery is how often every row is read. That finds what a longer transaction wrote, and changes that left no stamp.
+	wholeEvery = 24 * time.Hour
+)
 
 // A watermark is what one run leaves for the next. Its values are encoded.
 type watermark struct {
@@ -24,6 +29,8 @@ type watermark struct {
 	// Candidate, for a number, was the greatest at the time Seen. It is safe once a scan has started an overlap later.
 	Candidate []byte
 	Seen      time.Time
+	// Whole is when a scan last read every row.
+	Whole time.Time
 }
 
 // decode returns null for what cannot be read, and so makes the scan read everything.
@@ -61,6 +68,12 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (marked e
 	if behind, _ := convert.Outranks(since, greatest); behind { // the service was restored, or its newest rows are gone
 		since, m = data.Value{}, watermark{}
 	}
+	if !since.Absent() && now.Sub(m.Whole) >= wholeEvery {
+		since, marked.Note = data.Value{}, "every row was read, as it is once a day, in case a change escaped the watermark"
+	}
+	if since.Absent() {
+		m.Whole = now
+	}
 	switch {
 	case c.Kind.IsTime():
 		// One row with a date in the future must not take the mark past all the others.
@@ -72,10 +85,11 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (marked e
 	case m.Candidate == nil:
 		m.Candidate, m.Seen = data.AppendValue(nil, greatest), now
 	case now.Sub(m.Seen) >= overlap:
-		m = watermark{Safe: m.Candidate, Candidate: data.AppendValue(nil, greatest), Seen: now}
+		m.Safe, m.Candidate, m.Seen = m.Candidate, data.AppendValue(nil, greatest), now
 	}
-	next, err := json.Marshal(m)
-	return endpoint.Marked{Since: since, Next: next}, err
+	marked.Since = since
+	marked.Next, err = json.Marshal(m)
+	return marked, err
 }
 
 // since returns the condition for the rows from a value on, those with none, and those that have one of also.

@@ -24,7 +24,7 @@ func (a *attempt) addChildren(c *change) error {
 		}
 		link, knowsParent := a.table.linkTo(child.table.set), !rows[0][children.Column].Absent()
 		switch {
-		case link != "" && !a.table.client.dialect.flat:
+		case link != "" && !a.flat.Load():
 			c.nest(link, child, rows)
 		case knowsParent:
 			c.follow(child.table.path, child, rows)
@@ -73,10 +73,7 @@ func (c *change) nest(link string, child *sink, rows [][]data.Value) {
 		body = child.appendNew(body, row)
 	}
 	c.calls[0].Body = append(body, "]}"...)
-	if c.nested == nil {
-		c.nested = map[string]int{}
-	}
-	c.nested[link] = len(rows)
+	c.nested = append(c.nested, link)
 }
 
 func (c *change) follow(path string, child *sink, rows [][]data.Value) {

@@ -72,7 +72,9 @@ func Open(ctx context.Context, cfg Config) (*Client, error) {
 	err = c.api.Greet(ctx, c.greet)
 	if err == nil {
 		c.dialect = dialectOf(c.model, root.Path)
-		c.api.Pacer.StartAt(c.dialect.width)
+		if c.dialect.maxWidth > 0 {
+			c.api.Pacer.Confine(c.dialect.minWidth, c.dialect.maxWidth)
+		}
 		c.batcher = &batcher{api: c.api, dialect: c.dialect}
 		c.company, err = c.findCompany(ctx, cmp.Or(cfg.Company, named))
 	}

@@ -46,7 +46,7 @@ func (a *attempt) claimsOf(c *change, besideFailure bool) []claim {
 	if besideFailure {
 		claims = append(claims, claim{besideFailure: true})
 	}
-	for link := range c.nested {
+	for _, link := range c.nested {
 		claims = append(claims, claim{op: c.op, link: link})
 	}
 	for k := 0; c.op == endpoint.Update && k < len(c.cells); k++ {
@@ -219,15 +219,21 @@ func (a *attempt) remove(ctx context.Context, row webapi.Record) (removed bool) 
 	return err == nil && parts[0].OK()
 }
 
-// checkNested stops the run if a service has ignored the rows inside a new one. One that will not show them is believed.
+// checkNested takes a new row back if the service has ignored the rows inside it. They then go in a changeset.
+// A service that will not show them is believed.
 func (a *attempt) checkNested(ctx context.Context, c *change) error {
 	key, _ := a.table.predicate(c.after)
-	for link := range c.nested {
+	for _, link := range c.nested {
 		var children webapi.Page
 		err := a.finder.reader.Read(ctx, a.table.reach(a.table.path+key+"/"+link), nil, &children)
-		if err == nil && children.Rows != nil && len(children.Rows) == 0 {
+		if err != nil || children.Rows == nil || len(children.Rows) > 0 {
+			continue
+		}
+		if !a.remove(ctx, c.after) {
 			return a.breach("a new row lacks the " + link + " that were sent inside it").WithFix("remove together, and run again to add them")
 		}
+		a.flat.Store(true)
+		return &fault.Error{Class: fault.Rerouted, Msg: "the service ignores rows inside a new one"}
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package odata
 import (
 	"context"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/pace"
@@ -21,6 +23,10 @@ type sink struct {
 	lanes    map[endpoint.Op]*pace.Lane
 	oneRow   *pace.Lane
 	evidence *evidence
+	// callTime is what a call took in the last request, with its share of the way there, or 0.
+	callTime atomic.Int64
+	// flat is set if the service takes no rows inside a new one.
+	flat atomic.Bool
 }
 
 // Open implements [endpoint.Destination].
@@ -39,11 +45,22 @@ func (t *table) Open(_ context.Context, l endpoint.Load) (endpoint.Sink, error) 
 		}
 	}
 	api, d := t.client.api, t.client.dialect
+	s.flat.Store(d.flat)
 	s.lanes, s.oneRow = map[endpoint.Op]*pace.Lane{}, api.Lane(1, 1, 1)
 	for _, op := range []endpoint.Op{endpoint.Merge, endpoint.Create, endpoint.Update, endpoint.Delete} {
 		s.lanes[op] = api.Lane(d.firstCalls, d.maxCalls, min(l.BatchSize, d.maxCalls))
 	}
 	return s, nil
+}
+
+// maxCalls returns how many calls the next request may have. One that outlasts the timeout leaves its creates in doubt.
+func (s *sink) maxCalls() int {
+	const untimed = 100
+	client, each := s.table.client, time.Duration(s.callTime.Load())
+	if each == 0 {
+		return min(client.batcher.maxCalls(), untimed)
+	}
+	return min(client.batcher.maxCalls(), int(client.api.Timeout/2/each))
 }
 
 func (s *sink) Route(op endpoint.Op) endpoint.Route {

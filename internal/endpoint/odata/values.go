@@ -83,6 +83,8 @@ func (c *column) spell(v data.Value) string {
 		return base64.URLEncoding.EncodeToString([]byte(v.Raw()))
 	case v.Kind() == data.Float && math.IsInf(v.Float(), 0):
 		return strings.TrimPrefix(strings.ToUpper(v.String()), "+")
+	case v.Kind() == data.Float && c.Single:
+		return strconv.FormatFloat(v.Float(), 'f', -1, 32)
 	}
 	return v.String()
 }
@@ -90,9 +92,11 @@ func (c *column) spell(v data.Value) string {
 // appendValue appends a cell as JSON.
 func (c *column) appendValue(b []byte, v data.Value) []byte {
 	v = c.orBlank(v)
-	switch isFinite := v.Kind() != data.Float || !math.IsInf(v.Float(), 0); {
-	case v.Absent(), v.Kind() == data.Bool, v.Kind().IsNumber() && isFinite:
-		return jsonl.AppendValue(b, v)
+	switch isFinite := v.Kind() != data.Float || !math.IsInf(v.Float(), 0) && !math.IsNaN(v.Float()); {
+	case v.Absent():
+		return append(b, "null"...)
+	case v.Kind() == data.Bool, v.Kind().IsNumber() && isFinite:
+		return append(b, c.spell(v)...)
 	case c.structured:
 		return append(b, v.Raw()...)
 	}

@@ -153,3 +153,31 @@ func FuzzReadParts(f *testing.F) {
 		}
 	})
 }
+
+// No group may count as done unless a part of the answer says so.
+func TestPartsAreMatchedByTheirIDsOrElseInOrder(t *testing.T) {
+	batch := Batch{Groups: [][]Call{{{}}, {{}, {}}, {{}}}}
+	part := func(id, status int) Part { return Part{Reply: Reply{Status: status}, ContentID: id, Replies: 1} }
+	for _, tc := range []struct {
+		name  string
+		parts []Part
+		want  string
+	}{
+		{"in any order", []Part{part(4, 204), part(3, 400), part(2, 424), part(1, 201)}, "[201 400 204]"},
+		{"a failure with no id among others", []Part{part(1, 201), part(0, 400), part(4, 204)}, "[201 400 204]"},
+		{"it stops", []Part{part(1, 400)}, "[400 0 0]"},
+		{"it stops, and does not say where", []Part{part(0, 400)}, ""},
+		{"an id twice", []Part{part(1, 201), part(1, 201)}, ""},
+		{"an id that was not sent", []Part{part(5, 201)}, ""},
+		{"a part too many", slices.Repeat([]Part{part(0, 204)}, 4), ""},
+	} {
+		byGroup, ok := batch.Match(tc.parts)
+		var statuses []int
+		for _, p := range byGroup {
+			statuses = append(statuses, p.Status)
+		}
+		if ok != (tc.want != "") || ok && fmt.Sprint(statuses) != tc.want {
+			t.Errorf("%s: %v, %t", tc.name, statuses, ok)
+		}
+	}
+}

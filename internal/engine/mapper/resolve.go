@@ -214,7 +214,7 @@ func (r *Resolver) take(ctx context.Context, a *Answer, ref *plan.Reference, o p
 	if !o.Default || a.asked == "" {
 		a.asked = asked
 	}
-	twin := o.Spelled && m.Row != nil && !slices.EqualFunc(key, m.Row[1:], data.SameSpelling)
+	twin := o.Spelled && m.Row != nil && !spelledAlike(r.plan.Lookups[o.Group].Keys, key, m.Row[1:])
 	if (twin || m.Row == nil && !m.Several) && !o.Default && (!mayWait || r.settled) {
 		if rejected, err := r.WasRejected(ctx, o.Loader, asked); rejected || err != nil {
 			*a = Answer{Value: data.BadValue(progress.CauseWaiting+o.Transfer+", which was rejected", asked), done: true}
@@ -241,6 +241,16 @@ func (r *Resolver) take(ctx context.Context, a *Answer, ref *plan.Reference, o p
 		a.Value, a.done = m.Row[0], true
 	}
 	return nil
+}
+
+// spelledAlike reports whether a key that was found is the one asked for, as it is or as its columns store it.
+func spelledAlike(columns data.Schema, asked, found []data.Value) bool {
+	for i := range columns {
+		if !data.SameSpelling(asked[i], found[i]) && !columns[i].Holds(asked[i], found[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // keyFor returns the key to look for under an option, or nil. An input that is

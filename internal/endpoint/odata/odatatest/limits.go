@@ -64,13 +64,15 @@ func (l *limits) run(answer func() response) response {
 	l.running <- struct{}{}
 	got := answer()
 	work := l.PerRequest + time.Duration(got.writes)*l.PerWrite
+	l.mu.Lock()
+	l.recent, l.work = append(l.recent, spent{time.Now(), work}), l.work+work
+	l.mu.Unlock()
 	time.Sleep(work)
 	<-l.running
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.inFlight--
-	l.recent, l.work = append(l.recent, spent{time.Now(), work}), l.work+work
 	return got
 }
 
