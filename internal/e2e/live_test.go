@@ -279,3 +279,16 @@ transfers:
 	w.write("job.yaml", "transfers: {t: {from: people.csv, to: out.csv}}")
 	w.run(2, "run", "job.yaml", "--follow").says("cannot be followed")
 }
+
+func TestALargeLoadLeavesNoLogForTheNextRunToDecode(t *testing.T) {
+	s := newShop(t, "id")
+	s.to.Run("ALTER TABLE copy SET (autovacuum_enabled = false)") // its transaction would be in the way
+	s.from.Run("ALTER TABLE customers SET (autovacuum_enabled = false)")
+	s.from.Run("INSERT INTO customers SELECT n, 'C' || n, repeat(md5(n::text), 55), 1 FROM generate_series(101, 25000) n")
+	s.run(0, "run", "job.yaml")
+	s.from.Want("SELECT pg_current_wal_lsn() - restart_lsn < 10e6 FROM pg_replication_slots WHERE database = current_database()", "true")
+	s.from.Run("UPDATE customers SET name = 'x' WHERE id = 1")
+	if done := s.run(0, "run", "job.yaml", "--json").summary().Total(); done.Read != 1 || done.Updated != 1 {
+		t.Errorf("the next run did %+v", done)
+	}
+}

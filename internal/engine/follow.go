@@ -70,10 +70,20 @@ func (w *watermark) settleLog(ctx context.Context, m storedMark) (err error) {
 	if err := w.store(ctx, m); err != nil {
 		return err
 	}
-	if err := w.reader.Confirm(ctx); err != nil || w.log == nil || w.Following != nil && w.Following.Peek || m.Mark == nil {
+	if err := w.reader.Confirm(ctx); err != nil || w.reader.Peek || m.Mark == nil {
 		return err
 	}
-	return w.log.Sort(ctx)
+	if w.log != nil {
+		err = w.log.Sort(ctx)
+	}
+	const largeLoad = 20_000
+	if err != nil || outcome.Created+outcome.Updated+outcome.Deleted < largeLoad {
+		return err
+	}
+	return w.reader.SkipQuiet(ctx, func(token []byte) error {
+		m.Mark = token
+		return w.store(ctx, m)
+	})
 }
 
 // narrowKnown has the snapshot hold what the log knows of a scan's keys. The audit may have read only the latest entries.

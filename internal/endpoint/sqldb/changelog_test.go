@@ -224,3 +224,18 @@ func TestAUserWhoCannotSeeTransactionsMissesNoRow(t *testing.T) {
 		t.Errorf("the note is %q", marked.Note)
 	}
 }
+
+func TestChangeTrackingOnARealServer(t *testing.T) {
+	s := &subscriber{fixture: newFixture(t, sqlServer), cursor: endpoint.Cursor{Log: true}}
+	s.DB.Run(twoRows)
+	_, err := s.source("t", "").Features().Feed.Narrow(s.Context(), new(endpoint.Scan), s.cursor)
+	s.fails(err, fault.Invalid, "have an administrator run")
+	s.DB.Run(strings.Split(err.Error(), "\n")[1:]...)
+	s.equal("the first run", s.run(), "all 1 2")
+	s.DB.Run("UPDATE t SET k = 3 WHERE k = 1")
+	s.equal("a changed key", s.run(), "3 -1")
+	s.DB.Run("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON", "DELETE FROM t WHERE k = 2")
+	s.equal("a delete, in a snapshot", s.run(), "-2")
+	s.DB.Run("INSERT INTO t VALUES (4, 'd')", "TRUNCATE TABLE t")
+	s.equal("a truncate", s.run(), "all")
+}

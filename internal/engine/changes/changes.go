@@ -317,3 +317,31 @@ func (r *Reader) Confirm(ctx context.Context) error {
 	}
 	return r.changes.Confirm(ctx)
 }
+
+// SkipQuiet moves a confirmed token past a stretch of the log in which none of the tables has changed.
+// A large load into the same server leaves one, which the next runs would otherwise have to decode.
+func (r *Reader) SkipQuiet(ctx context.Context, store func(token []byte) error) error {
+	// The source moves the start of its decoding one step behind the token.
+	for step := 0; step < 2 && r.Plan.Log.Subscribes && r.changes.Confirm != nil; step++ {
+		var scan endpoint.Scan
+		next, err := r.Plan.Source.Features().Feed.Narrow(ctx, &scan, r.cursor(r.Plan, r.changes.Next))
+		if err != nil {
+			return err
+		}
+		quiet := !next.Whole && len(scan.Keys) == 0
+		for _, related := range next.Related {
+			quiet = quiet && !related.All && len(related.Written)+len(related.Deleted) == 0
+		}
+		if !quiet {
+			return nil
+		}
+		if err := store(next.Next); err != nil {
+			return err
+		}
+		r.changes, r.More = next, next.More
+		if err := r.Confirm(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

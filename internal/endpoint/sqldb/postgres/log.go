@@ -141,6 +141,9 @@ func (s *subscription) continues(at place) bool {
 
 // read takes all that has been committed by now. Unless it continues from the place, it begins now.
 func (l *changeLog) read(ctx context.Context, c *conn, s *subscription, at place, peek bool) (r *reading, continued bool, err error) {
+	if !peek && s.continues(at) && at.Position > s.restart+longDecoding && s.freeSlots > 1 {
+		markRestart(ctx, c, s.reader)
+	}
 	end, err := flushed(ctx, c)
 	if err != nil {
 		return nil, false, err
@@ -166,6 +169,18 @@ func (l *changeLog) read(ctx context.Context, c *conn, s *subscription, at place
 		r, err = l.catchUp(ctx, c, s, nil, place{Position: s.confirmed}, s.confirmed)
 	}
 	return r, false, err
+}
+
+// longDecoding is so much of the log that decoding it again would slow a run down.
+const longDecoding = 32 << 20
+
+// markRestart has the server log a place that decoding can restart from, which by itself it does every 15 seconds.
+// Making a slot does that. Where it would have to wait for a transaction, the place would be of no use.
+func markRestart(ctx context.Context, c *conn, reader string) {
+	// If it fails, later runs only decode more.
+	_ = c.run(ctx, fmt.Sprintf(`SET LOCAL lock_timeout = 20;
+		SELECT pg_drop_replication_slot((pg_create_logical_replication_slot('%s_', 'pgoutput', true)).slot_name)
+		WHERE NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'transactionid')`, reader))
 }
 
 // resume reports whether the stream can go on from a place.

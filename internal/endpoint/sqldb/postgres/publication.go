@@ -77,7 +77,8 @@ type subscription struct {
 	published                 []string
 
 	hasSlot, slotLost, slotActive bool
-	confirmed                     lsn
+	// The server decodes from restart on, and sends what is past confirmed.
+	restart, confirmed lsn
 }
 
 // subscriptionQuery names the columns of later versions through JSON.
@@ -91,7 +92,7 @@ const subscriptionQuery = `
 		pg_has_role(p.pubowner, 'USAGE')::int,
 		(SELECT json_agg(ARRAY[n.nspname, c.relname]) FROM pg_publication_rel r JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE r.prpubid = p.oid AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL),
-		s.slot_name, (s.restart_lsn IS NULL OR s.plugin IS DISTINCT FROM 'pgoutput' OR to_jsonb(s) ->> 'wal_status' = 'lost')::int, s.active::int, s.confirmed_flush_lsn
+		s.slot_name, (s.restart_lsn IS NULL OR s.plugin IS DISTINCT FROM 'pgoutput' OR to_jsonb(s) ->> 'wal_status' = 'lost')::int, s.active::int, s.confirmed_flush_lsn, s.restart_lsn
 	FROM (SELECT $1::name AS reader) wanted LEFT JOIN pg_publication p ON p.pubname = reader
 		LEFT JOIN pg_replication_slots s ON s.slot_name = reader AND s.database = current_database()`
 
@@ -108,7 +109,7 @@ func inspect(ctx context.Context, c dialect.Conn, tables []*dialect.Table, reade
 }
 
 func (s *subscription) refresh(ctx context.Context, c dialect.Conn) error {
-	rows, err := dialect.Strings(ctx, c, 16, subscriptionQuery, s.reader)
+	rows, err := dialect.Strings(ctx, c, 17, subscriptionQuery, s.reader)
 	if err != nil {
 		return err
 	}
@@ -126,6 +127,7 @@ func (s *subscription) refresh(ctx context.Context, c dialect.Conn) error {
 	}
 	s.hasSlot, s.slotLost, s.slotActive = row[12] != "", is(13), is(14)
 	s.confirmed, _ = pglogrepl.ParseLSN(row[15]) // a slot that is still being made has none
+	s.restart, _ = pglogrepl.ParseLSN(row[16])
 	return nil
 }
 
