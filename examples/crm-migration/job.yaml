@@ -85,7 +85,7 @@ transfers:
   notes:
     from: notes.csv
     to: {connection: crm, table: annotation}
-    key: [subject]
+    link: {system: oldcrm, id: Id}   # titles repeat, and a note has no column for the old id
     fields:
       subject: Title
       objectid: {ref: accounts, key: Account}

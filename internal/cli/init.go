@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/dataverse/environment"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 	"github.com/sluice/sluice/internal/runner"
 )
 
@@ -35,6 +36,9 @@ func (a *app) initCommand() *cobra.Command {
 					return err
 				}
 			}
+			if out != "" && out != "-" {
+				o.SaveMap = func(name string, rows []valuemap.Row) (string, error) { return a.saveDraftedMap(o.Dir, name, rows) }
+			}
 			var opts runner.Options
 			a.connect(&opts)
 			return a.writeOut(out, func(w io.Writer) error {
@@ -52,6 +56,20 @@ func (a *app) initCommand() *cobra.Command {
 	cmd.Flags().Lookup("nulls").Usage = "`WORDS` that mean null in the source file"
 	cmd.Flags().StringVarP(&out, "out", "o", "", "write the draft to `FILE`, with paths relative to it (default: standard output)")
 	return cmd
+}
+
+// saveDraftedMap writes a map into the folder maps beside a draft. One that is there may hold somebody's work, and stays.
+func (a *app) saveDraftedMap(dir, name string, rows []valuemap.Row) (path string, err error) {
+	path = "maps/" + name + ".csv"
+	file := filepath.Join(dir, filepath.FromSlash(path))
+	if _, err := os.Stat(file); err == nil {
+		a.notice(file + " exists, and is kept as it is")
+		return path, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return "", &fault.Error{Class: fault.Invalid, Err: err}
+	}
+	return path, a.writeOut(file, func(w io.Writer) error { return valuemap.Write(w, rows) })
 }
 
 func (a *app) schemaCommand() *cobra.Command {

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/driver"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/lookup/valuemap"
 )
 
 // The names of a draft's connections.
@@ -57,6 +58,8 @@ type Options struct {
 	Tables []string
 	// Dir, if set, is the folder that the draft will be kept in. Otherwise its paths are absolute.
 	Dir string
+	// SaveMap, if set, keeps a value map as a file, and returns its path from Dir. Otherwise the draft lists its values.
+	SaveMap func(name string, rows []valuemap.Row) (path string, err error)
 	// FileOptions say how to read the source's files.
 	job.FileOptions
 }
@@ -76,6 +79,8 @@ type transfer struct {
 	to        endpoint.Description
 	toOutline endpoint.Outline
 	key       []*column
+	// linked is set if the key is the source's own id, which no column of the destination takes.
+	linked bool
 	// keys has the hash of each key, sorted, if there is a key of one column in a file.
 	keys  []uint64
 	notes []string
@@ -117,6 +122,15 @@ func Write(ctx context.Context, ends Ends, o Options) ([]byte, error) {
 			t.source.Close()
 		}
 	}()
+	if ends.To.Syntax.Metered { // only Dataverse has the tables that the recipes name
+		objects, leftOut, err := d.readExport(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if objects != nil {
+			return (&migration{drafter: d, objects: objects, leftOut: leftOut, users: map[string]bool{}}).draft(ctx)
+		}
+	}
 	if err := d.pair(ctx); err != nil {
 		return nil, err
 	}
@@ -191,6 +205,11 @@ func (d *drafter) pair(ctx context.Context) error {
 		name := cmp.Or(told[t], matchTable(local, tables))
 		if _, entity := exportedID(t.source.Schema()); name == "" && entity != "" {
 			name = matchTable(entity, tables)
+		}
+		if isUsers(name) && d.To.isService() {
+			t.source.Close()
+			d.LeftOut = append(d.LeftOut, t.title()+", since "+errUsers.Error())
+			continue
 		}
 		if name == "" && d.To.isService() {
 			t.source.Close()

@@ -69,6 +69,9 @@ func (t *transfer) candidates() (all [][]*column) {
 }
 
 func (t *transfer) chooseKey(ctx context.Context) error {
+	if linked, err := t.chooseLink(ctx); linked || err != nil {
+		return err
+	}
 	var nearest []*column
 	fewest := int(t.rows / 10) // repeats, beyond which a column is no key at all
 	for _, key := range t.candidates() {
@@ -110,6 +113,36 @@ func (t *transfer) chooseKey(ctx context.Context) error {
 	return nil
 }
 
+// chooseLink has the rows known by the source's own id, where no column takes that and the table declares no key that the source fills.
+func (t *transfer) chooseLink(ctx context.Context) (linked bool, err error) {
+	isDeclared := func(key []string) bool {
+		return !slices.ContainsFunc(key, func(name string) bool {
+			return !slices.ContainsFunc(t.columns, func(c *column) bool { return c.name(t) == name })
+		})
+	}
+	if t.to.ID == "" || t.exportedID() != nil || t.rows == 0 || slices.ContainsFunc(t.toOutline.Keys, isDeclared) {
+		return false, nil
+	}
+	for _, c := range t.columns {
+		isID := fold(c.Name) == "id" || fold(c.Name) == singular(fold(t.title()))+"id" || len(t.outline.Keys) > 0 && slices.Equal(t.outline.Keys[0], []string{c.Name})
+		if !isID || c.name(t) != "" || c.filled-c.blank != t.rows {
+			continue
+		}
+		t.linked = true // so that its values are compared exactly
+		hashes, err := t.hashes(ctx, []*column{c})
+		if err != nil {
+			return false, err
+		}
+		slices.Sort(hashes)
+		t.linked = len(slices.Compact(slices.Clone(hashes))) == len(hashes)
+		if t.linked {
+			t.key, t.keys = []*column{c}, hashes
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // noteLookAlikes says so if two values of a would-be key are different, and yet one to the destination.
 func (t *transfer) noteLookAlikes(ctx context.Context, key []*column) error {
 	if !t.folds(key) {
@@ -134,6 +167,9 @@ func (t *transfer) noteLookAlikes(ctx context.Context, key []*column) error {
 
 // folds reports whether the destination ignores letter case in any of the columns.
 func (t *transfer) folds(columns []*column) bool {
+	if t.linked {
+		return false
+	}
 	if t.to.Schema == nil {
 		return strings.HasPrefix(t.to.Place.Store, "sqlserver:")
 	}

@@ -15,6 +15,8 @@ type reference struct {
 	to *transfer
 	// key gives the values of that transfer's key: source columns or formulas.
 	key []string
+	// also are the further transfers whose keys the column holds.
+	also []*transfer
 }
 
 // link turns foreign keys into references.
@@ -29,6 +31,11 @@ func (d *drafter) link(ctx context.Context) error {
 			i := slices.IndexFunc(d.transfers, func(p *transfer) bool { return p.title() == fk.Parent })
 			if c := t.column(fk.Columns[0]); i >= 0 && c != nil {
 				t.refer(c, fk, d.transfers[i])
+			}
+		}
+		if t.isFile() {
+			if err := d.referByValues(ctx, t); err != nil {
+				return err
 			}
 		}
 		// Anything else that is bound for a lookup would have to be an id.
@@ -61,21 +68,16 @@ func (d *drafter) inferForeignKeys(ctx context.Context, t *transfer) error {
 			if name := fold(c.Name); !pointsThere && (name != fold(key.Name) || name == "id") && name != singular(fold(parent.title()))+fold(key.Name) {
 				continue
 			}
-			hashes, err := (&transfer{source: t.source, to: parent.to}).hashes(ctx, []*column{{index: c.index, to: key.to}})
+			hashes, err := t.hashesAs(ctx, c, parent)
 			if err != nil {
 				return err
 			}
-			orphans := 0
-			for _, h := range hashes {
-				if _, found := slices.BinarySearch(parent.keys, h); !found {
-					orphans++
-				}
-			}
+			orphans := len(hashes) - parent.count(hashes)
 			// In a database the column can stay as it is, so a guess must cost no row.
 			if len(hashes) > 0 && (orphans == 0 || t.to.ID != "" && orphans < len(hashes)/2) {
 				t.outline.ForeignKeys = append(t.outline.ForeignKeys, endpoint.ForeignKey{Columns: []string{c.Name}, Parent: parent.title(), ParentColumns: []string{key.Name}})
 				if orphans > 0 {
-					c.refusals["no row of "+parent.name+" has this key"] = int64(orphans)
+					c.refusals[orphansOf(parent)] = int64(orphans)
 				}
 				break
 			}
@@ -95,14 +97,14 @@ func (t *transfer) refer(c *column, fk endpoint.ForeignKey, parent *transfer) {
 	case key == nil:
 		t.notes = append(t.notes, about+", which has no key to find its rows by.")
 	case t.to.ID != "":
-		t.referByLookup(c, &reference{parent, key}, about)
+		t.referByLookup(c, &reference{to: parent, key: key}, about)
 	case c.name(t) == "":
 	case len(fk.Columns) > 1 || len(parent.key) > 1 || parent.key[0].Name != fk.ParentColumns[0] || !parent.identifiedByKey():
 		t.notes = append(t.notes, about+" by more than the id of its row, and is copied as it is.")
 	case parent == t || parent.reaches(t):
 		t.notes = append(t.notes, about+", which closes a cycle, and is copied as it is.")
 	default:
-		c.parent = &reference{parent, key}
+		c.parent = &reference{to: parent, key: key}
 	}
 }
 
@@ -134,7 +136,7 @@ func (t *transfer) keyFor(fk endpoint.ForeignKey, parent *transfer) (key []strin
 // referByLookup finds the lookup that a reference goes into: the one of the same name, or the only one that can take it.
 func (t *transfer) referByLookup(c *column, ref *reference, about string) {
 	takes := func(f data.Field) bool {
-		return slices.Contains(f.Targets, ref.to.to.Place.Table) && f.ReadOnly == "" && t.to.Rules[f.Name].List == nil
+		return canPointTo(f, append([]*transfer{ref.to}, ref.also...)) && f.ReadOnly == "" && t.to.Rules[f.Name].List == nil
 	}
 	if c.to != nil {
 		if takes(*c.to) && c.parent == nil {

@@ -29,6 +29,8 @@ type column struct {
 	fits []*reading
 	// whole and places are the most digits before and after the point.
 	whole, places int
+	// distinctive is set if some value is more than a number, or is a long one.
+	distinctive bool
 	// dayInDoubt is set if a value starts with a day or a month, rather than a year.
 	dayInDoubt bool
 
@@ -109,6 +111,7 @@ func (c *column) see(v data.Value) {
 	if len(text) > c.longest {
 		c.longest = max(c.longest, utf8.RuneCountInString(text))
 	}
+	c.distinctive = c.distinctive || len(text) > 1 && (len(text) > 5 || !plainNumber.MatchString(text))
 	c.dayInDoubt = c.dayInDoubt || strings.ContainsAny(text[:min(len(text), 3)], "-/.")
 	c.fits = slices.DeleteFunc(c.fits, func(r *reading) bool {
 		typed, err := r.Convert(data.TextValue(text))

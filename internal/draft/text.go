@@ -111,15 +111,20 @@ func withoutSecret(location, variable string) (safe, comment string) {
 }
 
 func (d *drafter) connection(p *page, name string, e End) {
-	location := e.Location
+	location, comment := d.location(name, e)
+	p.line(1, name+": "+literal(location), comment)
+}
+
+// location returns an end's as the draft has it, and what to say of that.
+func (d *drafter) location(name string, e End) (location, comment string) {
+	location = e.Location
 	if job.Scheme(location) == "sqlite" {
 		location = "sqlite:" + d.path(strings.TrimPrefix(location[len("sqlite:"):], "//"))
 	}
 	if before, rest, ok := strings.Cut(location, "metadata="); ok && job.Scheme(location) == "dataverse+sim" {
 		location = before + "metadata=" + d.path(rest)
 	}
-	location, comment := withoutSecret(location, strings.ToUpper(name)+"_PASSWORD")
-	p.line(1, name+": "+literal(location), comment)
+	return withoutSecret(location, strings.ToUpper(name)+"_PASSWORD")
 }
 
 // path returns a path that holds wherever the draft is kept.
@@ -159,7 +164,9 @@ func (d *drafter) transfer(p *page, t *transfer) {
 	default:
 		comment = ""
 	}
-	if key != nil {
+	if t.linked {
+		p.line(2, "link: {system: "+From+", id: "+scalar(sourceValue(t.key[0].Name))+"}", "name the system before the first run: another name makes other rows")
+	} else if key != nil {
 		p.line(2, "key: "+list(key), comment)
 	}
 	if t.unsplit > 0 {
@@ -207,15 +214,13 @@ func (t *transfer) fields(p *page) {
 			continue
 		}
 		value := scalar(sourceValue(c.Name))
-		if c.parent != nil && len(c.parent.key) == 1 {
-			value = fmt.Sprintf("{ref: %s, key: %s}", scalar(c.parent.to.name), scalar(c.parent.key[0]))
-		} else if c.parent != nil {
-			value = fmt.Sprintf("{ref: %s, key: %s}", scalar(c.parent.to.name), list(c.parent.key))
+		if c.parent != nil {
+			value = c.parent.spell()
 		}
 		p.line(3, literal(c.name(t))+": "+value, strings.Join(t.remarks(c), "; "))
 	}
 	for _, c := range t.columns {
-		if c.name(t) == "" {
+		if c.name(t) == "" && !(t.linked && c == t.key[0]) {
 			p.line(3, "", fmt.Sprintf("Not mapped: %s (%s): %s", c.Name, strings.Join(t.remarks(c), "; "), c.why))
 		}
 	}
@@ -224,6 +229,20 @@ func (t *transfer) fields(p *page) {
 			p.line(3, "", "TODO: a new row needs "+f.Name)
 		}
 	}
+}
+
+func (r *reference) spell() string {
+	names := []string{r.to.name}
+	for _, other := range r.also {
+		names = append(names, other.name)
+	}
+	oneOrList := func(items []string) string {
+		if len(items) == 1 {
+			return scalar(items[0])
+		}
+		return list(items)
+	}
+	return fmt.Sprintf("{ref: %s, key: %s}", oneOrList(names), oneOrList(r.key))
 }
 
 // remarks are what the profile has to say of a column.
