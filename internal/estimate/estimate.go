@@ -4,36 +4,9 @@ package estimate
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/sluice/sluice/internal/words"
 )
-
-// A Rate is how fast a run wrote to a destination.
-type Rate struct {
-	Run  string    `json:"run"`
-	Time time.Time `json:"time"`
-	// Rows counts each row as often as it was written.
-	Rows    int64   `json:"rows"`
-	Seconds float64 `json:"seconds"`
-	Users   int     `json:"users"`
-	// Speed is how many times faster than the service a simulator ran, and otherwise 1.
-	Speed     float64 `json:"speed"`
-	Throttled bool    `json:"throttled"`
-}
-
-const (
-	// leastRows is the smallest load whose time is not mostly that of getting started.
-	leastRows = 100
-	// shelfLife is how long a large load's rate outweighs those of small ones.
-	shelfLife = 30 * 24 * time.Hour
-)
-
-// Replaces reports whether it says more of the next load than the rate on record, which may be zero.
-func (r Rate) Replaces(old Rate) bool {
-	comparable := r.Rows >= old.Rows/10 || r.Time.Sub(old.Time) > shelfLife || r.Speed != old.Speed
-	return r.Rows >= leastRows && r.Seconds > 0 && comparable
-}
 
 // A Kind is a sort of destination.
 type Kind int
@@ -125,18 +98,20 @@ func New(loads []Load, t Times, entitlement int64) Estimate {
 		d := Destination{Connection: l.Connection, Writes: l.Rows, Users: l.Users}
 		var writing Range
 		writing, d.Basis = l.writing()
-		whole := func(factor float64) Range { return longer(writing.scaled(factor, 0), floor).scaled(1, t.Opening) }
-		d.Range = whole(1)
+		whole := func(writing Range, factor float64) Range {
+			return longer(writing.scaled(factor, 0), floor).scaled(1, t.Opening)
+		}
+		d.Range = whole(writing, 1)
 		if l.Last.Rows > 0 {
 			d.Measured = &l.Last
 		}
 		if l.Speed > 1 {
-			d.Real = new(whole(l.Speed))
+			d.Real = new(whole(writing, l.Speed))
 		}
 		if l.Kind == Metered {
 			d.Operations, d.Entitlement, d.Share = l.Operations, entitlement, float64(l.Operations)/float64(entitlement)
 			for _, users := range []int{l.Users + 1, 2 * (l.Users + 1)} {
-				d.MoreUsers = append(d.MoreUsers, WithUsers{users, whole(float64(l.Users) / float64(users))})
+				d.MoreUsers = append(d.MoreUsers, WithUsers{users, whole(l.withUsers(users), 1)})
 			}
 		}
 		e.Range, e.Destinations = longer(e.Range, d.Range), append(e.Destinations, d)
@@ -157,14 +132,14 @@ func longer(a, b Range) Range {
 	return r
 }
 
-const (
-	// scatter is how far a load may be from one that was measured, either way.
-	scatter = 0.15
-	// limitWindow is the period over which a Metered service limits a user, in seconds.
-	limitWindow = 300
-	// burst is about how much faster it lets a load run until it has filled that window.
-	burst = 3
-)
+// scatter is how far a load may be from one that was measured, either way.
+const scatter = 0.15
+
+func (l Load) withUsers(users int) Range {
+	l.Users = users
+	r, _ := l.writing()
+	return r
+}
 
 // writing returns how long the writes take, and where that figure comes from.
 func (l Load) writing() (Range, string) {
@@ -180,16 +155,17 @@ func (l Load) writing() (Range, string) {
 	}
 	rate := float64(last.Rows) / last.Seconds
 	basis := fmt.Sprintf("measured: %s rows a second in run %s", words.Grouped(int64(math.Round(rate))), last.Run)
-	likely := rows / rate * last.Speed / l.Speed
 	if l.Kind != Metered {
-		return Range{likely * (1 - scatter), likely, likely * (1 + scatter)}, basis
+		return around(rows / rate), basis
 	}
-	likely *= float64(last.Users) / float64(l.Users)
 	basis += ", with " + words.Plural(last.Users, "user")
-	r := Range{likely * (1 - scatter), likely, likely * (1 + scatter)}
-	if !last.Throttled && last.Seconds*last.Speed < limitWindow && likely*l.Speed > limitWindow {
-		r.Most *= burst
+	r, limitsUnknown := last.metered(rows * float64(last.Users) / float64(l.Users))
+	if limitsUnknown {
 		basis += "; that run was too short to meet the service's limits, which may slow this one"
 	}
-	return r, basis
+	return r.scaled(last.Speed/l.Speed, 0), basis
+}
+
+func around(likely float64) Range {
+	return Range{likely * (1 - scatter), likely, likely * (1 + scatter)}
 }

@@ -59,6 +59,7 @@ func (r *Run) recordRates(ctx context.Context) error {
 		if r.opts.DryRun || !r.opts.Shard.Whole() || !rate.Replaces(estimate.Rate{}) {
 			continue
 		}
+		rate.FindBurst(r.samplesSince(w.began))
 		var old estimate.Rate
 		err := r.state.Setting(ctx, r.rateSetting(w), &old)
 		if err == nil && rate.Replaces(old) {
@@ -69,6 +70,15 @@ func (r *Run) recordRates(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// samplesSince returns the run's timeline, with its seconds counted from a time.
+func (r *Run) samplesSince(began time.Time) (samples []estimate.Sample) {
+	offset := began.Sub(r.recorder.began).Seconds()
+	for _, p := range r.recorder.timeline.until(0) {
+		samples = append(samples, estimate.Sample{Seconds: p.Seconds - offset, Rows: p.Rows, Throttled: p.Throttled > 0})
+	}
+	return samples
 }
 
 // realSeconds returns how long a run of that length would have taken had no simulator run fast, or 0 if none did.
