@@ -153,7 +153,7 @@ func (m *memory) withdraw(ctx context.Context, before history) (changed bool, er
 	switch {
 	case err != nil:
 		return false, err
-	case m.rewound && m.assigned() && m.appending() && !m.Full && m.InDoubt != endpoint.Resend:
+	case m.rewound && m.assigned() && m.appending() && remembers && !m.Full && m.InDoubt != endpoint.Resend:
 		return false, m.errMayRepeat("the state is older than the last run, as after a restore, so it may not know every row that was appended to %s", m.place())
 	case m.Full:
 		changed, err = true, m.distrust(ctx, mirror.Stale, nil)

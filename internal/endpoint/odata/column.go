@@ -92,13 +92,21 @@ func (c *column) describeText(p *csdl.Property) {
 	case p.Type == "Edm.String":
 		d := c.dialect
 		c.Length, c.FoldsCase, c.PadsSpace, c.UTF16 = max(p.MaxLength, 0), d.foldsCase, d.foldsCase, d.foldsCase
-		if d.codeNames != nil && d.codeNames.MatchString(p.Name) {
-			c.Check, c.Stores = trimCode, capitals
-		} else if slices.Contains(d.codeLengths, p.MaxLength) {
-			c.Stores, c.StoresIsGuess = capitals, true
-		}
+		c.describeRewriting(p)
 	default:
 		c.structured, c.Check, c.EmptyIsNull = true, checkJSON, true
+	}
+}
+
+// describeRewriting goes by a text's name and length, since the metadata does not say that it is stored in another form.
+func (c *column) describeRewriting(p *csdl.Property) {
+	switch d := c.dialect; {
+	case d.codeNames != nil && d.codeNames.MatchString(p.Name):
+		c.Check, c.Stores = trimCode, capitals
+	case slices.Contains(d.codeLengths, p.MaxLength):
+		c.Stores, c.StoresIsGuess = capitals, true
+	case d.languageNames != nil && d.languageNames.MatchString(p.Name):
+		c.Stores = languageTag
 	}
 }
 
@@ -162,6 +170,14 @@ func capitals(v data.Value) data.Value {
 		return v
 	}
 	return orEmpty(strings.ToUpper(strings.Trim(v.Raw(), " ")))
+}
+
+func languageTag(v data.Value) data.Value {
+	language, region, hasRegion := strings.Cut(v.Raw(), "-")
+	if !hasRegion {
+		return orEmpty(strings.ToLower(language))
+	}
+	return data.TextValue(strings.ToLower(language) + "-" + strings.ToUpper(region))
 }
 
 // trimCode drops the spaces that the service would, so that two keys which it cannot tell apart are one.

@@ -45,6 +45,8 @@ type dialect struct {
 	// codeNames and codeLengths tell the text that is stored in capitals, without outer spaces.
 	codeNames   *regexp.Regexp
 	codeLengths []int
+	// languageNames tell the text that is stored as a language tag is spelled: en-US.
+	languageNames *regexp.Regexp
 	// plainEnums means that a filter takes a member's bare name, in which _x0020_ is a space.
 	plainEnums bool
 	// plainBase64 means that bytes are not in the alphabet for URLs.
@@ -84,6 +86,7 @@ var financeAndOperations = dialect{
 	minWidth: 52, maxWidth: 52,
 	absoluteCalls: true, flat: true,
 	companyProperty: "dataAreaId",
+	languageNames:   regexp.MustCompile(`LanguageId$`),
 	blankTime:       new(time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC)),
 	noonDates:       true, dropsFraction: true, foldsCase: true, plainBase64: true,
 }

@@ -127,6 +127,48 @@ func TestAnAppendDoublesNothingWhenItsStateIsLostOrOld(t *testing.T) {
 	})
 }
 
+func TestALostStateHoldsBackWhatMayBeAnEdit(t *testing.T) {
+	inWorld(t, central, func(w *world) {
+		w.load("customers", "key: number", "number,displayName", "A,Ann", "B,Bo")
+		w.run(counts{Created: 2})
+		w.erp.Edit("customers", "number", "A", row{"displayName": "edited"})
+		if err := os.RemoveAll(w.stateDir); err != nil {
+			w.Fatal(err)
+		}
+		w.file("in.csv", "number,displayName", "A,Ann", "B,Bo", "C,Cy")
+		w.run(counts{Created: 1, Unchanged: 1, Rejected: 1})
+		w.run(counts{Unchanged: 2, Rejected: 1})
+		w.holds("customers", "displayName", "edited", "Bo", "Cy")
+		w.runWith(full, counts{Updated: 1, Unchanged: 2})
+	})
+}
+
+func TestALinkKeepsTheIDsThatTheServiceAssigned(t *testing.T) {
+	config := central
+	config.Costs = odatatest.Costs{Latency: 50 * time.Millisecond}
+	config.Fault = func(n int) odatatest.Fault { return map[int]odatatest.Fault{5: odatatest.LoseReply}[n] }
+	inWorld(t, config, func(w *world) {
+		w.transfers = `{customers: {from: in.csv, to: {connection: erp, table: customers}, link: {system: old, id: id}, fields: {number: no, displayName: name}},
+  orders: {from: orders.csv, to: {connection: erp, table: salesOrders}, link: {system: old, id: id}, fields: {customerId: {ref: customers, key: customer}}}}`
+		lines := []string{"id,no,name"}
+		for i := range 1500 {
+			lines = append(lines, fmt.Sprintf("x%d,N%[1]d,Name", i))
+		}
+		w.file("in.csv", lines...)
+		w.file("orders.csv", "id,customer", "o1,x7")
+		w.run(counts{Created: 1500}, counts{Created: 1})
+		lines[8] = "x7,RENUMBERED,Seven"
+		w.file("in.csv", lines...)
+		w.run(counts{Updated: 1, Unchanged: 1499}, counts{Unchanged: 1})
+		customers := w.erp.Rows("customers")
+		seven := slices.IndexFunc(customers, func(r row) bool { return r["number"] == "RENUMBERED" })
+		if len(customers) != 1500 || seven < 0 {
+			w.Fatalf("%d customers, and the renumbered one at %d", len(customers), seven)
+		}
+		w.holds("salesOrders", "customerId", customers[seven]["id"].(string))
+	})
+}
+
 // A killed run's requests go on without it, and it hears nothing more.
 func TestKillsFaultsAndEditsLeaveTheServiceEqualToTheSource(t *testing.T) {
 	kinds := slices.Sorted(maps.Values(faults))

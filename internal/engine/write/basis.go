@@ -38,7 +38,8 @@ func (c *comparer) basis(i int) basis {
 		return noneOfThem // a row that has landed is never sent again
 	case t.created:
 		return allOfThem
-	case base == nil && c.authors[i].lostToUs:
+	// A service that assigns ids does not say who made a row. Only the machine can tell a lost state from a first load.
+	case base == nil && (c.authors[i].lostToUs || c.w.assigns && c.w.Rewound && !c.w.Full):
 		return unknown
 	// Somebody else made the row, unless it was a later state than this.
 	case base == nil, !c.w.assigns && base.ID != t.id && base.ID != uuid.Nil && base.Standing != mirror.Unsure:

@@ -88,7 +88,12 @@ func (q *queue) begin() {
 	q.size = min(q.size, most)
 	// Where requests run side by side, the last rows finish soonest spread over all of them.
 	if q.w.left > 0 && q.w.Plan.Matches {
-		q.size = min(q.size, max(q.w.left/lane.Width(), minShare))
+		slots := lane.Width()
+		if q.w.begun < slots { // the first writes start together, and so should end together
+			slots -= q.w.begun
+		}
+		q.size = min(q.size, max((q.w.left+slots-1)/slots, minShare))
+		q.w.begun++
 	} else if q.w.left > 0 {
 		q.size = min(q.size, q.w.left)
 	}

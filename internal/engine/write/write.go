@@ -130,6 +130,8 @@ type Writer struct {
 	queueOrder []*queue
 	// left counts the rows that are not yet queued. It is negative if that is not known.
 	left int
+	// begun counts the batches that have been given their size.
+	begun int
 	// assigns is set if the destination chooses the ids of new rows.
 	assigns bool
 	badRows badRows

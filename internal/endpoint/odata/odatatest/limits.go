@@ -28,7 +28,8 @@ type limits struct {
 	running  chan struct{}
 	admitted int
 	// maxWork is the execution time that a window allows, unless it is 0.
-	maxWork time.Duration
+	maxWork  time.Duration
+	charging sync.Mutex
 
 	mu       sync.Mutex
 	inFlight int
@@ -55,18 +56,10 @@ func (l *limits) run(answer func() response) response {
 	}
 	time.Sleep(l.Latency / 2)
 	defer time.Sleep(l.Latency / 2)
-	refusal, wait := l.admit()
-	if refusal != "" {
-		got := jsonResponse(http.StatusTooManyRequests, map[string]any{"error": map[string]any{"code": "", "message": refusal}})
-		got.header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+	got, work, admitted := l.begin(answer)
+	if !admitted {
 		return got
 	}
-	l.running <- struct{}{}
-	got := answer()
-	work := l.PerRequest + time.Duration(got.writes)*l.PerWrite
-	l.mu.Lock()
-	l.recent, l.work = append(l.recent, spent{time.Now(), work}), l.work+work
-	l.mu.Unlock()
 	time.Sleep(work)
 	<-l.running
 
@@ -74,6 +67,27 @@ func (l *limits) run(answer func() response) response {
 	defer l.mu.Unlock()
 	l.inFlight--
 	return got
+}
+
+// begin admits a request, and charges all its work at once. Requests that arrive together cannot overdraw the allowance.
+func (l *limits) begin(answer func() response) (got response, work time.Duration, admitted bool) {
+	if l.maxWork > 0 {
+		l.charging.Lock()
+		defer l.charging.Unlock()
+	}
+	refusal, wait := l.admit()
+	if refusal != "" {
+		got = jsonResponse(http.StatusTooManyRequests, map[string]any{"error": map[string]any{"code": "", "message": refusal}})
+		got.header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+		return got, 0, false
+	}
+	l.running <- struct{}{}
+	got = answer()
+	work = l.PerRequest + time.Duration(got.writes)*l.PerWrite
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recent, l.work = append(l.recent, spent{time.Now(), work}), l.work+work
+	return got, work, true
 }
 
 func (l *limits) admit() (refusal string, wait time.Duration) {
