@@ -164,8 +164,8 @@ func (s *sink) findByUniqueKey(ctx context.Context, row *data.Batch) (id data.Va
 // refuseRepeats stops a load that has no pairs, if the destination holds most of its first rows already.
 func (s *sink) refuseRepeats(ctx context.Context, w endpoint.Write, rows []int) error {
 	const sampled, mostColumns, longest = 20, 3, 200
-	s.guard.Lock()
-	defer s.guard.Unlock()
+	s.guard <- struct{}{}
+	defer func() { <-s.guard }()
 	if s.guarded {
 		return nil
 	}

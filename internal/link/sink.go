@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // A sink writes rows that are known by a system's ids. The destination's own is open on the table's id in their place.
@@ -21,7 +22,7 @@ type sink struct {
 	// unanswered has the source's ids whose creates this load has lost, which the user has yet to hear of.
 	unanswered sync.Map
 	// guarded holds back all creates until the first has shown that the pairs were not lost.
-	guard   sync.Mutex
+	guard   chan struct{}
 	guarded bool
 }
 
@@ -30,7 +31,7 @@ func (t *Table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 	if len(l.Key) != 1 || t.pairs[l.Schema[l.Key[0]].Name] == nil {
 		return t.Destination.Open(ctx, l)
 	}
-	s := &sink{table: t, load: l, key: l.Key[0], pairs: t.pairs[l.Schema[l.Key[0]].Name]}
+	s := &sink{table: t, load: l, key: l.Key[0], guard: make(chan struct{}, 1), pairs: t.pairs[l.Schema[l.Key[0]].Name]}
 	if err := s.pairs.load(ctx); err != nil {
 		return nil, err
 	}
@@ -56,6 +57,7 @@ func (s *sink) Commit(ctx context.Context) ([]string, error) {
 
 // Write implements [endpoint.Sink].
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (r endpoint.Result, err error) {
+	ctx = pace.InSlot(ctx, w.User)
 	if w.Op == endpoint.Delete {
 		return s.remove(ctx, w)
 	}

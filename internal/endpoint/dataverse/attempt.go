@@ -18,8 +18,6 @@ import (
 type attempt struct {
 	*sink
 	w endpoint.Write
-	// reader reads the table in the place that the write holds with the pacer.
-	reader *table
 	// setsState follows each create with an update of its state.
 	setsState bool
 	// current has what the rows hold now, of the columns that decide how they are updated.
@@ -33,7 +31,7 @@ func (a *attempt) prepare(ctx context.Context) (err error) {
 		return nil
 	}
 	if names := a.decidingColumns(); names != nil {
-		a.current, err = a.reader.byID(ctx, a.w.IDs, names)
+		a.current, err = a.byID(ctx, a.w.IDs, names)
 	}
 	if err != nil && !declined(err) {
 		return webapi.Unsent(err)

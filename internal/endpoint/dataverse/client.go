@@ -19,6 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/memo"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 const apiPath = "/api/data/v9.2/"
@@ -93,7 +94,7 @@ func rootOf(location string) (*url.URL, error) {
 
 // identify learns who a user is.
 func (c *Client) identify(ctx context.Context, user int) error {
-	got, err := c.api.InSlot(user).Get(ctx, "WhoAmI", nil)
+	got, err := c.api.Get(pace.InSlot(ctx, user), "WhoAmI", nil)
 	var who webapi.Record
 	_ = got.Decode(&who) // a user with no id is the author of no row
 	c.userIDs[user] = strings.ToLower(who.Text("UserId"))

@@ -100,7 +100,7 @@ func (t *table) download(ctx context.Context, r webapi.Record, c *column) (data.
 	if isImage {
 		path += "?size=full"
 	}
-	got, err := t.reader.Get(ctx, path, nil)
+	got, err := t.api.Get(ctx, path, nil)
 	switch {
 	case webapi.Refused(err).Code == codeNotFound: // it has been removed since the query
 		return data.Value{}, nil
@@ -163,7 +163,7 @@ func (a *attempt) sendFile(ctx context.Context, c *column) (wrote bool, err erro
 		needed = append(needed, nameColumn)
 	}
 	if needed != nil {
-		rows, err := a.reader.byID(ctx, []uuid.UUID{id}, needed)
+		rows, err := a.byID(ctx, []uuid.UUID{id}, needed)
 		if err != nil {
 			return false, webapi.Unsent(err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 type manyToMany struct {
@@ -177,7 +178,7 @@ func (s *linkSink) readBack(ctx context.Context, w endpoint.Write, result endpoi
 	pair, ends := data.NewBatch(len(s.schema)), w.Rows.Row(row, nil)
 	pair.Append(data.Origin{}, ends)
 	wanted, name := w.Op != endpoint.Delete, ends[0].String()+" to "+ends[1].String()
-	b := s.evidence.weigh(ctx, s.pairs.through(s.pairs.api.InSlot(w.User)), []claim{made}, func(ctx context.Context, pairs *table) error {
+	b := s.evidence.weigh(pace.InSlot(ctx, w.User), s.pairs, []claim{made}, func(ctx context.Context, pairs *table) error {
 		found, err := pairs.Find(ctx, s.attributes(s.schema.Names()), pair, nil)
 		if err != nil || wanted == (len(found.Keys) > 0) {
 			return err

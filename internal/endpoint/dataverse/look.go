@@ -73,7 +73,7 @@ type search struct {
 // fetch adds each row of a query's answer once for each key that it matches.
 func (s *search) fetch(ctx context.Context, path string, header http.Header, match func([]data.Value) []int) error {
 	row := make([]data.Value, len(s.columns))
-	for p, err := range s.table.reader.Pages(ctx, path, header) {
+	for p, err := range s.table.api.Pages(ctx, path, header) {
 		if err != nil {
 			return err
 		}

@@ -132,7 +132,7 @@ func (a *attempt) readBefore(ctx context.Context, witnesses []witness) error {
 		return nil
 	}
 	names := slices.DeleteFunc(sentColumns(witnesses), func(name string) bool { return a.column(name).via == nil })
-	held, err := a.reader.byID(ctx, idsOf(witnesses), append(names, endpoint.Version))
+	held, err := a.byID(ctx, idsOf(witnesses), append(names, endpoint.Version))
 	if err != nil && !declined(err) {
 		return webapi.Unsent(err)
 	}
@@ -171,7 +171,7 @@ func (a *attempt) readBack(ctx context.Context, witnesses []witness, result endp
 		return nil
 	}
 	s, creates := a.sink, a.w.Op == endpoint.Create
-	b := s.evidence.weigh(ctx, a.reader, claims, func(ctx context.Context, t *table) error { return s.examine(ctx, t, creates, witnesses) })
+	b := s.evidence.weigh(ctx, a.table, claims, func(ctx context.Context, t *table) error { return s.examine(ctx, t, creates, witnesses) })
 	switch {
 	case b == nil:
 		return nil
@@ -206,7 +206,7 @@ func (s *sink) examine(ctx context.Context, t *table, created bool, witnesses []
 			return b
 		}
 		for child, id := range w.nested {
-			found, err := child.through(t.reader).byID(ctx, []uuid.UUID{id}, nil)
+			found, err := child.byID(ctx, []uuid.UUID{id}, nil)
 			if err != nil {
 				return err
 			}

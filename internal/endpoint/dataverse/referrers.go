@@ -120,7 +120,7 @@ func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (
 	if err != nil || e.EntitySetName == "" || e.TableType == "Virtual" {
 		return nil, err
 	}
-	holder := &table{Client: c, entity: e, reader: c.api.Reader}
+	holder := &table{Client: c, entity: e}
 	to, from := lookupProperty(in.attribute), lookupProperty(in.far)
 	switch {
 	case in.far == "":
@@ -143,7 +143,7 @@ func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (
 		if in.filter != "" {
 			filter = strings.Replace(filter, "=", "="+webapi.Escape(in.filter+" and "), 1)
 		}
-		for p, err := range holder.reader.Pages(ctx, query+filter, pageHeader) {
+		for p, err := range holder.api.Pages(ctx, query+filter, pageHeader) {
 			if err != nil {
 				return nil, err
 			}

@@ -122,7 +122,8 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 	if s.loadsFiles && w.Op == endpoint.Update && w.Rows.Len() > 1 {
 		return endpoint.Result{}, &fault.Error{Class: fault.TooLarge, Msg: "rows with files are updated one at a time"}
 	}
-	a := &attempt{sink: s, w: w, reader: s.through(s.api.InSlot(w.User)), setsState: s.startsElsewhere.Load()}
+	ctx = pace.InSlot(ctx, w.User)
+	a := &attempt{sink: s, w: w, setsState: s.startsElsewhere.Load()}
 	if err := a.prepare(ctx); err != nil {
 		return endpoint.Result{}, err
 	}

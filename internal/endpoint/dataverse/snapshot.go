@@ -110,7 +110,7 @@ func (t *table) save(ctx context.Context, s *savedTable, withRows bool) (err err
 	if !withRows {
 		return nil
 	}
-	for p, err := range t.reader.Pages(ctx, t.selection(plain)+"&$orderby="+t.PrimaryIdAttribute, pageHeader) {
+	for p, err := range t.api.Pages(ctx, t.selection(plain)+"&$orderby="+t.PrimaryIdAttribute, pageHeader) {
 		if err != nil {
 			return err
 		}

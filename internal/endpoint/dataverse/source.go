@@ -195,7 +195,7 @@ func (s *source) deltaPath(link string) string {
 
 // hasChanges asks for the first of the changes that a delta link leads to.
 func (s *source) hasChanges(ctx context.Context, link string) (bool, error) {
-	for p, err := range s.reader.Pages(ctx, s.deltaPath(link), http.Header{"Prefer": {"odata.maxpagesize=1,odata.track-changes"}}) {
+	for p, err := range s.api.Pages(ctx, s.deltaPath(link), http.Header{"Prefer": {"odata.maxpagesize=1,odata.track-changes"}}) {
 		if webapi.Refused(err).Code == codeExpired {
 			return true, nil
 		}
@@ -221,7 +221,7 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 		query += "&$filter=" + webapi.Escape(s.filter)
 	}
 	// Without a total order, pages could overlap or leave gaps.
-	return s.batches(ctx, s.reader.Pages(ctx, query+"&$orderby="+s.PrimaryIdAttribute, header), scan.Columns)
+	return s.batches(ctx, s.api.Pages(ctx, query+"&$orderby="+s.PrimaryIdAttribute, header), scan.Columns)
 }
 
 // changes yields the rows that have changed, or every row if the place in the record is missing or too old.
@@ -231,7 +231,7 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 	return func(yield func(*webapi.Page, error) bool) {
 		seen := map[string]bool{}
 		read := func(path string) (expired, stopped bool) {
-			for p, err := range s.reader.Pages(ctx, path, tracking) {
+			for p, err := range s.api.Pages(ctx, path, tracking) {
 				if webapi.Refused(err).Code == codeExpired && !c.Whole && len(seen) == 0 {
 					return true, false
 				}
@@ -269,7 +269,7 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 		}
 		by := data.Schema{s.column(s.PrimaryIdAttribute).Field}
 		for ids := range searchBy(by).Sets(again) {
-			for p, err := range s.reader.Pages(ctx, query+inFilter(by, ids), header) {
+			for p, err := range s.api.Pages(ctx, query+inFilter(by, ids), header) {
 				if stopped || !yield(p, err) {
 					return
 				}

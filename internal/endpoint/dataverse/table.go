@@ -28,15 +28,6 @@ type table struct {
 	// parties is how an activity's parties are reached, if it has lists of them.
 	parties *partyTable
 	life    lifeCycle
-	// reader is the client's, or that of a write under way.
-	reader webapi.Reader
-}
-
-// through returns the table, to be read in another way.
-func (t *table) through(reader webapi.Reader) *table {
-	view := *t
-	view.reader = reader
-	return &view
 }
 
 // Destination implements [endpoint.Store].
@@ -60,7 +51,7 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 	if e.EntitySetName == "" {
 		return nil, fault.Invalidf(fault.Pos{}, "the Web API does not serve table %s", name)
 	}
-	t := &table{rules: endpoint.ColumnRules{}, Client: c, entity: e, reader: c.api.Reader}
+	t := &table{rules: endpoint.ColumnRules{}, Client: c, entity: e}
 	var foldsAccents bool
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return t.readColumns(ctx) })
@@ -224,7 +215,7 @@ func (t *table) rowsWhere(ctx context.Context, names []string, filter string) it
 		}
 		hasFiles := slices.ContainsFunc(columns, (*column).isFile)
 		row := make([]data.Value, len(columns))
-		for p, err := range t.reader.Pages(ctx, query, headerFor(columns)) {
+		for p, err := range t.api.Pages(ctx, query, headerFor(columns)) {
 			b := data.NewBatch(len(columns))
 			for i := 0; i < len(p.Rows) && err == nil; i++ {
 				if hasFiles && b.Full() {

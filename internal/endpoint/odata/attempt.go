@@ -19,8 +19,6 @@ import (
 type attempt struct {
 	*sink
 	w endpoint.Write
-	// finder reads in the place that the write holds with the pacer.
-	finder finder
 	// lastCall is when it starts no more requests. A lost one must land within the time that the caller allows for.
 	lastCall time.Time
 	// settled has the rows that needed no call, and changes the others.
@@ -30,7 +28,7 @@ type attempt struct {
 
 func newAttempt(s *sink, w endpoint.Write) *attempt {
 	api := s.table.client.api
-	return &attempt{sink: s, w: w, finder: finder{s.table, api.InSlot(w.User)}, lastCall: time.Now().Add(api.Timeout / 10)}
+	return &attempt{sink: s, w: w, lastCall: time.Now().Add(api.Timeout / 10)}
 }
 
 var errNotRun error = &fault.Error{Class: fault.Rerouted, Msg: "the $batch stopped before the row"}

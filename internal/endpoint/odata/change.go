@@ -40,7 +40,7 @@ func (a *attempt) decide(ctx context.Context) (changes []*change, err error) {
 		if a.w.Op != endpoint.Delete {
 			keys = keys.Project(a.load.Key)
 		}
-		err = a.finder.search(ctx, a.key, keys, a.loaded, func(key int, r webapi.Record) { held[key] = append(held[key], r) })
+		err = finder{a.table}.search(ctx, a.key, keys, a.loaded, func(key int, r webapi.Record) { held[key] = append(held[key], r) })
 		if err != nil {
 			return nil, webapi.Unsent(a.table.refusal(err))
 		}

@@ -18,13 +18,12 @@ const longestFilter = 5500
 // A finder searches a table. Neither product takes the in operator, and Business Central takes
 // or only within one property. So it asks for each property's values, and matches the rows itself.
 type finder struct {
-	table  *table
-	reader webapi.Reader
+	table *table
 }
 
 // Empty implements [endpoint.Finder]. A set that can be read only by its parent, as an order's lines, may hold rows.
 func (f finder) Empty(ctx context.Context) (bool, error) {
-	row, err := query{table: f.table, everyCompany: true}.first(ctx, f.reader)
+	row, err := query{table: f.table, everyCompany: true}.first(ctx)
 	if fault.Is(err, fault.BadRow) {
 		return false, nil
 	}
@@ -37,7 +36,7 @@ func (f finder) Rows(ctx context.Context, names []string) iter.Seq2[*data.Batch,
 	if err != nil {
 		return func(yield func(*data.Batch, error) bool) { yield(nil, err) }
 	}
-	return query{table: f.table, columns: columns, everyCompany: slices.Contains(columns, f.table.area)}.batches(ctx, f.reader)
+	return query{table: f.table, columns: columns, everyCompany: slices.Contains(columns, f.table.area)}.batches(ctx)
 }
 
 // Find implements [endpoint.Finder].
@@ -92,7 +91,7 @@ func (f finder) search(ctx context.Context, by []*column, keys *data.Batch, want
 
 // every serves a lookup with no key, which needs to know only whether there is one row or more.
 func (f finder) every(ctx context.Context, q query, visit func(key int, r webapi.Record)) error {
-	for page, err := range f.reader.Pages(ctx, q.path("$top=2"), nil) {
+	for page, err := range f.table.client.api.Pages(ctx, q.path("$top=2"), nil) {
 		if err != nil {
 			return err
 		}
@@ -123,7 +122,7 @@ func (f finder) ask(ctx context.Context, q query, by []*column, set *webapi.KeyS
 		q.conditions = append(q.conditions, strings.Join(terms, orSeparator))
 	}
 	var row []data.Value
-	for page, err := range q.pages(ctx, f.reader) {
+	for page, err := range q.pages(ctx) {
 		if err != nil {
 			return nil, err
 		}

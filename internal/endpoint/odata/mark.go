@@ -57,7 +57,7 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (marked e
 	if c.blank.Absent() { // some services sort null above all else
 		q.conditions = append(slices.Clip(q.conditions), webapi.Escape(c.Name+" ne null"))
 	}
-	top, err := q.first(ctx, q.table.client.api.Reader, "$orderby="+webapi.Escape(c.Name+" desc"))
+	top, err := q.first(ctx, "$orderby="+webapi.Escape(c.Name+" desc"))
 	if err != nil {
 		return marked, q.table.refusal(err)
 	}

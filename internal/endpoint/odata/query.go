@@ -61,15 +61,15 @@ func (q query) path(options ...string) string {
 var pageHeader = http.Header{"Prefer": {"odata.maxpagesize=5000"}}
 
 // pages yields the answer. Without a total order, pages that go by offset could overlap or leave gaps.
-func (q query) pages(ctx context.Context, reader webapi.Reader) iter.Seq2[*webapi.Page, error] {
-	unordered := reader.Pages(ctx, q.path(), pageHeader)
+func (q query) pages(ctx context.Context) iter.Seq2[*webapi.Page, error] {
+	unordered := q.table.client.api.Pages(ctx, q.path(), pageHeader)
 	if q.table.client.dialect.keyOrder {
 		return unordered
 	}
 	order := "$orderby=" + strings.ReplaceAll(webapi.Escape(strings.Join(q.table.set.Type.Key, ",")), "%2C", ",")
 	return func(yield func(*webapi.Page, error) bool) {
 		first := true
-		for page, err := range reader.Pages(ctx, q.path(order), pageHeader) {
+		for page, err := range q.table.client.api.Pages(ctx, q.path(order), pageHeader) {
 			if first && declined(err) { // it may not sort
 				unordered(yield)
 				return
@@ -83,8 +83,8 @@ func (q query) pages(ctx context.Context, reader webapi.Reader) iter.Seq2[*webap
 }
 
 // first returns the first row of the answer, or nil.
-func (q query) first(ctx context.Context, reader webapi.Reader, options ...string) (webapi.Record, error) {
-	for page, err := range reader.Pages(ctx, q.path(append(options, "$top=1")...), nil) {
+func (q query) first(ctx context.Context, options ...string) (webapi.Record, error) {
+	for page, err := range q.table.client.api.Pages(ctx, q.path(append(options, "$top=1")...), nil) {
 		if err != nil {
 			return nil, err
 		}
@@ -96,11 +96,11 @@ func (q query) first(ctx context.Context, reader webapi.Reader, options ...strin
 }
 
 // batches yields the answer's rows, numbered from 1.
-func (q query) batches(ctx context.Context, reader webapi.Reader) iter.Seq2[*data.Batch, error] {
+func (q query) batches(ctx context.Context) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {
 		var line int64
 		var row []data.Value
-		for page, err := range q.pages(ctx, reader) {
+		for page, err := range q.pages(ctx) {
 			if err != nil {
 				yield(nil, q.table.refusal(err))
 				return

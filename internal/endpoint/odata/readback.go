@@ -113,7 +113,7 @@ func (a *attempt) readBack(ctx context.Context, witnesses []*change) (map[*chang
 		return held, nil
 	}
 	found := make([]webapi.Record, len(keyed))
-	err := a.finder.search(ctx, a.key, keys, slices.Concat(a.loaded, a.returns), func(key int, r webapi.Record) { found[key] = r })
+	err := finder{a.table}.search(ctx, a.key, keys, slices.Concat(a.loaded, a.returns), func(key int, r webapi.Record) { found[key] = r })
 	for i := 0; err == nil && i < len(keyed); i++ {
 		held[keyed[i]] = found[i]
 	}
@@ -136,7 +136,7 @@ func (a *attempt) keyOf(c *change) (key []data.Value) {
 
 // fetch returns the row at an address, or nil.
 func (a *attempt) fetch(ctx context.Context, address string) (row webapi.Record, err error) {
-	err = a.finder.reader.Read(ctx, a.table.reach(address), nil, &row)
+	err = a.table.client.api.Read(ctx, a.table.reach(address), nil, &row)
 	if webapi.Refused(err).Status == http.StatusNotFound {
 		return nil, nil
 	}
@@ -225,7 +225,7 @@ func (a *attempt) checkNested(ctx context.Context, c *change) error {
 	key, _ := a.table.predicate(c.after)
 	for _, link := range c.nested {
 		var children webapi.Page
-		err := a.finder.reader.Read(ctx, a.table.reach(a.table.path+key+"/"+link), nil, &children)
+		err := a.table.client.api.Read(ctx, a.table.reach(a.table.path+key+"/"+link), nil, &children)
 		if err != nil || children.Rows == nil || len(children.Rows) > 0 {
 			continue
 		}

@@ -72,6 +72,7 @@ func (s *sink) Route(op endpoint.Op) endpoint.Route {
 }
 
 func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
+	ctx = pace.InSlot(ctx, w.User)
 	a := newAttempt(s, w)
 	changes, err := a.decide(ctx)
 	if err == nil {

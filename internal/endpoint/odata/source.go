@@ -42,7 +42,7 @@ func (c *Client) Source(ctx context.Context, name, filter string) (endpoint.Sour
 			WithFix("read the related entity set, or use where")
 	}
 	s.all.conditions = []string{webapi.Escape(strings.TrimSpace(filter))}
-	_, err = s.all.first(ctx, c.api.Reader) // so that a wrong filter stops the job before it writes
+	_, err = s.all.first(ctx) // so that a wrong filter stops the job before it writes
 	if err != nil {
 		return nil, t.refusal(err)
 	}
@@ -73,5 +73,5 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 	if !scan.Since.Absent() {
 		q.conditions = append(slices.Clip(q.conditions), q.table.columns[scan.SinceColumn].since(scan.Since, scan.Also))
 	}
-	return q.batches(ctx, q.table.client.api.Reader)
+	return q.batches(ctx)
 }

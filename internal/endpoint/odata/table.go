@@ -146,7 +146,7 @@ func (t *table) modes() []endpoint.Mode {
 
 // Features implements [endpoint.Destination].
 func (t *table) Features() endpoint.Features {
-	f := finder{table: t, reader: t.client.api.Reader}
+	f := finder{table: t}
 	return endpoint.Features{Finder: f, Reader: f}
 }
 

@@ -63,10 +63,9 @@ type Service struct {
 	After  func(http.Header)
 }
 
-// A Client is a connection to one service. Its Reader waits for the pacer, and repeats what fails.
+// A Client is a connection to one service.
 type Client struct {
 	Service
-	Reader
 	Timeout time.Duration
 	Pacer   *pace.Pacer
 
@@ -98,7 +97,6 @@ func New(s Service, cfg Config) (*Client, error) {
 		cfg.Transport = newTransport()
 	}
 	c := &Client{Service: s, Timeout: cmp.Or(cfg.Timeout, defaultTimeout)}
-	c.Reader = Reader{client: c, user: anyUser}
 	// With no cookie jar, no affinity cookie ties us to one web server's limits.
 	c.http = &http.Client{Transport: cfg.Transport, CheckRedirect: func(*http.Request, []*http.Request) error {
 		return http.ErrUseLastResponse

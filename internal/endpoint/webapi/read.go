@@ -13,50 +13,41 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
+
+	"github.com/sluice/sluice/internal/pace"
 )
 
-// A Reader fetches resources.
-type Reader struct {
-	client *Client
-	user   int
-}
-
-const anyUser = -1
-
-// InSlot returns the Reader for a write that is under way. It makes one attempt, as the
-// write's user: waiting for a place of its own could leave the pacer with none to give.
-func (c *Client) InSlot(user int) Reader { return Reader{client: c, user: user} }
-
-// Get fetches a resource.
-func (r Reader) Get(ctx context.Context, path string, header http.Header) (got Reply, err error) {
+// Get fetches a resource, trying again as long as the pacer allows. Under [pace.InSlot] it makes one attempt.
+func (c *Client) Get(ctx context.Context, path string, header http.Header) (got Reply, err error) {
 	attempt := func(user int) (err error) {
-		got, err = r.client.Call(ctx, user, Request{Method: http.MethodGet, Path: path, Header: header})
+		got, err = c.Call(ctx, user, Request{Method: http.MethodGet, Path: path, Header: header})
 		return err
 	}
-	if r.user != anyUser {
-		err = attempt(r.user)
+	user, inSlot := pace.Slot(ctx)
+	if inSlot {
+		err = attempt(user)
 	} else {
-		err = r.client.reads.Do(ctx, 0, attempt)
+		err = c.reads.Do(ctx, 0, attempt)
 	}
 	return got, err
 }
 
 // Read fetches JSON into v.
-func (r Reader) Read(ctx context.Context, path string, header http.Header, v any) error {
-	got, err := r.Get(ctx, path, header)
+func (c *Client) Read(ctx context.Context, path string, header http.Header, v any) error {
+	got, err := c.Get(ctx, path, header)
 	if err != nil {
 		return err
 	}
 	err = got.Decode(v)
 	if err != nil {
-		return r.unreadable(path, err)
+		return c.unreadable(path, err)
 	}
 	return nil
 }
 
-func (r Reader) unreadable(path string, cause error) error {
+func (c *Client) unreadable(path string, cause error) error {
 	resource, _, _ := strings.Cut(path, "?")
-	return fmt.Errorf("%s gave an answer for %s that cannot be read: %w", r.client.Name, resource, cause)
+	return fmt.Errorf("%s gave an answer for %s that cannot be read: %w", c.Name, resource, cause)
 }
 
 // A Page is part of a query's answer.
@@ -92,14 +83,14 @@ func (r Record) Annotation(name string) string {
 }
 
 // Pages yields a query's answer. The page is not nil even with an error.
-func (r Reader) Pages(ctx context.Context, path string, header http.Header) iter.Seq2[*Page, error] {
+func (c *Client) Pages(ctx context.Context, path string, header http.Header) iter.Seq2[*Page, error] {
 	return func(yield func(*Page, error) bool) {
 		followed := map[string]bool{}
 		for path != "" {
 			followed[path] = true
-			p, next, err := r.page(ctx, path, header)
+			p, next, err := c.page(ctx, path, header)
 			if err == nil && followed[next] {
-				err = r.unreadable(path, errLoop)
+				err = c.unreadable(path, errLoop)
 			}
 			if !yield(p, err) || err != nil {
 				return
@@ -115,22 +106,22 @@ var (
 )
 
 // page returns one page and the path of the next, if there is one.
-func (r Reader) page(ctx context.Context, path string, header http.Header) (p *Page, next string, err error) {
+func (c *Client) page(ctx context.Context, path string, header http.Header) (p *Page, next string, err error) {
 	p = new(Page)
-	err = r.Read(ctx, path, header, p)
+	err = c.Read(ctx, path, header, p)
 	if err != nil {
 		return p, "", err
 	}
 	if p.Rows == nil { // it must not pass for an empty table
-		return p, "", r.unreadable(path, errNoRows)
+		return p, "", c.unreadable(path, errNoRows)
 	}
 	link := cmp.Or(p.Next, p.Annotations.Annotation("nextLink"))
 	if link == "" {
 		return p, "", nil
 	}
-	next, err = r.client.follow(path, link)
+	next, err = c.follow(path, link)
 	if err != nil {
-		return p, "", r.unreadable(path, errors.New("its next link is no address"))
+		return p, "", c.unreadable(path, errors.New("its next link is no address"))
 	}
 	return p, next, nil
 }
