@@ -79,7 +79,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.checkCommand(),
 		a.initCommand(),
 		a.rejectsCommand(),
-		a.explainCommand(),
+		a.explainCommand(), a.resolveCommand(),
 		a.estimateCommand(),
 		a.runsCommand(),
 		a.linksCommand(),

@@ -75,8 +75,24 @@ func (j *Job) Sync(name string) *Sync {
 	return nil
 }
 
+// SyncNames returns the names of the syncs, in file order.
+func (j *Job) SyncNames() (names []string) {
+	for _, s := range j.Syncs {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
 // TransferInto returns the name of the transfer that stands for what a sync writes to a side.
 func (s *Sync) TransferInto(side string) string { return s.Name + "." + side }
+
+// Title returns the name of a transfer or, if it stands for a side, of its sync.
+func (t *Transfer) Title() string {
+	if t.Sync != nil {
+		return t.Sync.Name
+	}
+	return t.Name
+}
 
 // addSyncTransfers puts a transfer for each side of each sync before the job's own. Their
 // rejects, counts and history are then kept as any transfer's are.
@@ -156,6 +172,12 @@ func (c *Checker) side(s *Sync, side Side) {
 	case hasKey[SyncField](conn.Name):
 		c.Fail(side.Pos, "a side cannot be called %s, which is a key of a sync's field", conn.Name).WithFix("rename the connection")
 	}
+	for _, m := range c.job.Environment.Masks {
+		if table, _ := m.Column(); SameTable(table, side.Table) {
+			c.Fail(m.Pos, "%s is a side of sync %s, so what is masked there would flow back to the other", side.Table, s.Name).
+				WithFix("give this environment masked copies of both sides")
+		}
+	}
 	named := func(t Transfer) bool {
 		return t.Sync == nil && (t.Name == s.Name || t.Name == s.TransferInto(side.Connection))
 	}
@@ -208,11 +230,7 @@ func (c *Checker) syncField(s *Sync, f SyncField) {
 	case f.Map != "":
 		c.Fail(f.At("ref"), "a field takes a map or a ref, not both")
 	case parent == nil:
-		var names []string
-		for _, other := range c.job.Syncs {
-			names = append(names, other.Name)
-		}
-		c.Add(fault.NoSuch(f.At("ref"), "the job", "sync", f.Ref, names))
+		c.Add(fault.NoSuch(f.At("ref"), "the job", "sync", f.Ref, c.job.SyncNames()))
 	case !s.SharesConnections(parent):
 		c.Fail(f.At("ref"), "sync %s is not between the same two connections", f.Ref)
 	}

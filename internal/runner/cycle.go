@@ -75,6 +75,7 @@ func (r *Run) Again(ctx context.Context, c Cycle) (*Run, error) {
 		for _, t := range r.Transfers {
 			t.inputs.close()
 		}
+		r.syncs.close()
 		if err := next.prepare(ctx); err != nil {
 			return next, err
 		}
@@ -97,8 +98,10 @@ func (r *Run) Again(ctx context.Context, c Cycle) (*Run, error) {
 // adopt takes over what an earlier cycle has planned.
 func (r *Run) adopt(earlier *Run) {
 	successor := func(was *Transfer) *Transfer { return r.Transfers[slices.Index(earlier.Transfers, was)] }
+	r.syncs.plans, r.syncs.sources = earlier.syncs.plans, earlier.syncs.sources
 	for _, was := range earlier.Transfers {
 		t := successor(was)
+		t.sync = was.sync
 		t.destination, t.target, t.impliedKey, t.inputs, t.Plan, t.Deferred = was.destination, was.target, was.impliedKey, was.inputs, was.Plan, was.Deferred
 		t.outdated = t.agesQuickly()
 		t.reused = !t.outdated

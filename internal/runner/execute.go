@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -97,7 +96,7 @@ func (r *Run) begin(ctx context.Context) (err error) {
 	}
 	for _, t := range r.Transfers {
 		// A copy has no job to be undone by.
-		if keep := r.job.Connection(t.Job.To.Connection).UndoFor(); err == nil && keep > 0 && r.job.File != "" && !r.opts.DryRun {
+		if keep := r.job.Connection(t.Job.To.Connection).UndoFor(); err == nil && keep > 0 && t.Job.Sync == nil && r.job.File != "" && !r.opts.DryRun {
 			t.journal = &journal.Journal{Stream: t.stream, Run: r.id, Keep: keep}
 		}
 	}
@@ -162,6 +161,7 @@ func (r *Run) runName() string {
 
 func (r *Run) runAll(ctx context.Context) error {
 	room := make(chan struct{}, runsAtOnce)
+	runSync := r.runSyncs(ctx)
 	var wg sync.WaitGroup
 	for _, t := range r.Transfers {
 		wg.Go(func() {
@@ -173,6 +173,10 @@ func (r *Run) runAll(ctx context.Context) error {
 			defer loaded()
 			t.err = await(ctx, t.waits[0])
 			if t.err != nil {
+				return
+			}
+			if t.Job.Sync != nil && !t.rests {
+				t.err = t.timed(func() error { return runSync(t) })
 				return
 			}
 			room <- struct{}{}
@@ -190,13 +194,20 @@ func (r *Run) runAll(ctx context.Context) error {
 	var problems []error
 	for _, t := range r.Transfers {
 		if t.err != nil && t.err != errSkipped {
-			problems = append(problems, fmt.Errorf("%s: %w", t.Job.Name, t.err))
+			problems = append(problems, fmt.Errorf("%s: %w", t.Job.Title(), t.err))
 		}
 	}
 	if problems != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return errors.Join(problems...)
+	return joinDistinct(problems)
+}
+
+// timed notes when a transfer's work begins, and how long it takes.
+func (t *Transfer) timed(work func() error) error {
+	t.began = time.Now()
+	defer func() { t.seconds = time.Since(t.began).Seconds() }()
+	return work()
 }
 
 func (r *Run) runOne(ctx context.Context, t *Transfer, awaitOthers func(context.Context) error) error {
@@ -273,7 +284,7 @@ func (r *Run) forEngine(t *Transfer) engine.Transfer {
 		run.Plan.Load.BatchSize = cmp.Or(run.Plan.Load.BatchSize, c.BatchSize)
 	}
 	if run.Plan.Share != nil {
-		run.Plan.Source = run.Plan.Source.(remoteSource).Computing(t.Plan, t.inputs.tables, t.lookups)
+		run.Plan.Source = t.inputs.remote.Computing(t.Plan, t.inputs.tables, t.lookups)
 	}
 	return run
 }

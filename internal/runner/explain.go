@@ -58,6 +58,9 @@ func (r *Run) mapperOf(ctx context.Context, name string) (c mapper.Config, done 
 
 // SourceLines returns the source row of each of a transfer's rejects, or nil for one that the source no longer shows.
 func (r *Run) SourceLines(ctx context.Context, transfer string, rejects []data.Reject) ([][]explain.Cell, error) {
+	if r.job.Transfer(transfer).Sync != nil { // its rows are mended where they are
+		return make([][]explain.Cell, len(rejects)), nil
+	}
 	c, done, err := r.mapperOf(ctx, transfer)
 	if err != nil {
 		return nil, err
@@ -89,6 +92,9 @@ func Explain(ctx context.Context, j *job.Job, opts Options, transfer string, q e
 	}
 	defer r.Close()
 	t := r.Transfers[0]
+	if t.sync != nil {
+		return r.explainSync(ctx, transfer, q)
+	}
 	var subject explain.Subject
 	var done func()
 	subject.Mapper, done, err = r.mapperOf(ctx, transfer)

@@ -48,16 +48,22 @@ func (nb *neighbourhood) findOtherJobs(ctx context.Context, store *state.Store) 
 // wasRemoved reports whether a file is gone from its folder. One whose whole folder is missing may be on another machine.
 func wasRemoved(file string) bool { return !exists(file) && exists(filepath.Dir(file)) }
 
+// machineLedger returns nil if the run shares nothing with others on its machine.
+func (nb *neighbourhood) machineLedger() engine.MachineLedger {
+	if nb.machine == nil {
+		return nil
+	}
+	return nb.machine
+}
+
 func (nb *neighbourhood) surroundings(t *Transfer, store *state.Store) engine.Surroundings {
 	own, table := stateNameOf(nb.job, t.Job), t.destination.Describe()
 	s := engine.Surroundings{Neighbours: func(ctx context.Context) ([]engine.Neighbour, error) { return nb.neighbours(ctx, store, t) }}
-	if nb.machine != nil {
-		s.Machine = nb.machine
-	}
+	s.Machine = nb.machineLedger()
 	s.Watched = slices.ContainsFunc(nb.others, func(n state.Name) bool { return n.Place == table.Place.String() })
 	for i := range nb.job.Transfers {
 		other := &nb.job.Transfers[i]
-		if other.Name == t.Job.Name {
+		if other.Name == t.Job.Name || other.Sync != nil {
 			continue
 		}
 		n := stateNameOf(nb.job, other)
@@ -81,7 +87,7 @@ func (nb *neighbourhood) neighbours(ctx context.Context, store *state.Store, t *
 	inStore := func(j *job.Transfer) string { return nb.job.Address(job.End{Connection: j.To.Connection}) }
 	for i := range nb.job.Transfers {
 		j := &nb.job.Transfers[i]
-		if j.Name == t.Job.Name || j.To.Connection == "" || inStore(j) != inStore(t.Job) {
+		if j.Name == t.Job.Name || j.Sync != nil || j.To.Connection == "" || inStore(j) != inStore(t.Job) {
 			continue
 		}
 		n, err := nb.sibling(ctx, store, j)

@@ -71,12 +71,16 @@ func (r *Run) order() error {
 			}
 		}
 	}
+	r.syncs.order()
 	return err
 }
 
 func (s *selection) footprint(t *Transfer) (plan.Footprint, error) {
 	table := t.destination.Describe()
 	f := plan.Footprint{Reads: t.inputs.places, Writes: table.Place}
+	if t.Job.Sync != nil { // see syncSet.order
+		return f, nil
+	}
 	for _, parent := range table.Parents {
 		f.Parents = append(f.Parents, endpoint.Place{Store: table.Place.Store, Table: parent})
 	}

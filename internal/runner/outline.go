@@ -91,13 +91,20 @@ func (t *Transfer) outline() TransferOutline {
 	for _, c := range t.children {
 		o.Notes = append(o.Notes, "each new row is created together with its rows of "+c.Job.Name)
 	}
+	if t.sync != nil {
+		o.Mode = "sync"
+		for _, f := range t.sync.Outline(j.To.Connection) {
+			o.Fields = append(o.Fields, FieldOutline{Name: f.Column.Name, Type: f.Column.Type.String(), From: f.From})
+		}
+		return o
+	}
 	if p == nil {
 		o.Key, o.Notes = nil, append(o.Notes, "its columns are checked when it starts, since what it needs is not there yet")
 		return o
 	}
 	o.Mode, o.Mirror, o.Notes = p.Load.Mode, p.Mirror, append(o.Notes, p.Notes...)
 	o.Key = p.Load.Schema.Project(p.Load.Key).Names()
-	_, remote := p.Source.(remoteSource)
+	remote := t.inputs.remote != nil
 	if remote && o.Where != "" {
 		o.WhereRuns = sites[p.Share.Where()]
 	}

@@ -30,6 +30,8 @@ type inputs struct {
 	places  []endpoint.Place
 	// awaited is set if one of them is yet to be made by an earlier transfer.
 	awaited bool
+	// remote is the source, if it is read on another machine.
+	remote remoteSource
 	// files are those of a source with deletes.
 	files []engine.File
 }
@@ -110,8 +112,9 @@ func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 		OpenMap:  func(name string) (*valuemap.Map, error) { return p.opener.maps.Open(ctx, name) },
 		Describe: func(table formula.Table) (data.Schema, error) { return p.openLookup(ctx, t, table, pending) },
 	}
-	if remote, ok := source.(remoteSource); ok && remote.Computes() {
-		ends.Near = func() []string { return remote.Near(in.tables) }
+	in.remote, _ = source.(remoteSource)
+	if in.remote != nil && in.remote.Computes() {
+		ends.Near = func() []string { return in.remote.Near(in.tables) }
 	}
 	t.Plan, err = plan.New(t.Job, ends)
 	if in.awaited {

@@ -32,7 +32,7 @@ func (r *Run) Check(ctx context.Context) error {
 func (r *Run) preflight(ctx context.Context, thorough bool) error {
 	var problems []error
 	for i, t := range r.Transfers {
-		if slices.ContainsFunc(r.Transfers, func(other *Transfer) bool { return other != t && r.selection.feeds(other.Job, t.Job.From) }) {
+		if t.Job.Sync == nil && slices.ContainsFunc(r.Transfers, func(other *Transfer) bool { return other != t && r.selection.feeds(other.Job, t.Job.From) }) {
 			continue // its source is yet to be written
 		}
 		err := r.preflightOne(ctx, t, r.Transfers[:i], thorough)
@@ -45,12 +45,15 @@ func (r *Run) preflight(ctx context.Context, thorough bool) error {
 }
 
 func (r *Run) preflightOne(ctx context.Context, t *Transfer, earlier []*Transfer, thorough bool) error {
+	if t.sync != nil && thorough {
+		return t.sync.CheckLog(ctx, t.Job.From.Connection, derivedSubscription(r.job, t.Job).Reader)
+	}
 	if t.Plan == nil {
 		return nil
 	}
 	// A transfer of its own, so that the plan which the run goes on with stays as it is.
 	trial := &Transfer{Job: t.Job, From: t.From, Plan: t.Plan, destination: t.destination, target: t.target, stream: t.stream}
-	trial.inputs.tables = t.inputs.tables
+	trial.inputs.tables, trial.inputs.remote = t.inputs.tables, t.inputs.remote
 	defer trial.inputs.close()
 	if t.Job.From.Once {
 		if err := r.chooseFiles(ctx, trial, true); err != nil || trial.Plan == nil {

@@ -74,6 +74,9 @@ func (r *Record) SetCauses(i int, causes []Cause) {
 }
 
 func (t *Transfer) mapping() string {
+	if t.sync != nil {
+		return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, t.outline().Fields)))
+	}
 	if t.Plan == nil {
 		return ""
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/progress"
 	"github.com/sluice/sluice/internal/state"
+	"github.com/sluice/sluice/internal/twoway"
 )
 
 // Options say how to run a job.
@@ -71,6 +72,7 @@ type Run struct {
 	opener        *opener
 	dry           *dryRun
 	planner       *planner
+	syncs         *syncSet
 	views         *viewSet
 	neighbourhood *neighbourhood
 	recorder      *recorder
@@ -91,6 +93,8 @@ type Transfer struct {
 	// Plan is nil while there is nothing to plan against: the source is yet to
 	// be made by an earlier transfer, or has no file.
 	Plan *plan.Transfer
+	// sync is set in its place if it stands for one side of a sync.
+	sync *twoway.Plan
 	// Deferred are the references that may have to wait for its second pass.
 	Deferred []string
 	Progress progress.Tracker
@@ -155,6 +159,7 @@ func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
 	r.opener.links.withState = r.withRealState
 	r.dry = r.opener.dry
 	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.dry, now: r.now, readState: r.readState}
+	r.syncs = &syncSet{job: j, selection: s, opener: r.opener}
 	r.views = &viewSet{job: j, selection: s, connections: r.opener.connections}
 	r.neighbourhood = &neighbourhood{job: j, selection: s, opener: r.opener, planner: r.planner}
 	r.recorder = &recorder{job: j, opts: opts, transfers: s.transfers, began: r.now}
@@ -188,6 +193,9 @@ func (r *Run) prepare(ctx context.Context) error {
 	_ = g.Wait() // each problem is kept
 
 	for i, t := range r.Transfers {
+		if t.Job.Sync != nil {
+			continue
+		}
 		if problems[i] == nil {
 			problems[i] = r.planner.implyKey(ctx, t)
 		}
@@ -195,15 +203,11 @@ func (r *Run) prepare(ctx context.Context) error {
 			problems[i] = r.planner.plan(ctx, t, true)
 		}
 	}
-	// A connection that cannot be opened fails every transfer with the same error.
-	var distinct []error
-	for _, err := range problems {
-		if err != nil && !slices.ContainsFunc(distinct, func(seen error) bool { return seen.Error() == err.Error() }) {
-			distinct = append(distinct, err)
-		}
+	if err := joinDistinct(problems); err != nil {
+		return err
 	}
-	if distinct != nil {
-		return errors.Join(distinct...)
+	if err := r.syncs.prepare(ctx, r.opts, !r.opts.verifying); err != nil {
+		return err
 	}
 	if err := r.opener.checkOutputs(ctx); err != nil {
 		return err
@@ -212,6 +216,17 @@ func (r *Run) prepare(ctx context.Context) error {
 		return err
 	}
 	return r.views.prepare(ctx)
+}
+
+// joinDistinct joins problems, each once. A connection that cannot be opened fails every transfer with the same error.
+func joinDistinct(problems []error) error {
+	var distinct []error
+	for _, err := range problems {
+		if err != nil && !slices.ContainsFunc(distinct, func(seen error) bool { return seen.Error() == err.Error() }) {
+			distinct = append(distinct, err)
+		}
+	}
+	return errors.Join(distinct...)
 }
 
 // Close closes every source and connection, and the state.
@@ -228,6 +243,7 @@ func (r *Run) Close() {
 			t.stdin.Close()
 		}
 	}
+	r.syncs.close()
 	r.opener.close()
 }
 

@@ -29,12 +29,17 @@ func newSelection(j *job.Job, selected []*job.Transfer) *selection {
 // Select returns the named transfers in file order, or all if none is named.
 func Select(j *job.Job, names []string) (selected []*job.Transfer, err error) {
 	for _, name := range names {
-		if j.Transfer(name) == nil {
+		if j.Transfer(name) == nil && j.Sync(name) == nil {
 			return nil, fault.NoSuch(fault.Pos{File: j.Pos.File}, "the job", "transfer", name, j.TransferNames())
 		}
 	}
 	for i := range j.Transfers {
-		if t := &j.Transfers[i]; len(names) == 0 || slices.Contains(names, t.Name) {
+		t := &j.Transfers[i]
+		// Either side of a sync brings the other.
+		isNamed := func(name string) bool {
+			return name == t.Name || t.Sync != nil && (name == t.Sync.Name || j.Transfer(name) != nil && j.Transfer(name).Sync == t.Sync)
+		}
+		if len(names) == 0 || slices.ContainsFunc(names, isNamed) {
 			selected = append(selected, t)
 		}
 	}

@@ -70,6 +70,8 @@ func (s *selection) exclusiveWork(t *Transfer) string {
 	switch appends := len(t.Job.Key) == 0 && t.Job.Mode != endpoint.Replace; {
 	case t.Job.To.Table == "":
 		return ""
+	case t.Job.Sync != nil:
+		return table.Place.String()
 	case appends && table.ID == "":
 		return table.Place.String() + " from " + stateNameOf(s.job, t.Job).Source
 	case !appends && (table.ID != "" || table.Assigns):

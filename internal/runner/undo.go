@@ -36,6 +36,8 @@ type Undoing struct {
 	Transfers []undo.Account `json:"transfers"`
 	// Elsewhere are the transfers whose destinations keep nothing to be undone by.
 	Elsewhere []string `json:"not_undone,omitempty"`
+	// Synced are the sides of syncs, which are not taken back.
+	Synced []string `json:"synced,omitempty"`
 	// Earlier is the run that wrote before this one, if it can still be undone.
 	Earlier string `json:"earlier_run,omitempty"`
 	// Runs has each run of an undo of all. Transfers then adds them up, and Run is the latest.
@@ -132,6 +134,10 @@ func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*un
 	for i := range ud.job.Transfers {
 		j := &ud.job.Transfers[i]
 		c := ud.job.Connection(j.To.Connection)
+		if j.Sync != nil {
+			u.Synced = append(u.Synced, j.Name)
+			continue
+		}
 		if c.Syntax().UndoFor == nil {
 			u.Elsewhere = append(u.Elsewhere, j.Name)
 			continue
@@ -149,6 +155,9 @@ func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*un
 			return transfers, err
 		}
 		transfers = append(transfers, t)
+	}
+	if transfers == nil && u.Synced != nil {
+		return nil, fault.Invalidf(ud.job.Pos, "undo does not take back a sync, whose writes are people's edits").WithFix("edit the rows on either side")
 	}
 	if transfers == nil {
 		return nil, fault.Invalidf(ud.job.Pos, "undo takes back writes to Dataverse, and the job has none").WithFix("restore a database from its own backup")

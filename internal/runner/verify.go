@@ -170,7 +170,15 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 		job: r.job, selection: r.selection, opener: r.opener, planner: r.planner, forEngine: r.forEngine,
 		lacking: map[endpoint.Place]map[data.Key]int{},
 	}
+	synced, err := r.verifySyncs(ctx, found)
+	if err != nil {
+		return nil, err
+	}
 	for _, t := range r.Transfers {
+		if t.sync != nil {
+			verdicts = append(verdicts, *synced[t.Job.Name])
+			continue
+		}
 		v := TransferVerdict{Name: t.Job.Name, Time: time.Now().UTC()}
 		t.stream, err = scratch.Claim(ctx, r.claim(t))
 		if err == nil {

@@ -34,6 +34,7 @@ func (s *Server) handler() http.Handler {
 	guarded.Handle("GET /jobs/{job}/runs/{run}", c.page(c.run))
 	guarded.Handle("GET /jobs/{job}/decisions/{flag}", c.page(c.decision))
 	guarded.Handle("POST /jobs/{job}/decisions/{flag}", c.page(c.decide))
+	guarded.Handle("POST /jobs/{job}/conflicts", c.page(c.resolve))
 	guarded.Handle("POST /jobs/{job}/{action}", c.page(c.act))
 	guarded.Handle("GET /console.js", http.FileServerFS(assets))
 	guarded.Handle("GET /api/jobs", answer(s.listJobs))

@@ -42,6 +42,7 @@ type rejectSearch struct {
 type transferReject struct {
 	Transfer string
 	data.Reject
+	Choice *choice
 }
 
 type transferCause struct {
@@ -64,7 +65,7 @@ func (c console) searchRejects(r *http.Request) (rejectSearch, error) {
 			return wanted != "" && !slices.ContainsFunc(report.RejectCells(transfer, reject), holds)
 		})
 		for _, reject := range rejects {
-			s.Found = append(s.Found, transferReject{transfer, reject})
+			s.Found = append(s.Found, transferReject{transfer, reject, choiceOf(j.job(), transfer, reject)})
 		}
 		for _, cause := range runner.Causes(rejects) {
 			s.Causes = append(s.Causes, transferCause{transfer, cause})

@@ -227,7 +227,7 @@ func (c *cycle) sortOut(ctx context.Context, items []*item) (err error) {
 		case it.problems != nil, it.Paired(), it.First() == record.Neither:
 			ended = append(ended, it)
 		case it.Is(record.Deleted):
-			it.Set(record.Open, it.Is(record.Open) || !it.Is(record.Buried))
+			it.Set(record.Open, true)
 			err = cmp.Or(err, c.bereft.add(it))
 		default:
 			it.Set(record.Open, true)
@@ -241,7 +241,7 @@ func (c *cycle) sortOut(ctx context.Context, items []*item) (err error) {
 		return err
 	}
 	unfinished := pick(items, func(it *item) bool {
-		return it.problems == nil && !it.Paired() && it.stored.known() && it.Is(record.Open)
+		return it.problems == nil && !it.Paired() && (it.stored.known() || it.Is(record.Deleted)) && it.Is(record.Open)
 	})
 	return c.end(ctx, ended, unfinished...)
 }
@@ -249,7 +249,7 @@ func (c *cycle) sortOut(ctx context.Context, items []*item) (err error) {
 // end stores and counts the records that the cycle has done with. It stores the others as they are.
 func (c *cycle) end(ctx context.Context, items []*item, others ...*item) (err error) {
 	for _, it := range items {
-		it.Set(record.Open, it.problems != nil || it.waits || it.Doubts != nil)
+		it.Set(record.Open, it.problems != nil || it.waits || it.postponed || it.Doubts != nil)
 		if it.Pairing != uuid.Nil && it.Doubts == nil && !c.needsPairing(it) {
 			c.ledgers.unpair(it.Pairing)
 			it.Pairing = uuid.Nil

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/twoway/record"
 )
 
@@ -62,6 +63,8 @@ func (d *deletion) judge(ctx context.Context, items []*item) error {
 		switch picked := d.tally.picked(it, conflict); {
 		case !d.Plan.job.Deletes:
 			ended = append(ended, it)
+		case d.KeepRows:
+			it.postponed, ended = true, append(ended, it)
 		case edited && picked == s:
 			d.revive(it)
 			revived = append(revived, it)
@@ -174,7 +177,7 @@ func (d *deletion) cascades(ctx context.Context, s record.Side, items []*item) (
 	}
 	found, err := cascader.Cascade(ctx, t.columns.Project(t.id).Names(), keys, nil)
 	for _, dependents := range found {
-		if slices.ContainsFunc(d.Plan.job.Cascade, func(name string) bool { return sameTable(name, dependents.Table) }) {
+		if slices.ContainsFunc(d.Plan.job.Cascade, func(name string) bool { return job.SameTable(name, dependents.Table) }) {
 			continue
 		}
 		for _, k := range dependents.Keys {

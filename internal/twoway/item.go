@@ -20,6 +20,8 @@ type item struct {
 	// problems are what the last decision has left undone. waits is set if one may pass within the run.
 	problems []problem
 	waits    bool
+	// postponed is set if a later run is to delete it.
+	postponed bool
 	// unsure is set if a create may have landed, and nothing could find its row.
 	unsure bool
 	// done is what the run has done to each side.

@@ -196,6 +196,9 @@ func (o *observer) giveUp(it *item, s record.Side) {
 			return o.now.After(until)
 		}
 	})
+	if len(it.Doubts) == 0 {
+		it.Doubts = nil
+	}
 	if existed {
 		it.Set(record.Deleted, true)
 		it.Set(record.Buried|record.Held, false)
@@ -233,9 +236,6 @@ func (o *observer) settle(it *item) {
 			it.Settle(s, &it.rows[s].View, func(w *record.Write, c record.Cell) bool { return o.isOwnForm(it, w, c) }, o.now.UnixMilli())
 		}
 		it.answered[s] = false
-	}
-	if len(it.Doubts) == 0 {
-		it.Doubts = nil
 	}
 }
 

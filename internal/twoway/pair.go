@@ -100,11 +100,11 @@ func (p *pairer) pair(ctx context.Context, items []*item) (lone []*item, err err
 	if err := p.readLedgers(ctx); err != nil {
 		return nil, err
 	}
+	s := items[0].First()
 	// This reads them, and finds the rows of creates that have landed by now.
 	if err := p.reconcile(ctx, items); err != nil {
 		return nil, err
 	}
-	s := items[0].First()
 	b := &pairing{pairer: p, items: pick(items, (*item).lone), from: s}
 	if err := b.run(ctx); err != nil {
 		return nil, err

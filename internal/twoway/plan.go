@@ -2,6 +2,7 @@ package twoway
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -176,7 +177,7 @@ func (t *table) findLog() (err error) {
 	if log == nil || !slices.Equal(t.source.Schema().Project(log.Key).Names(), id) {
 		return fault.Invalidf(fault.Pos{}, "%s keeps no record of its changes by %s", t.Place, strings.Join(id, ", ")).WithFix("leave %s out of changes", t.name)
 	}
-	t.logged = log.Key
+	t.logged, t.subscribes = log.Key, log.Subscribes
 	return nil
 }
 
@@ -236,10 +237,20 @@ func (p *Plan) fingerprint() record.Hash {
 	return record.HashOf(data.TextValue(text))
 }
 
-// Key returns the columns that pair the rows of a side.
-func (p *Plan) Key(side string) []string {
+// Place names the table of a side.
+func (p *Plan) Place(side string) endpoint.Place { return p.tables[p.sideNamed(side)].Place }
+
+// Subscribes reports whether a side's log is read, and keeps something for its reader.
+func (p *Plan) Subscribes(side string) bool { return p.tables[p.sideNamed(side)].subscribes }
+
+// CheckLog fails if a side's log is to be read, and could not be. It leaves the side as it is.
+func (p *Plan) CheckLog(ctx context.Context, side, reader string) error {
 	t := p.tables[p.sideNamed(side)]
-	return t.columns.Project(t.pair).Names()
+	if t.source == nil {
+		return nil
+	}
+	_, err := t.source.Features().Feed.Narrow(ctx, new(endpoint.Scan), endpoint.Cursor{Log: true, Reader: reader, Peek: true})
+	return fault.At(p.job.At("changes"), err)
 }
 
 // A FieldOutline is one column that a sync writes, and what fills it.

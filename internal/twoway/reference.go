@@ -81,7 +81,7 @@ func (p *Plan) implied(j *job.Job, f *field, targets [2][]target) (parent *job.S
 		pointed := 0
 		for _, side := range s.Between {
 			own := p.sideNamed(side.Connection)
-			if own != record.Neither && slices.ContainsFunc(targets[own], func(t target) bool { return sameTable(t.table, side.Table) }) {
+			if own != record.Neither && slices.ContainsFunc(targets[own], func(t target) bool { return job.SameTable(t.table, side.Table) }) {
 				pointed++
 			}
 		}
@@ -97,11 +97,6 @@ func (p *Plan) implied(j *job.Job, f *field, targets [2][]target) (parent *job.S
 	return parent
 }
 
-func sameTable(a, b string) bool {
-	local := func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
-	return strings.EqualFold(local(a), local(b))
-}
-
 // refer chooses, on each side, the parent's column that a field holds: the one that its
 // foreign key names, or else the parent's id or its pair, whichever is of the field's type.
 func (p *Plan) refer(f int, parent *Plan, targets [2][]target) error {
@@ -111,7 +106,7 @@ func (p *Plan) refer(f int, parent *Plan, targets [2][]target) error {
 		t, own := parent.tables[ref.side[s]], p.column(s, f)
 		var candidates []data.Field
 		for _, target := range targets[s] {
-			if c := t.Schema.Index(target.column); c >= 0 && sameTable(target.table, t.Place.Table) {
+			if c := t.Schema.Index(target.column); c >= 0 && job.SameTable(target.table, t.Place.Table) {
 				candidates = append(candidates, t.Schema[c])
 			}
 		}

@@ -3,10 +3,12 @@ package twoway
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/explain"
 	"github.com/sluice/sluice/internal/twoway/record"
 	"github.com/sluice/sluice/internal/verify"
 	"github.com/sluice/sluice/internal/words"
@@ -135,4 +137,66 @@ func (r Report) Verify(side string, v *verify.Verdict) (differences []verify.Dif
 		})
 	}
 	return differences
+}
+
+// Explain tells the record's story as it bears on a side. With no side, that is one where something is to be done.
+func (r Report) Explain(side string) explain.Explanation {
+	s := r.plan.sideNamed(side)
+	if s == record.Neither {
+		s = r.plan.first.Other()
+		if r.problems != nil {
+			s = r.problems[0].side
+		} else if r.done[s] == untouched && (r.done[s.Other()] != untouched || r.rows[s.Other()] == nil) {
+			s = s.Other()
+		}
+	}
+	own, other := r.plan.tables[s], r.plan.tables[s.Other()]
+	e := explain.Explanation{InDestination: r.rows[s] != nil, Position: other.Place.Table + " in " + other.name}
+	e.Outcome, e.Reason = r.outcome(s)
+	for f := range r.plan.fields {
+		from := other.columns[f].Name
+		field := explain.Field{Name: own.columns[f].Name, From: from + " in " + other.name, Source: map[string]*string{}}
+		if r.rows[s] != nil {
+			field.Destination = verify.Spell(r.rows[s][f])
+		}
+		if r.rows[s.Other()] != nil {
+			field.Value = verify.Spell(r.rows[s.Other()][f])
+			field.Source[from], e.Line = field.Value, append(e.Line, explain.Cell{Name: from, Value: field.Value})
+		}
+		field.Differs = slices.ContainsFunc(r.changes, func(c Change) bool { return c.Field == f })
+		for _, p := range r.problems {
+			if p.field == f && IsConflict(p.Reject) {
+				field.Differs = true
+			} else if p.field == f {
+				field.Problem = p.Reason()
+			}
+		}
+		e.Fields = append(e.Fields, field)
+	}
+	return e
+}
+
+func (r Report) outcome(s record.Side) (outcome, reason string) {
+	own, other := r.plan.tables[s].name, r.plan.tables[s.Other()].name
+	var reasons []string
+	for _, p := range r.problems {
+		reasons = append(reasons, strings.TrimPrefix(p.Column+": "+p.Reason(), ": "))
+	}
+	switch {
+	case reasons != nil:
+		return "rejected", strings.Join(reasons, "; ")
+	case r.done[s] == created:
+		return "absent", "only " + other + " has it, and the next run creates it in " + own
+	case r.done[s] == updated:
+		return "updated", "the next run writes the fields that differ to " + own
+	case r.done[s] == deleted:
+		return "deleted", other + " has deleted it, and the next run deletes it in " + own
+	case r.deleted && r.rows[s] == nil:
+		return "deleted", own + " has deleted it, so it is not made again"
+	case r.deleted:
+		return "deleted", other + " has deleted it, so it is not made again there"
+	case r.rows[s] == nil:
+		return "filtered", "only " + other + " has it, and create leaves out " + own
+	}
+	return "unchanged", own + " needs nothing from " + other
 }

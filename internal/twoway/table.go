@@ -22,8 +22,9 @@ type table struct {
 	catalog endpoint.Catalog
 	outline *endpoint.Outline
 	// source is nil unless its log of changes is read. logged has the log's columns for the id.
-	source endpoint.Source
-	logged []int
+	source     endpoint.Source
+	logged     []int
+	subscribes bool
 	// columns are the sync's fields, then those of the id that are not among them.
 	columns data.Schema
 	fields  int

@@ -50,7 +50,9 @@ type Options struct {
 	Full bool
 	// AllowDeletes carries out the deletes that were held back.
 	AllowDeletes bool
-	InDoubt      endpoint.InDoubt
+	// KeepRows deletes nothing, and so leaves that to a later run.
+	KeepRows bool
+	InDoubt  endpoint.InDoubt
 	// Rehearse counts what would be written, and writes to neither side. The state must be a copy.
 	Rehearse bool
 	// Watch, if set, is told of each record that is looked at.

@@ -58,13 +58,17 @@ func (r *Record) Settle(s Side, row *View, ownForm func(*Write, Cell) bool, now 
 	agreed := make([]bool, len(r.Bases))
 	// Of several writes on one version, only one can land.
 	oneShows := slices.ContainsFunc(r.Doubts, func(w Write) bool { return w.To == s && w.Landed != No && w.ShowsIn(row) })
-	r.Doubts = slices.DeleteFunc(r.Doubts, func(w Write) bool {
-		if w.To != s || w.Landed == No {
-			return w.Landed == No
-		}
+	var open []Write
+	for _, w := range r.Doubts {
 		unmoved := !w.Creates && w.Version == row.Version && (w.Version != Any || w.Sum == row.Sum())
-		if w.Landed == Unknown && unmoved {
-			return now >= w.Until
+		switch {
+		case w.Landed == No:
+			continue
+		case w.To != s, w.Landed == Unknown && unmoved && now < w.Until:
+			open = append(open, w)
+			continue
+		case w.Landed == Unknown && unmoved:
+			continue
 		}
 		for _, c := range w.Cells {
 			held, base := row.Fields[c.Field], &r.Bases[c.Field]
@@ -79,8 +83,8 @@ func (r *Record) Settle(s Side, row *View, ownForm func(*Write, Cell) bool, now 
 				base.Standing = Contested
 			}
 		}
-		return false
-	})
+	}
+	r.Doubts = open
 }
 
 func (w *Write) base(c Cell, held Hash) Base {

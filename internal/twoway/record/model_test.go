@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 	"testing"
@@ -291,6 +292,9 @@ func (m *model) checkEnd(w world) {
 		w.requests[0] = request{}
 		w = m.hear(m.arrive(w, sent))
 	}
+	if m.decode(w.stored).Doubts != nil {
+		m.failure = fmt.Sprintf("a write stays in doubt: %s", w)
+	}
 	for f := range modelFields {
 		m.checkField(w, f, conflicts[f])
 	}
@@ -301,6 +305,8 @@ func (m *model) checkField(w world, f int, conflict bool) {
 	switch {
 	case conflict && !m.reverts && !(w.editedOn[Left][f] && w.editedOn[Right][f]):
 		m.failure = fmt.Sprintf("field %d is in conflict, and only one side has edited it: %s", f, w)
+	case conflict && !m.reverts && w.faults == 0 && bits.OnesCount8(w.live[f]) < 2:
+		m.failure = fmt.Sprintf("field %d is in conflict, although one edit came after the other: %s", f, w)
 	case !conflict && left != right:
 		m.failure = fmt.Sprintf("the sides differ in field %d, and nobody is told: %s", f, w)
 	}
