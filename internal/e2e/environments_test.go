@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/simulator"
+	"github.com/sluice/sluice/internal/testserver"
 )
 
 // leaks returns the files under a folder that hold any of the words.
@@ -105,4 +106,23 @@ transfers:
 
 	w.edit("job.yaml", "contact.lastname", "contact.surname")
 	w.run(2, "check", "job.yaml").says("no transfer loads contact.surname")
+}
+
+func TestServeKeepsToItsEnvironment(t *testing.T) {
+	t.Parallel()
+	w, test := newWorkspace(t), testserver.SQLite(t)
+	test.Run("CREATE TABLE t (k int PRIMARY KEY, mail text)")
+	w.env = []string{"SLUICE_MASK_KEY=a secret that is long enough"}
+	w.write("in.csv", "k,mail\n1,ada@example.com\n")
+	w.write("job.yaml", `schedule: '@every 200ms'
+connections: {db: "sqlite:production.db"}
+environments: {test: {connections: {db: "`+test.URL+`"}, mask: {t.mail: email}}}
+transfers: {t: {from: in.csv, to: {connection: db, table: t}, key: k}}`)
+	s := w.serve("job.yaml", "--env", "test")
+	w.awaitSQL(test, "SELECT count(*) FROM t WHERE mail LIKE '%@example.invalid'", "1")
+	s.Ended(1)
+	s.Stop()
+	if _, err := os.Stat(w.path("production.db")); err == nil {
+		t.Error("it opened the job's own connection")
+	}
 }

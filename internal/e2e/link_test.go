@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/sluice/sluice/internal/endpoint/odata/odatatest"
 	"github.com/sluice/sluice/internal/simulator"
 	"github.com/sluice/sluice/internal/testserver"
 )
@@ -130,4 +132,98 @@ func TestALinkIsDerivedWhereASQLKeyIsAUUID(t *testing.T) {
 	w.run(0, "verify", "job.yaml")
 	w.edit("job.yaml", "table: firm", "table: plain")
 	w.run(2, "run", "job.yaml").says("link needs a table that exists, with a primary key")
+}
+
+func linkedERPJob(url string) string {
+	return `connections: {erp: {url: "` + url + `", timeout: 3s}}
+defaults: {to: {connection: erp}, link: {system: old, id: Id}, batch_size: 20}
+transfers:
+  customers: {from: c.csv, deletes: true, max_deletes: 9, fields: {displayName: Name}}
+  salesOrders: {from: o.csv, fields: {externalDocumentNumber: Id, customerId: {ref: customers, key: Customer}}}`
+}
+
+func TestALinkKeepsItsPairsInTheStateForAnODataService(t *testing.T) {
+	t.Parallel()
+	erp := odatatest.Start(t, odatatest.Config{Product: odatatest.BusinessCentral})
+	w := newWorkspace(t)
+	w.write("job.yaml", linkedERPJob(erp.URL))
+	w.write("c.csv", "Id,Name\na,Acme\nA,Globex\nx,Initech\n")
+	w.write("o.csv", "Id,Customer\nO1,A\n")
+	w.wantCounts(0, "3/0/0/0/0 1/0/0/0/0", "--dry-run")
+	w.wantCounts(0, "3/0/0/0/0 1/0/0/0/0")
+	globex := erp.Rows("salesOrders")[0]["customerId"]
+	w.run(0, "links", "job.yaml").shows(fmt.Sprint("customers,old,A,", globex))
+	w.write("c.csv", "Id,Name\nA,Globex Ltd\nx,Initech\n")
+	w.wantCounts(0, "0/1/1/0/1 0/0/1/0/0")
+	w.run(0, "verify", "job.yaml")
+
+	w.run(0, "links", "job.yaml", "--out", "pairs.csv")
+	w.loseState()
+	w.run(2, "run", "job.yaml").says("the state lacks pairs")
+	w.runs = t.TempDir() // as on another machine
+	w.run(2, "run", "job.yaml").says("holds rows like the source's")
+	w.run(0, "links", "job.yaml", "--import", "pairs.csv")
+	w.wantCounts(0, "0/0/2/0/0 0/0/1/0/0")
+
+	w.write("job.yaml", w.read("job.yaml")+`
+  salesOrderLines: {from: o.csv, fields: {documentId: {ref: salesOrders, key: Id, together: true}}}`)
+	w.run(2, "check", "job.yaml").says("cannot have a link here")
+}
+
+func TestKillsAndLostRepliesDoubleNoLinkedRowOfAnODataService(t *testing.T) {
+	t.Parallel()
+	var calm atomic.Bool
+	faults := map[int]odatatest.Fault{2: odatatest.LoseReply, 7: odatatest.LandLate, 11: odatatest.LoseRequest}
+	erp := odatatest.Start(t, odatatest.Config{Product: odatatest.BusinessCentral, Fault: func(n int) odatatest.Fault {
+		if calm.Load() {
+			return odatatest.None
+		}
+		return faults[n%13]
+	}})
+	w := newWorkspace(t)
+	w.write("job.yaml", linkedERPJob(erp.URL))
+	const rows = 600
+	source := "Id,Name\n"
+	for i := range rows {
+		source += fmt.Sprintf("%d,Name%[1]d\n", i)
+	}
+	w.write("c.csv", source)
+	w.write("o.csv", "Id,Customer\n")
+	for _, landed := range []int{100, 250} {
+		running := w.start("run", "job.yaml")
+		w.await("some rows", func() bool { return erp.Count("customers") >= landed })
+		running.kill()
+	}
+	calm.Store(true)
+	erp.Wait()
+	w.run(3, "run", "job.yaml").shows("links --import")
+
+	// The user pairs the rows that are there, and has the others sent again.
+	pairs := "transfer,source_id,id\n"
+	for _, row := range erp.Rows("customers") {
+		pairs += fmt.Sprintf("customers,%s,%s\n", strings.TrimPrefix(fmt.Sprint(row["displayName"]), "Name"), row["id"])
+	}
+	w.write("pairs.csv", pairs)
+	w.run(0, "links", "job.yaml", "--import", "pairs.csv") // which refuses a row that is there twice
+	w.run(0, "run", "job.yaml", "--in-doubt", "resend")
+	w.run(0, "verify", "job.yaml")
+	if n := erp.Count("customers"); n != rows {
+		t.Errorf("the service has %d rows, want %d", n, rows)
+	}
+}
+
+func TestALinkGoesThroughAConnectorInShardsWithSharedState(t *testing.T) {
+	t.Parallel()
+	db, state := testserver.Postgres(t), testserver.Postgres(t)
+	db.Run("CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text)")
+	p := newPlant(newWorkspace(t), db, "tables: t, write: true")
+	p.write("job.yaml", p.head+"transfers: {t: {from: in.csv, to: {connection: db, table: t}, link: {system: old, id: Id}, fields: {name: Name}}}")
+	p.write("in.csv", "Id,Name\n1,a\n2,b\n3,c\n4,d\n5,e\n")
+	p.run(0, "run", "job.yaml", "--state", state.URL, "--shard", "0/2")
+	p.run(0, "run", "job.yaml", "--state", state.URL, "--shard", "1/2")
+	p.edit("in.csv", "2,b", "2,bb")
+	p.wantCounts(0, "0/1/4/0/0", "--state", state.URL)
+	db.Want("SELECT name FROM t ORDER BY 1", "a bb c d e")
+	p.run(0, "runs", "job.yaml", "--state", state.URL).shows("ok")
+	p.run(0, "estimate", "job.yaml", "--state", state.URL).shows("It reads 5 rows")
 }

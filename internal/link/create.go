@@ -7,6 +7,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // create adds some rows of a write, and keeps their pairs.
@@ -14,8 +15,6 @@ func (s *sink) create(ctx context.Context, w endpoint.Write, rows []int, r *endp
 	switch {
 	case rows == nil:
 		return nil
-	case slices.ContainsFunc(w.Children, func(c endpoint.Children) bool { _, linked := c.Sink.(*sink); return linked }):
-		return fault.Invalidf(fault.Pos{}, "rows that are created together with their parent cannot have a link here").WithFix("give them a key, or remove together")
 	case s.table.outside == nil:
 		return s.createPaired(ctx, w, rows, r)
 	}
@@ -105,7 +104,7 @@ func (s *sink) settleDoubts(ctx context.Context, w endpoint.Write, rows []int, r
 			fresh = append(fresh, row)
 			continue
 		}
-		id, certain, err := s.findByUniqueKey(ctx, w.Rows.Take([]int{row}))
+		id, certain, err := s.findByUniqueKey(pace.Inside(ctx, w.User), w.Rows.Take([]int{row}))
 		_, lostJustNow := s.unanswered.Load(source)
 		switch {
 		case err != nil:
@@ -182,7 +181,7 @@ func (s *sink) refuseRepeats(ctx context.Context, w endpoint.Write, rows []int) 
 		}
 	}
 	if by != nil {
-		found, err := s.table.Find(ctx, s.load.Schema.Project(by).Names(), sample.Project(by), nil)
+		found, err := s.table.Find(pace.Inside(ctx, w.User), s.load.Schema.Project(by).Names(), sample.Project(by), nil)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/formula"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/link"
 	"github.com/sluice/sluice/internal/mask"
 )
 
@@ -149,6 +150,10 @@ func (p *planner) bindReference(f job.Field, isKey bool) (*Reference, data.Type)
 		if ref.List == nil && (r.Split != "" || ref.Missing == MissingAddress) || ref.List != nil && len(r.Key) > 1 {
 			p.fail(r.Pos, "split and missing: address are for a list of parties, whose key is one value")
 		}
+	}
+	if ref.Together && link.IsColumn(p.linkColumn) {
+		p.fail(f.Pos, "rows that are created together with their parent cannot have a link here, as their ids do not come back").
+			WithFix("give them a key, or remove together")
 	}
 	ref.Options = append(ref.Options, defaults...)
 	if ref.List != nil {

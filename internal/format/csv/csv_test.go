@@ -50,6 +50,7 @@ var cases = []formattest.Case{
 	{Name: "but not in the header", In: "a,\"b\"\n1, x\n", Want: "a|b / 2: 1| x"},
 	{Name: "a name twice", In: "a,b,a\n", Err: "columns 1 and 3"},
 	{Name: "a delimiter after each row", In: "a,b\n1,2,\n3,4,\n", Want: "a|b / 2: 1|2 / 3: 3|4"},
+	{Name: "null words, where every cell is quoted", In: "\"a\",\"b\"\n\"NULL\",\"x\"\n", Options: options{Nulls: []string{"NULL"}}, Want: "a|b / 2: ∅|x"},
 	{Name: "null words, unless quoted", In: "a,b\nNULL,\"NULL\"\n", Options: options{Nulls: []string{"NULL"}}, Want: "a|b / 2: ∅|NULL"},
 	{Name: "lines count within quotes", In: "a,b\n\"x\r\ny\",1\n2,3\n", Want: "a|b / 2: x\r\ny|1 / 4: 2|3"},
 	{
