@@ -28,8 +28,8 @@ type erp struct {
 func erps(perWrite time.Duration, rows int) []erp {
 	costs := odatatest.Costs{Latency: 50 * time.Millisecond, PerRequest: 5 * time.Millisecond, PerWrite: perWrite}
 	return []erp{
-		{"Business Central", odatatest.Config{Product: odatatest.BusinessCentral, Costs: costs}, "customers", "number", "displayName", rows, []int{5, 10, 40}, []int{50, 100}},
-		{"Finance & Operations", odatatest.Config{Product: odatatest.Finance, Costs: costs}, "CustomersV3", "CustomerAccount", "OrganizationName", rows, []int{16, 32, 52}, []int{100, 200, 1000}},
+		{"Business Central", odatatest.Config{Product: odatatest.BusinessCentral, Costs: costs}, "customers", "number", "displayName", rows, []int{5, 10, 40}, []int{100}},
+		{"Finance & Operations", odatatest.Config{Product: odatatest.Finance, Costs: costs}, "CustomersV3", "CustomerAccount", "OrganizationName", rows, []int{16, 52}, []int{100, 200, 600, 1000}},
 	}
 }
 

@@ -93,6 +93,27 @@ func TestEachCommandWorksOnAnODataService(t *testing.T) {
 	}
 }
 
+func TestTheUserDecidesOnARowThatMayHaveBeenCreated(t *testing.T) {
+	t.Parallel()
+	erp := odatatest.Start(t, odatatest.Config{Product: odatatest.BusinessCentral, Fault: func(n int) odatatest.Fault {
+		return map[int]odatatest.Fault{2: odatatest.LoseReply}[n]
+	}})
+	w := newWorkspace(t)
+	w.write("in.csv", "displayName,country,creditLimit\nAnn,dk,\nBo,se,1\nCy,,2\n")
+	w.write("job.yaml", fmt.Sprintf("connections: {erp: %q}\ntransfers: {customers: {from: in.csv, to: {connection: erp, table: customers}}}", erp.URL))
+	w.run(3, "run", "job.yaml")
+	w.run(3, "run", "job.yaml")
+	if out := w.run(0, "rejects", "job.yaml").stdout.String(); !strings.Contains(out, "may have been created") || !strings.Contains(out, "--in-doubt skip") {
+		t.Errorf("the rejects do not say what to do:\n%s", out)
+	}
+	w.run(2, "run", "job.yaml", "--in-doubt", "maybe").says("resend")
+	w.run(0, "run", "job.yaml", "--in-doubt", "skip")
+	w.run(0, "verify", "job.yaml")
+	if n := erp.Count("customers"); n != 3 {
+		t.Errorf("%d rows", n)
+	}
+}
+
 // independentService starts SAP's mock server, and returns its location.
 func independentService(t *testing.T) string {
 	modules := os.Getenv("SLUICE_TEST_NODE_MODULES")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/runner"
@@ -23,9 +24,11 @@ type decision struct {
 
 // meanings has the flags that can be given in the console, and what each does.
 var meanings = map[string]string{
-	"resume":        "Takes the source as a correction: only rows that have not landed are added, rejects are tried again, and edits made in the destination stay.",
-	"full":          "Forgets what was sent: every row is compared and gets the source's values. A transfer with no key adds every row again.",
-	"allow-deletes": "Carries out, this once, the deletes that were held back.",
+	"resume":          "Takes the source as a correction: only rows that have not landed are added, rejects are tried again, and edits made in the destination stay.",
+	"full":            "Forgets what was sent: every row is compared and gets the source's values. A transfer with no key adds every row again.",
+	"allow-deletes":   "Carries out, this once, the deletes that were held back.",
+	"in-doubt resend": "Creates the rows that may have been created already. Any that is there will be there twice.",
+	"in-doubt skip":   "Counts the rows that may have been created as loaded. Any that is not there stays missing.",
 }
 
 // Meaning says what the flag does.
@@ -34,12 +37,15 @@ func (d decision) Meaning() string { return meanings[d.Flag] }
 // apply returns the options of a run that has been given the decision.
 func (d decision) apply(opts runner.Options) runner.Options {
 	opts.Resume, opts.Full, opts.AllowDeletes = d.Flag == "resume", d.Flag == "full", d.Flag == "allow-deletes"
+	if choice, ok := strings.CutPrefix(d.Flag, "in-doubt "); ok {
+		opts.InDoubt = endpoint.InDoubt(choice)
+	}
 	return opts
 }
 
 // decisionsOf returns the flags that the transfers' advice names, so that the console offers just what the text says.
 func decisionsOf(j *job.Job, review runner.Review) (decisions []decision) {
-	for _, flag := range []string{"resume", "allow-deletes", "full"} {
+	for _, flag := range []string{"resume", "allow-deletes", "full", "in-doubt resend", "in-doubt skip"} {
 		d := decision{Flag: flag}
 		for _, t := range review.Transfers {
 			if advice := adviceOf(j.Transfer(t.Name), t); strings.Contains(advice, "--"+flag) {

@@ -50,6 +50,9 @@ func (s *side) keyOf(row []data.Value) data.Key {
 		if v.Kind() == data.Unset {
 			v = data.Value{} // which is what a new row gets
 		}
+		if stores := s.schema[c].Stores; stores != nil && s.byContent {
+			v = stores(v)
+		}
 		if s.schema[c].Kind == data.Any && !v.Absent() && v.Kind() != data.Text {
 			v = data.TextValue(v.String())
 		}

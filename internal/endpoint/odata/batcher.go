@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
@@ -19,6 +20,9 @@ const (
 	// singly is for a service that has no $batch.
 	singly
 )
+
+// afterFailure is the pause once a whole $batch has failed, in case a gateway answered while the service was finishing.
+const afterFailure = 3 * time.Second
 
 // A batcher sends groups of calls in the format that the service takes, which the first write shows.
 type batcher struct {
@@ -76,10 +80,16 @@ func (b *batcher) sendAs(ctx context.Context, user int, f format, groups [][]web
 		parts, isBatch = got.JSONParts()
 	}
 	if !isBatch && !got.OK() {
-		return nil, classify(got)
+		e := classify(got)
+		if e.Over && (len(groups) > 1 || e.Wait > 0) {
+			e.Wait = max(e.Wait, afterFailure)
+		}
+		return nil, e
 	}
 	byGroup, ok := batch.Match(parts)
-	if err != nil || !ok || len(parts) == 0 {
+	// A $batch that fails as a whole may list the part at fault alone, without saying which it was.
+	unplaced := !got.OK() && len(parts) == 1 && parts[0].ContentID == 0 && len(groups) > 1
+	if err != nil || !ok || unplaced || len(parts) == 0 {
 		// A reply that is cut short may have come before the work had ended.
 		return nil, &fault.Error{Class: fault.Unknown, Over: err == nil && isBatch, Msg: "the answer to a $batch does not account for its requests", Err: err}
 	}

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/odata/csdl"
 	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/format/jsonl"
 )
 
 // A company is the part of a service that a connection works in. The zero company is the whole.
@@ -40,9 +42,24 @@ func (c *Client) findCompany(ctx context.Context, name string) (company, error) 
 	case i >= 0:
 		return c.findContainer(ctx, c.model.Sets[i], name)
 	case name != "":
-		return company{}, fault.Invalidf(fault.Pos{}, "%s has no companies", c.address()).WithFix("remove company from the connection")
+		return c.findContainer(ctx, unlistedCompanies(c.dialect.flat), name)
 	}
 	return company{}, nil
+}
+
+// unlistedCompanies returns the set as Business Central has it, in its web services or its APIs, for metadata that leaves it out.
+func unlistedCompanies(webService bool) *csdl.Set {
+	name, key := "companies", csdl.Property{Name: "id", Type: "Edm.Guid"}
+	if webService {
+		name, key = "Company", csdl.Property{Name: "Name", Type: "Edm.String"}
+	}
+	return &csdl.Set{Name: name, Type: &csdl.Type{Key: []string{key.Name}, Properties: []csdl.Property{key}}}
+}
+
+// assume returns the company whose key is the name, where the service will not list them.
+func (t *table) assume(name string) (_ company, ok bool) {
+	key, ok := t.predicate(webapi.Record{t.primary[0].Name: jsonl.AppendValue(nil, data.TextValue(name))})
+	return company{id: name, path: t.set.Name + key + "/", set: t.set, contained: t.client.containedIn(t.set.Type)}, ok && name != ""
 }
 
 // findArea checks the name against the legal entities, if the user may list them. A wrong one would read as an empty table.
@@ -78,8 +95,15 @@ func (c *Client) findContainer(ctx context.Context, set *csdl.Set, name string) 
 	var names []string
 	var byName, byLabel []webapi.Record
 	for page, err := range c.api.Pages(ctx, set.Name, nil) {
-		if err != nil {
-			return company{}, list.refusal(err)
+		assumed, isKey := list.assume(name)
+		switch {
+		case declined(err) && isKey:
+			return assumed, nil
+		case declined(err):
+			return company{}, fault.Invalidf(fault.Pos{}, "%s lists no companies", c.address()).
+				WithFix("set company on the connection to an id, or remove it if the service has none")
+		case err != nil:
+			return company{}, err
 		}
 		for _, r := range page.Rows {
 			is := func(property string) bool { return strings.EqualFold(r.Text(property), name) }

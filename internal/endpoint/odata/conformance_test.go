@@ -55,7 +55,7 @@ func connect(t *testing.T, location string, user signin.User) *Client {
 
 // Where the documents leave a behaviour open, the client must work either way.
 func TestConformance(t *testing.T) {
-	odd := odatatest.Quirks{StopsAtError: true, Shuffles: true, Minimal: true, QuotesNumbers: true, MaxURL: 2048, MaxCalls: 40}
+	odd := odatatest.Quirks{StopsAtError: true, Shuffles: true, Minimal: true, QuotesNumbers: true, MaxURL: 2048, MaxCalls: 40, NoSorting: true, UnlistedCompanies: true}
 	for name, config := range map[string]odatatest.Config{
 		"the standard":                     {PageSize: 700},
 		"no $batch":                        {Quirks: odatatest.Quirks{NoBatch: true}},

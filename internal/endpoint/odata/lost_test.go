@@ -57,7 +57,7 @@ func TestALostCreateWaitsOnlyWhileItCouldDouble(t *testing.T) {
 	}{
 		{"email", odatatest.LoseRequest, 2 * time.Minute, 3 * time.Minute},
 		{"email", odatatest.LoseReply, 0, time.Second},
-		{"email", odatatest.Unavailable, 0, time.Second},
+		{"email", odatatest.Unavailable, time.Second, 4 * time.Second},
 		{"number", odatatest.LoseRequest, 0, 6 * time.Second},
 	} {
 		config := central

@@ -53,15 +53,10 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (marked e
 	_ = json.Unmarshal(previous, &m) // with none, every row is read
 	since, now := decode(m.Safe), time.Now()
 
-	q.columns = []*column{c}
-	if c.blank.Absent() { // some services sort null above all else
-		q.conditions = append(slices.Clip(q.conditions), webapi.Escape(c.Name+" ne null"))
-	}
-	top, err := q.first(ctx, "$orderby="+webapi.Escape(c.Name+" desc"))
+	greatest, err := q.greatest(ctx, c)
 	if err != nil {
-		return marked, q.table.refusal(err)
+		return marked, err
 	}
-	greatest := c.parse(top[c.Name])
 	if greatest.Absent() || greatest.Kind() == data.Bad {
 		return marked, nil
 	}
@@ -90,6 +85,31 @@ func (s *source) Mark(ctx context.Context, index int, previous []byte) (marked e
 	marked.Since = since
 	marked.Next, err = json.Marshal(m)
 	return marked, err
+}
+
+// greatest returns a column's greatest value. If the service will not sort by it, all its values are read.
+func (q query) greatest(ctx context.Context, c *column) (greatest data.Value, _ error) {
+	q.columns = []*column{c}
+	sorted := q
+	if c.blank.Absent() { // some services sort null above all else
+		sorted.conditions = append(slices.Clip(q.conditions), webapi.Escape(c.Name+" ne null"))
+	}
+	top, err := sorted.first(ctx, "$orderby="+webapi.Escape(c.Name+" desc"))
+	if !declined(err) {
+		return c.parse(top[c.Name]), err
+	}
+	for b, err := range q.batches(ctx) {
+		if err != nil {
+			return greatest, err
+		}
+		for i := range b.Len() {
+			v := b.Cols[0].At(i)
+			if greater, ranked := convert.Outranks(v, greatest); greater || ranked && greatest.Absent() {
+				greatest = v
+			}
+		}
+	}
+	return greatest, nil
 }
 
 // since returns the condition for the rows from a value on, those with none, and those that have one of also.

@@ -1,6 +1,7 @@
 package odata
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
@@ -36,8 +37,8 @@ func (q query) path(options ...string) string {
 			names = append(names, c.Name)
 		}
 	}
-	if selected := strings.Join(names, ","); len(selected) <= longestSelect {
-		options = append(options, "$select="+strings.ReplaceAll(webapi.Escape(selected), "%2C", ","))
+	if selected := list(names); len(selected) <= longestSelect {
+		options = append(options, "$select="+selected)
 	}
 	own := t.client.company.area
 	if t.area != nil && own != "" {
@@ -60,26 +61,43 @@ func (q query) path(options ...string) string {
 // A page is held in memory whole, so it is kept below the products' own 10,000 and 20,000 rows.
 var pageHeader = http.Header{"Prefer": {"odata.maxpagesize=5000"}}
 
-// pages yields the answer. Without a total order, pages that go by offset could overlap or leave gaps.
+// pages yields the answer, in the first way that the service takes.
 func (q query) pages(ctx context.Context) iter.Seq2[*webapi.Page, error] {
-	unordered := q.table.client.api.Pages(ctx, q.path(), pageHeader)
-	if q.table.client.dialect.keyOrder {
-		return unordered
+	t := q.table
+	var ways []iter.Seq2[*webapi.Page, error]
+	// Without a total order, pages that go by offset could overlap or leave gaps.
+	if !t.client.dialect.keyOrder {
+		ways = append(ways, t.client.api.Pages(ctx, q.path("$orderby="+list(t.set.Type.Key)), pageHeader))
 	}
-	order := "$orderby=" + strings.ReplaceAll(webapi.Escape(strings.Join(q.table.set.Type.Key, ",")), "%2C", ",")
+	ways = append(ways, t.client.api.Pages(ctx, q.path(), pageHeader))
+	if q.conditions == nil && t.area == nil {
+		ways = append(ways, t.throughParents(ctx))
+	}
 	return func(yield func(*webapi.Page, error) bool) {
-		first := true
-		for page, err := range q.table.client.api.Pages(ctx, q.path(order), pageHeader) {
-			if first && declined(err) { // it may not sort
-				unordered(yield)
-				return
+		var refusal error
+		for _, way := range ways {
+			begun := false
+			for page, err := range way {
+				if !begun && declined(err) {
+					refusal = cmp.Or(refusal, err)
+					break
+				}
+				begun = true
+				if !yield(page, err) {
+					return
+				}
 			}
-			first = false
-			if !yield(page, err) {
+			if begun {
 				return
 			}
 		}
+		yield(nil, refusal)
 	}
+}
+
+// list spells property names for an option.
+func list(names []string) string {
+	return strings.ReplaceAll(webapi.Escape(strings.Join(names, ",")), "%2C", ",")
 }
 
 // first returns the first row of the answer, or nil.

@@ -105,13 +105,13 @@ func TestTheMetadataStopsWhatCannotBeWritten(t *testing.T) {
 }
 
 func TestARefusedRowIsRejectedAloneWhateverTheBatchDoesNext(t *testing.T) {
-	for _, quirks := range []odatatest.Quirks{{}, {StopsAtError: true}, {RollsBack: true}, {RollsBack: true, Minimal: true, Shuffles: true}, {NoBatch: true}} {
+	for n, quirks := range []odatatest.Quirks{{}, {StopsAtError: true}, {RollsBack: true}, {RollsBack: true, Minimal: true, Shuffles: true}, {NoBatch: true}} {
 		for _, tc := range []struct {
 			config      odatatest.Config
 			set, header string
 		}{{central, "customers", "email,displayName"}, {finance, "CustomersV3", "CustomerAccount,OrganizationName"}} {
 			tc.config.Quirks = quirks
-			t.Run(fmt.Sprintf("%s %+v", tc.config.Product, quirks), func(t *testing.T) {
+			t.Run(fmt.Sprint(tc.config.Product, " ", n), func(t *testing.T) {
 				inWorld(t, tc.config, func(w *world) {
 					key, _, _ := strings.Cut(tc.header, ",")
 					lines := people(tc.header, 150)
@@ -201,6 +201,8 @@ func TestAnOrderAndItsLinesGoTogether(t *testing.T) {
 				if o, l := w.erp.Count(orders), w.erp.Count(lines); o != 4 || l != 6 {
 					w.Fatalf("%d orders with %d lines", o, l)
 				}
+				text := map[string]string{"salesOrderLines": "description", "SalesOrderLines": "LineDescription"}[lines]
+				w.same(w.export("table: "+lines, "text: "+text), "a", "B", "c", "e", "d", "f")
 			})
 		})
 	}

@@ -108,7 +108,7 @@ func TestAWatermarkReadsWhatIsNewAndMissesNoLateCommit(t *testing.T) {
 }
 
 func TestARisingNumberIsPassedOnlyOnceItsTransactionsHaveEnded(t *testing.T) {
-	inWorld(t, odatatest.Config{}, func(w *world) {
+	inWorld(t, odatatest.Config{Quirks: odatatest.Quirks{NoSorting: true}}, func(w *world) {
 		w.transfers = "{rows: {from: {connection: erp, table: salesOrderLines, watermark: sequence}, to: {connection: db, table: t}, key: id}}"
 		put := func(n json.Number) { w.erp.Put("salesOrderLines", row{"sequence": n}) }
 		put("1")

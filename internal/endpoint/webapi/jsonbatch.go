@@ -98,8 +98,7 @@ func (b Batch) Match(parts []Part) (byGroup []Part, ok bool) {
 			return nil, false
 		case p.ContentID > 0:
 			g, seen[p.ContentID] = groupOf[p.ContentID-1], true
-		// A $batch that stops may list the failed part alone, without saying which it was.
-		case i >= len(b.Groups), gathered[i] != nil, len(parts) == 1 && len(b.Groups) > 1:
+		case i >= len(b.Groups), gathered[i] != nil:
 			return nil, false
 		}
 		gathered[g] = append(gathered[g], p)

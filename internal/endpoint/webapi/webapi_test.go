@@ -166,7 +166,7 @@ func TestPartsAreMatchedByTheirIDsOrElseInOrder(t *testing.T) {
 		{"in any order", []Part{part(4, 204), part(3, 400), part(2, 424), part(1, 201)}, "[201 400 204]"},
 		{"a failure with no id among others", []Part{part(1, 201), part(0, 400), part(4, 204)}, "[201 400 204]"},
 		{"it stops", []Part{part(1, 400)}, "[400 0 0]"},
-		{"it stops, and does not say where", []Part{part(0, 400)}, ""},
+		{"it stops at a part with no id", []Part{part(0, 400)}, "[400 0 0]"},
 		{"an id twice", []Part{part(1, 201), part(1, 201)}, ""},
 		{"an id that was not sent", []Part{part(5, 201)}, ""},
 		{"a part too many", slices.Repeat([]Part{part(0, 204)}, 4), ""},

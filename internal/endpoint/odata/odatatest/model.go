@@ -115,7 +115,7 @@ func (c *Config) metadata() []byte {
 			types.WriteString(c.declare(p))
 		}
 		if s.Lines != "" {
-			fmt.Fprintf(&types, `<NavigationProperty Name=%q Type="Collection(%s.%[1]sType)"/>`, s.Lines, ns)
+			fmt.Fprintf(&types, `<NavigationProperty Name=%q Type="Collection(%s.%[1]sType)" ContainsTarget="%[3]t"/>`, s.Lines, ns, c.Product == BusinessCentral)
 		}
 		types.WriteString("</EntityType>")
 		for _, p := range s.Properties {
@@ -126,7 +126,7 @@ func (c *Config) metadata() []byte {
 		fmt.Fprintf(&sets, `<EntitySet Name=%q EntityType="%s.%[1]sType"/>`, s.Name, ns)
 		fmt.Fprintf(&contained, `<NavigationProperty Name=%q Type="Collection(%s.%[1]sType)" ContainsTarget="true"/>`, s.Name, ns)
 	}
-	if c.Product == BusinessCentral {
+	if c.Product == BusinessCentral && !c.UnlistedCompanies {
 		fmt.Fprintf(&types, `<EntityType Name="company"><Key><PropertyRef Name="id"/></Key><Property Name="id" Type="Edm.Guid"/>`+
 			`<Property Name="name" Type="Edm.String"/>%s</EntityType>`, &contained)
 		fmt.Fprintf(&sets, `<EntitySet Name="companies" EntityType="%s.company"/>`, ns)

@@ -25,6 +25,9 @@ func (s *Server) list(r request, to target, belongs func(*record) bool) (respons
 	if s.Product == BusinessCentral && to.Name == "salesOrderLines" && to.link == "" && !f.used["documentId"] && !f.used["id"] {
 		return response{}, refuse("Application_DialogException", "You must specify an Id or a Document Id to get the lines.")
 	}
+	if s.NoSorting && options.Has("$orderby") {
+		return response{}, &refusal{http.StatusNotImplemented, "", "Sorting is not supported."}
+	}
 	everyCompany := s.Product == Finance && options.Get("cross-company") == "true"
 	found := to.sorted(func(r *record) bool {
 		return (everyCompany || r.company == to.company) && belongs(r) && passes(r.cells)
@@ -48,7 +51,11 @@ func (s *Server) list(r request, to target, belongs func(*record) bool) (respons
 	}
 	rows, page := []Row{}, map[string]any{}
 	for _, r := range found[:min(size, len(found))] {
-		rows = append(rows, s.show(to.table, r, selected))
+		row := s.show(to.table, r, selected)
+		if options.Has("$expand") {
+			row[to.Lines] = s.linesOf(to.table, r)
+		}
+		rows = append(rows, row)
 	}
 	if len(found) > size {
 		next := maps.Clone(options)
@@ -59,9 +66,17 @@ func (s *Server) list(r request, to target, belongs func(*record) bool) (respons
 	return jsonResponse(http.StatusOK, page), nil
 }
 
+func (s *Server) linesOf(t *table, parent *record) []Row {
+	rows, lines := []Row{}, s.tables[t.Lines]
+	for _, line := range lines.sorted(func(line *record) bool { return line.cells[t.Parent] == t.parentOf(parent)[t.Parent] }) {
+		rows = append(rows, s.show(lines, line, nil))
+	}
+	return rows
+}
+
 // order sorts as asked. Unasked, only Business Central keeps an order from page to page.
 func (s *Server) order(records []*record, set *Set, by string) {
-	if by == "" && s.Product != BusinessCentral {
+	if by == "" && s.Product != BusinessCentral && !s.NoSorting {
 		rand.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
 	}
 	for _, term := range slices.Backward(strings.FieldsFunc(by, func(r rune) bool { return r == ',' })) {

@@ -62,6 +62,8 @@ type Quirks struct {
 	Minimal bool
 	// QuotesNumbers sends decimals and 64-bit integers as strings.
 	QuotesNumbers bool
+	// NoSorting refuses $orderby, and UnlistedCompanies leaves their set out of the metadata.
+	NoSorting, UnlistedCompanies bool
 	// MaxURL is the longest address that it takes, if that is not the product's.
 	MaxURL int
 	// IgnoresUpdates and IgnoresNested report success for what they do not store.
