@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
@@ -70,7 +71,11 @@ func printOutline(w io.Writer, o runner.Outline) {
 		}
 		line("%s", how)
 		line("where %s", t.Where+siteNotes[t.WhereRuns])
-		line("reads only what is past the watermark %s", t.Watermark)
+		if strings.EqualFold(t.Watermark, endpoint.LogWatermark) {
+			line("%s", "reads only the rows that the source's log of changes names")
+		} else {
+			line("reads only what is past the watermark %s", t.Watermark)
+		}
 		if t.Mirror && len(t.Key) > 0 {
 			line("%s", "sends only what changed since it was last sent")
 		}

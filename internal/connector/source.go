@@ -108,6 +108,23 @@ func (s *Source) Computing(p *plan.Transfer, tables map[formula.Table]lookup.Tab
 // Read fails with a Transient error if the link is lost. A scan cannot be taken
 // up half way, since a new query may give the rows in another order.
 func (s *Source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
+	if scan.KeyColumns == nil {
+		return s.read(ctx, scan)
+	}
+	const keysAtOnce = 20_000
+	return func(yield func(*data.Batch, error) bool) {
+		some := scan
+		for some.Keys = range slices.Chunk(scan.Keys, keysAtOnce) {
+			for b, err := range s.read(ctx, some) {
+				if !yield(b, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Source) read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
 	request := wire.Reading{Source: s.ref, Scan: scan}
 	computed, groups := 0, 0
 	if scan.Computed && s.work != nil {

@@ -292,3 +292,25 @@ func TestALargeLoadLeavesNoLogForTheNextRunToDecode(t *testing.T) {
 		t.Errorf("the next run did %+v", done)
 	}
 }
+
+func TestRowsThatADeleteTookWithItComeBack(t *testing.T) {
+	w, from, to := newWorkspace(t), testserver.Postgres(t), testserver.Postgres(t)
+	from.Run(`CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE lines (id int PRIMARY KEY, parent int);
+		INSERT INTO orders SELECT generate_series(1, 20); INSERT INTO lines SELECT n, n FROM generate_series(1, 20) n`)
+	to.Run("CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE lines (id int PRIMARY KEY, parent int REFERENCES orders ON DELETE CASCADE)")
+	w.write("job.yaml", fmt.Sprintf(`connections: {db: %q, out: %q}
+transfers:
+  orders: {from: {connection: db, table: orders, watermark: changes}, to: {connection: out, table: orders}, key: [id], deletes: true}
+  lines: {from: {connection: db, table: lines, watermark: changes}, to: {connection: out, table: lines}, key: [id], deletes: true}
+`, from.URL, to.URL))
+	w.run(0, "run", "job.yaml")
+	from.Run("DELETE FROM orders WHERE id = 1; DELETE FROM lines WHERE parent = 1")
+	if read := w.run(0, "run", "job.yaml", "--json").summary().Total().Read; read > 0 {
+		t.Errorf("an order that went with its lines had %d rows read", read)
+	}
+	from.Run("DELETE FROM orders WHERE id = 2")
+	w.run(3, "run", "job.yaml")
+	from.Run("INSERT INTO orders VALUES (2)")
+	w.run(0, "run", "job.yaml")
+	w.run(0, "verify", "job.yaml")
+}

@@ -14,7 +14,7 @@ import (
 
 // dependents are rows of a transfer that deletes would take with them.
 type dependents struct {
-	log *mirror.Log
+	roster
 	// entries has them by the candidate that they would go with.
 	entries map[*candidate][]mirror.Entry
 }
@@ -127,7 +127,7 @@ func (d *deletion) judgeDependents(ctx context.Context, table string, all *depen
 		if err != nil {
 			return err
 		}
-		found := dependents{log: r.log, entries: map[*candidate][]mirror.Entry{}}
+		found := dependents{roster: r, entries: map[*candidate][]mirror.Entry{}}
 		for i, parent := range all.parents {
 			if e, ok := held[keys[i]]; ok {
 				loaded[i], found.entries[parent] = true, append(found.entries[parent], e)
@@ -153,8 +153,10 @@ func (d *deletion) judgeDependents(ctx context.Context, table string, all *depen
 func (d *deletion) warnDependents(ctx context.Context) error {
 	for _, theirs := range d.dependents {
 		var page mirror.Page
+		var keys []data.Key
 		for _, c := range d.rows {
 			for _, e := range theirs.entries[c] {
+				keys = append(keys, e.Key)
 				if e.Standing == mirror.Known {
 					e.Standing = mirror.Unfinished
 					page.Add(&e)
@@ -162,6 +164,9 @@ func (d *deletion) warnDependents(ctx context.Context) error {
 			}
 		}
 		if err := theirs.log.Insert(ctx, page); err != nil {
+			return err
+		}
+		if err := warnFollower(ctx, theirs.stream, keys); err != nil {
 			return err
 		}
 	}

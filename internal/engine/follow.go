@@ -8,7 +8,11 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine/changes"
 	"github.com/sluice/sluice/internal/engine/mapper"
+	"github.com/sluice/sluice/internal/state"
 )
+
+// followsFact is true of a transfer that has followed a log.
+const followsFact = "follows"
 
 // follow narrows a scan by the source's log.
 func (w *watermark) follow(ctx context.Context, scan *endpoint.Scan) error {
@@ -25,6 +29,11 @@ func (w *watermark) follow(ctx context.Context, scan *endpoint.Scan) error {
 		config.Fingerprint = w.Fetcher.Fingerprint
 	}
 	w.reader = changes.NewReader(config)
+	if w.stored.Mark == nil {
+		if err := w.State.SetFact(ctx, followsFact, true); err != nil {
+			return err
+		}
+	}
 	if !w.load.Shard.Whole() && w.Plan.Job.Deletes && !changes.KeyIsID(w.Plan) {
 		// The shard is about to load keys that a run of the whole would not know the ids of.
 		if err := w.State.SetFact(ctx, watermarkFact(data.Shard{}), storedMark{}); err != nil {
@@ -35,6 +44,15 @@ func (w *watermark) follow(ctx context.Context, scan *endpoint.Scan) error {
 	// Rows that were rejected before come one after the other, and new ones must not stop the feed.
 	w.rejects.Lenient = err == nil && !w.reader.Whole()
 	return err
+}
+
+// warnFollower tells another transfer, if it follows a log, that the rows with those keys are about to be deleted.
+func warnFollower(ctx context.Context, stream *state.Stream, keys []data.Key) error {
+	var follows bool
+	if err := stream.Fact(ctx, followsFact, &follows); err != nil || !follows || keys == nil {
+		return err
+	}
+	return changes.NoteCascade(ctx, stream, keys)
 }
 
 // see notes a row that has a key, for a log to take in.

@@ -98,8 +98,9 @@ func (t *task) neighboursRows(ctx context.Context) (map[uuid.UUID]write.SharedRo
 
 // A roster is the rows that a transfer's log holds, and what they are known by: their ids, or else their keys.
 type roster struct {
-	log  *mirror.Log
-	byID bool
+	stream *state.Stream
+	log    *mirror.Log
+	byID   bool
 	// columns are those of the destination that a row is known by. It is nil if the rows cannot be known.
 	columns data.Schema
 	// updates is set if the transfer only changes rows that others have made.
@@ -112,7 +113,7 @@ type roster struct {
 func openRoster(ctx context.Context, stream *state.Stream, byID bool) (roster, error) {
 	var h history
 	err := stream.Fact(ctx, historyFact, &h)
-	return roster{log: mirror.Open(stream), byID: byID, columns: keyOfSignature(h.Key), updates: h.Updates}, err
+	return roster{stream: stream, log: mirror.Open(stream), byID: byID, columns: keyOfSignature(h.Key), updates: h.Updates}, err
 }
 
 func idAsKey(id uuid.UUID) data.Key { return data.Key{Hi: le.Uint64(id[:]), Lo: le.Uint64(id[8:])} }

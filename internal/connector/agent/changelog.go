@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sluice/sluice/internal/connector/wire"
 	"github.com/sluice/sluice/internal/endpoint"
@@ -40,14 +41,33 @@ func (d *database) changed(ctx context.Context, f wire.Following) (endpoint.Chan
 		return endpoint.Changed{}, err
 	}
 	changed, err := log.Changed(ctx, listed.Table, listed.Cursor)
-	related := map[string]endpoint.TableChanges{}
+	related, room := map[string]endpoint.TableChanges{}, replyRoom(wire.MaxFrame/2)
 	for i, name := range listed.Cursor.Related {
 		if changes, ok := changed.Related[name]; ok {
-			related[f.Cursor.Related[i]] = changes
+			related[f.Cursor.Related[i]] = room.fit(changes)
 		}
 	}
-	changed.Related = related
+	changed.Own, changed.Related = room.fit(changed.Own), related
 	return changed, err
+}
+
+// replyRoom is how many bytes a reply has left for keys.
+type replyRoom int
+
+// fit takes room for a table's changes. If there is too little, any of its rows may have changed.
+func (r *replyRoom) fit(changes endpoint.TableChanges) endpoint.TableChanges {
+	const perValue = 24 // and twice its text, which is more than JSON makes of it
+	size := 0
+	for _, key := range slices.Concat(changes.Written, changes.Deleted) {
+		for _, v := range key {
+			size += perValue + 2*len(v.Raw())
+		}
+	}
+	if size > int(*r) {
+		return endpoint.TableChanges{Key: changes.Key, All: true}
+	}
+	*r -= replyRoom(size)
+	return changes
 }
 
 func (d *database) pending(ctx context.Context, f wire.Following) (bool, error) {

@@ -66,7 +66,7 @@ type Following struct {
 var ErrAltered = errors.New("a table of the source has been altered since the transfer was planned")
 
 // ErrNeedsWhole ends a run that has written nothing. The next reads every row.
-var ErrNeedsWhole = errors.New("a changed key is that of other rows too")
+var ErrNeedsWhole = errors.New("the changes bear on rows that the log does not name")
 
 // A Config sets up a [Reader].
 type Config struct {
@@ -95,6 +95,8 @@ type Reader struct {
 	keys map[data.Key]bool
 	// pairs is nil unless the transfer deletes, and a row's key is not its id.
 	pairs *pairs
+	// cascaded are the keys that [NoteCascade] had been given as the scan began.
+	cascaded []data.Key
 	// nameless is set if a row's id has a column that the job reads as null.
 	nameless atomic.Bool
 
@@ -129,6 +131,9 @@ func Check(ctx context.Context, p *plan.Transfer, f *Following) error {
 
 // Narrow limits a scan to the rows that may need a write.
 func (r *Reader) Narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
+	if err := r.State.Fact(ctx, cascadedFact, &r.cascaded); err != nil {
+		return err
+	}
 	whole := r.Position.Whole || r.Plan.Job.Deletes && r.Position.Loaded == nil
 	if r.Plan.Job.Deletes && !KeyIsID(r.Plan) {
 		r.pairs = newPairs(r.State, r.Plan)
@@ -304,7 +309,8 @@ func (r *Reader) Settle(ctx context.Context, o Outcome) (token []byte, next Posi
 	default:
 		next.Loaded = new(max(*r.Position.Loaded+o.Created-o.Deleted, 0))
 	}
-	if r.pairs != nil {
+	err = r.settleCascades(ctx)
+	if err == nil && r.pairs != nil {
 		err = r.pairs.settle(ctx)
 	}
 	return r.changes.Next, next, err == nil, err

@@ -70,10 +70,19 @@ func (r *Reader) End(ctx context.Context) (_ *Extent, err error) {
 		return nil, err
 	}
 	x := &Extent{Keys: r.keys, Gone: map[data.Key]bool{}}
-	if !r.Plan.Job.Deletes {
-		return x, nil
+	if r.Plan.Job.Deletes {
+		err = r.addGone(ctx, x)
 	}
-	x.Loaded = int(*r.Position.Loaded)
+	if err == nil && !r.explainsCascades(x) {
+		err = ErrNeedsWhole
+	}
+	if errors.Is(err, ErrNeedsWhole) {
+		return nil, cmp.Or(r.beginWhole(ctx), err)
+	}
+	return x, err
+}
+
+func (r *Reader) addGone(ctx context.Context, x *Extent) (err error) {
 	var gone []data.Key
 	switch {
 	case r.pairs == nil:
@@ -83,13 +92,11 @@ func (r *Reader) End(ctx context.Context) (_ *Extent, err error) {
 	default:
 		gone, err = r.pairs.endSome(ctx, r.changes.Deleted, r.keys)
 	}
-	if errors.Is(err, ErrNeedsWhole) {
-		return nil, cmp.Or(r.beginWhole(ctx), err)
-	}
+	x.Loaded = int(*r.Position.Loaded)
 	for _, k := range slices.Concat(gone, r.Position.Gone) {
 		x.Gone[k], x.Keys[k] = true, true
 	}
-	return x, err
+	return err
 }
 
 // keysOf maps ids to the keys that they are.
