@@ -314,3 +314,33 @@ transfers:
 	w.run(0, "run", "job.yaml")
 	w.run(0, "verify", "job.yaml")
 }
+
+func TestAFollowerOutlastsItsConnector(t *testing.T) {
+	s := newShop(t, "no")
+	p := newPlant(s.workspace, s.from, "tables: [customers, parties, addresses]")
+	s.write("job.yaml", s.job(p.head, "no", cityOfCustomer))
+	follower := s.start("run", "job.yaml", "--follow")
+	defer follower.kill()
+	s.arrives("")
+	p.link.CutAfter(1)
+	s.arrives("UPDATE addresses SET city = 'Cut' WHERE id = 7")
+	p.connector.kill()
+	s.from.Run("UPDATE customers SET no = 'moved' WHERE id = 1")
+	p.connector = s.start("connector", "connector.yaml")
+	s.arrives("")
+	if said := follower.stop(0).stdout.String(); strings.Contains(said, "every row was compared") {
+		t.Errorf("the follower lost its place:\n%s", said)
+	}
+}
+
+func TestCheckPrintsWhatAnAdministratorMustRun(t *testing.T) {
+	s := newShop(t, "id")
+	s.from.Run("CREATE ROLE loader LOGIN PASSWORD '"+testserver.Password+"'", "GRANT SELECT ON customers, parties, addresses TO loader")
+	defer s.from.Run("DROP OWNED BY loader", "DROP ROLE loader")
+	s.write("job.yaml", s.job(fmt.Sprintf("connections:\n  db: %q\n", strings.Replace(s.from.URL, "sluice:", "loader:", 1)), "id", cityOfCustomer))
+	s.run(2, "run", "job.yaml")
+	said := s.run(2, "check", "job.yaml").says("\n  ALTER ROLE loader REPLICATION;\n  CREATE PUBLICATION sluice_customers_").stderr.String()
+	s.from.Run(strings.Split(strings.TrimSpace(said), "\n")[1:]...)
+	s.step("", "read 100, created 100")
+	s.step("UPDATE addresses SET city = 'Moved' WHERE id = 7", "read 10, updated 10")
+}

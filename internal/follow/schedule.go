@@ -89,20 +89,19 @@ func (s *schedule) note(transfers []*runner.Transfer, summary runner.Summary, cy
 			continue
 		}
 		m.more, m.polls = transfers[i].More()
-		done := summary.Transfers[i]
-		m.noteRun(done, transfers[i].HasRejects(), cycle.Retry[m.name], began)
-		if m.metered && m.active != began {
-			s.allowance.spend(max(done.Requests+done.Rejected, 1), began)
-		}
+		s.noteRun(m, summary.Transfers[i], transfers[i].HasRejects(), cycle.Retry[m.name], began)
 	}
 }
 
-func (m *member) noteRun(done runner.TransferSummary, hasRejects, retried bool, began time.Time) {
+func (s *schedule) noteRun(m *member, done runner.TransferSummary, hasRejects, retried bool, began time.Time) {
 	m.ran, m.asked = began, began
 	if done.Created+done.Updated+done.Deleted > 0 {
 		m.active = began
 	} else {
 		m.idleRun = time.Duration(done.Seconds * float64(time.Second))
+	}
+	if m.metered && m.active != began {
+		s.allowance.spend(max(done.Requests+done.Rejected, 1), began)
 	}
 	// A row is often rejected only because its parent is one cycle behind.
 	switch {

@@ -136,7 +136,7 @@ func (r *Reader) Narrow(ctx context.Context, scan *endpoint.Scan) (err error) {
 	}
 	whole := r.Position.Whole || r.Plan.Job.Deletes && r.Position.Loaded == nil
 	if r.Plan.Job.Deletes && !KeyIsID(r.Plan) {
-		r.pairs = newPairs(r.State, r.Plan)
+		r.pairs = newPairs(r.State, r.Plan.Source.Schema().Project(r.Plan.Log.Key))
 		whole = whole || !r.State.Shard().Whole() // a row whose key changes may leave its shard
 	}
 	if r.Plan.Log.Finder == nil { // no log has the looked-up tables, and this one may give its rows only once it has been read

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/mirror"
-	"github.com/sluice/sluice/internal/plan"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -31,8 +30,9 @@ type pairs struct {
 	seen map[uint64]data.Key
 }
 
-func newPairs(stream *state.Stream, p *plan.Transfer) *pairs {
-	second, id := stream.SecondLog(), p.Source.Schema().Project(p.Log.Key)
+// newPairs is given the columns of the id.
+func newPairs(stream *state.Stream, id data.Schema) *pairs {
+	second := stream.SecondLog()
 	return &pairs{
 		stream: second, log: mirror.Open(second), seen: map[uint64]data.Key{},
 		keyer: data.NewKeyer(id, data.Span(0, len(id))), id: make([]data.Value, len(id)),

@@ -73,11 +73,11 @@ func (t *Table) RowKey() []Column {
 // Needs gathers what an administrator must do before a log can be read.
 type Needs struct{ reasons, lines []string }
 
-// Add notes one reason, with the statements that remove it. A line that starts with -- is a comment.
+// Add notes one reason, with the statements that remove it. A line may be a comment, between /* and */, so that it holds in one line too.
 func (n *Needs) Add(reason string, lines ...string) {
 	n.reasons = append(n.reasons, reason)
 	for _, line := range lines {
-		if !strings.HasPrefix(line, "--") {
+		if !strings.HasPrefix(line, "/*") {
 			line += ";"
 		}
 		n.lines = append(n.lines, line)

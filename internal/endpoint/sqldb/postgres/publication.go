@@ -48,6 +48,7 @@ func watch(ctx context.Context, c dialect.Conn, t *dialect.Table) (watched, erro
 		return w, nil
 	}
 	names, _ := json.Marshal(dialect.Fields(key).Names()) // any text can be
+	w.definition = string(names)
 	rows, err := dialect.Strings(ctx, c, 5, watchedQuery, t.SQL, string(names))
 	for _, row := range rows {
 		oid, _ := strconv.ParseUint(row[0], 10, 32) // the server wrote it
@@ -171,11 +172,11 @@ func (s *subscription) check() error {
 	}
 	var needs dialect.Needs
 	if !s.logical {
-		needs.Add("wal_level is not logical", "ALTER SYSTEM SET wal_level = logical", "-- then restart the server")
+		needs.Add("wal_level is not logical", "ALTER SYSTEM SET wal_level = logical", "/* then restart the server */")
 	}
 	if !s.hasSlot && s.freeSlots < 1 {
 		needs.Add("no replication slot is free", fmt.Sprint("ALTER SYSTEM SET max_replication_slots = ", s.maxSlots+10),
-			fmt.Sprint("ALTER SYSTEM SET max_wal_senders = ", s.maxSlots+10), "-- then restart the server")
+			fmt.Sprint("ALTER SYSTEM SET max_wal_senders = ", s.maxSlots+10), "/* then restart the server */")
 	}
 	if grant := "ALTER ROLE " + s.user + " REPLICATION"; !s.mayRead {
 		if s.isRDS {
@@ -184,8 +185,11 @@ func (s *subscription) check() error {
 		needs.Add("the user may not read the log", grant)
 	}
 	if !own.identified {
-		needs.Add("the replica identity of "+own.Name+" lacks its key", "ALTER TABLE "+own.SQL+" REPLICA IDENTITY FULL",
-			"-- a partitioned table needs a primary key, and the same for each partition")
+		lines := []string{"ALTER TABLE " + own.SQL + " REPLICA IDENTITY FULL"}
+		if len(own.relations) > 1 {
+			lines = append(lines, "/* and the same for each partition; the table needs a primary key too */")
+		}
+		needs.Add("the replica identity of "+own.Name+" lacks its key", lines...)
 		s.tables[0].key = own.RowKey() // for the statement that follows
 	}
 	if statements, may := s.publishing(); !may {
