@@ -125,8 +125,8 @@ func (f *following) failed(err error, recorded bool) error {
 
 // tell shows a problem once, however many cycles meet it.
 func (f *following) tell(err error) {
-	if text := fault.Redact(err.Error()); text != f.problem {
+	if text := printableProblem(err); text != f.problem {
 		f.problem = text
-		fmt.Fprintln(f.stderr, "sluice: "+words.Printable(text)+" (still following)")
+		fmt.Fprintln(f.stderr, "sluice: still following, but "+text)
 	}
 }

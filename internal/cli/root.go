@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -118,7 +119,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 func (a *app) report(err error) int {
 	code := exitInvalid
 	for _, problem := range leaves(err) {
-		fmt.Fprintln(a.stderr, "sluice:", words.Printable(fault.Redact(problem.Error())))
+		fmt.Fprintln(a.stderr, "sluice:", printableProblem(problem))
 		switch class := fault.As(problem).Class; {
 		case class == fault.Busy && code != exitFailed:
 			code = exitBusy
@@ -127,6 +128,21 @@ func (a *app) report(err error) int {
 		}
 	}
 	return code
+}
+
+// printableProblem keeps a problem to one line, but for what its advice sets out to be copied, such as statements.
+func printableProblem(problem error) string {
+	text := fault.Redact(problem.Error())
+	_, setOut, _ := strings.Cut(fault.Redact(fault.As(problem).Fix), "\n")
+	head, found := strings.CutSuffix(text, "\n"+setOut)
+	if !found {
+		return words.Printable(text)
+	}
+	text = words.Printable(head)
+	for line := range strings.SplitSeq(setOut, "\n") {
+		text += "\n" + words.Printable(line)
+	}
+	return text
 }
 
 func leaves(err error) (all []error) {
