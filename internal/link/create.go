@@ -7,7 +7,6 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/pace"
 )
 
 // create adds some rows of a write, and keeps their pairs.
@@ -104,7 +103,7 @@ func (s *sink) settleDoubts(ctx context.Context, w endpoint.Write, rows []int, r
 			fresh = append(fresh, row)
 			continue
 		}
-		id, certain, err := s.findByUniqueKey(pace.Inside(ctx, w.User), w.Rows.Take([]int{row}))
+		id, certain, err := s.findByUniqueKey(ctx, w.Rows.Take([]int{row}))
 		_, lostJustNow := s.unanswered.Load(source)
 		switch {
 		case err != nil:
@@ -181,7 +180,7 @@ func (s *sink) refuseRepeats(ctx context.Context, w endpoint.Write, rows []int) 
 		}
 	}
 	if by != nil {
-		found, err := s.table.Find(pace.Inside(ctx, w.User), s.load.Schema.Project(by).Names(), sample.Project(by), nil)
+		found, err := s.table.Find(ctx, s.load.Schema.Project(by).Names(), sample.Project(by), nil)
 		if err != nil {
 			return err
 		}

@@ -105,7 +105,7 @@ func (s *sink) liveIDs(ctx context.Context, w endpoint.Write) ([]data.Value, err
 		}
 		return ids, nil
 	}
-	found, err := s.table.Find(pace.Inside(ctx, w.User), []string{s.load.Schema[s.key].Name}, w.Rows.Project(s.load.Key), []string{s.table.identity().Name})
+	found, err := s.table.Find(ctx, []string{s.load.Schema[s.key].Name}, w.Rows.Project(s.load.Key), []string{s.table.identity().Name})
 	for i, row := range found.Keys {
 		ids[row] = found.Rows.Cols[0].At(i)
 	}

@@ -65,9 +65,6 @@ const (
 // Contended comes back as BadRow. TimedOut comes back only if there are rows to
 // split. ctx ends the waits; what ends an attempt is up to the attempt.
 func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) error {
-	if user, inside := ctx.Value(insideKey{}).(int); inside {
-		return attempt(user)
-	}
 	meter, _ := ctx.Value(meterKey{}).(*Meter)
 	if meter == nil {
 		meter = new(Meter)
@@ -123,14 +120,6 @@ func (l *Lane) Do(ctx context.Context, rows int, attempt func(user int) error) e
 			return err
 		}
 	}
-}
-
-type insideKey struct{}
-
-// Inside returns a context for the requests that an attempt makes on its way, as its user. They take the attempt's turn,
-// since waiting for their own could be for ever, and leave it to the attempt to be repeated.
-func Inside(ctx context.Context, user int) context.Context {
-	return context.WithValue(ctx, insideKey{}, user)
 }
 
 // setbacks are the failures of one request since it was last throttled, which shows a live server.

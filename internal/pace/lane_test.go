@@ -150,18 +150,3 @@ func TestAStrayTimeoutDoesNotShrinkTheBatches(t *testing.T) {
 		t.Errorf("the size fell to %d", s.rows)
 	}
 }
-
-func TestARequestInsideAnAttemptDoesNotWaitForItsTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		lane, asked := New(Config{Parallel: 1}).Lane(bulk), false
-		err := lane.Do(t.Context(), 5, func(user int) error {
-			return lane.Do(Inside(t.Context(), user), 0, func(int) error {
-				asked = true
-				return nil
-			})
-		})
-		if err != nil || !asked {
-			t.Errorf("the inner request was sent: %t, with %v", asked, err)
-		}
-	})
-}
