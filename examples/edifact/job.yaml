@@ -1,20 +1,30 @@
-# Loads EDIFACT orders and their lines into two tables, and maps each order to an XML file.
+# A whole exchange with one retailer: order in, CONTRL out, invoice out, CONTRL in.
 #
-#   sluice run examples/edifact/job.yaml
+#   sluice run job.yaml             # loads and acknowledges two orders, and invoices them
+#   sluice edi status job.yaml      # the invoices await their acknowledgement
+#   cp later/contrl.edi in/
+#   sluice run job.yaml             # and now they have it
 
 connections:
   shop: sqlite:orders.db
+
+edi:
+  us: {id: "4012345500004", qualifier: "14"}
+  partners:
+    northmart: {id: "5412345000013", qualifier: "14", acks: out/northmart/}
 
 transfers:
   orders:
     from:
       file: in/*.edi
+      once: true
+      type: ORDERS
       columns:
         sender: $UNB2_1
         number: BGM/BGM02
         ordered: DTM/C507[C50701 = '137']/C50702
         due: DTM/C507[C50701 = '2']/C50702
-        buyer: NADLoop1/NAD[NAD01 = 'BY']/C080/C08001
+        buyer: NADLoop1/NAD[NAD01 = 'BY']/C082/C08201
         currency: CUXLoop1/CUX/C504/C50402
     to: {connection: shop, table: orders}
     key: [sender, number]
@@ -23,6 +33,8 @@ transfers:
   lines:
     from:
       file: in/*.edi
+      once: true
+      type: ORDERS
       rows: LINLoop1
       columns:
         sender: $UNB2_1
@@ -36,6 +48,11 @@ transfers:
     key: [sender, number, line]
     types: {line: int, quantity: "decimal(15,3)", price: "decimal(15,4)"}
 
-  documents:
-    from: {file: in/*.edi, map: order.xsl}
-    to: {file: out/, format: xml}
+  # A real job would read its ERP's invoices. This one invoices each order as it stands.
+  invoices:
+    from:
+      connection: shop
+      table: orders
+      nest: {line: {table: order_lines, match: [sender, number]}}
+    to: {partner: northmart, file: out/northmart/, map: invoic.xsl}
+    key: [number]

@@ -62,6 +62,8 @@ AZURE_CLIENT_SECRET, or from DATAVERSE_TOKEN.`,
 	fileFlags(set, &t.From.FileOptions)
 	set.Lookup("delimiter").Usage += "; for a database source, the destination's"
 	set.Lookup("sheet").Usage += "; for any other source, the destination's"
+	set.StringSliceVar(&t.From.Type, "type", nil, "the `TYPES` of EDI message to take, or any")
+	set.BoolVar(&t.From.Test, "test", false, "take the EDI interchanges that are marked as tests too")
 	set.BoolVar(&t.From.Once, "once", false, "take each source file once")
 	set.IntVar(&t.To.ChunkRows, "chunk-rows", 0, "the most `ROWS` in each file of a destination that ends in /")
 	set.StringVar(&t.Timezone, "timezone", "", "the `ZONE` of times that have none, such as Europe/Berlin")

@@ -27,10 +27,11 @@ func (a *app) ediCommand() *cobra.Command {
 		Short: "Split, check, acknowledge and write EDIFACT and X12 interchanges",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return fault.Invalidf(fault.Pos{}, "edi needs a command").WithFix("use split, check, ack or write")
+			return fault.Invalidf(fault.Pos{}, "edi needs a command").WithFix("use split, check, ack or write, or for a job status, resend, dismiss or adopt")
 		},
 	}
 	cmd.AddCommand(a.ediSplitCommand(), a.ediCheckCommand(), a.ediAckCommand(), a.ediWriteCommand())
+	cmd.AddCommand(a.partnerCommands()...)
 	return cmd
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -143,34 +142,5 @@ func TestEDIMistakesExitWith2(t *testing.T) {
 		"orders.edi is a file":           "split orders.edi --out orders.edi",
 	} {
 		w.run(2, strings.Fields("edi "+args)...).says(want)
-	}
-}
-
-func TestEDIExample(t *testing.T) {
-	w := newWorkspace(t)
-	for _, name := range []string{"job.yaml", "order.xsl", "in/orders.edi"} {
-		content, err := os.ReadFile("../../examples/edifact/" + name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		w.write(name, string(content))
-	}
-	w.run(0, "run", "job.yaml")
-	const query = "SELECT o.number, o.ordered, l.line, l.description FROM orders o JOIN order_lines l USING (sender, number) ORDER BY 1, 3"
-	const want = "number,ordered,line,description\nPO-4711,2026-01-05,1,Baker's twine\nPO-4711,2026-01-05,2,Nuts & washers\nPO-4712,2026-01-05,1,Pine shelf\n"
-	if got := w.run(0, "copy", "sqlite:orders.db", "-", "--query", query).stdout.String(); strings.ReplaceAll(got, "\r", "") != want {
-		t.Errorf("got %q", got)
-	}
-	w.run(0, "edi", "split", "in/orders.edi", "--map", "order.xsl", "--out", "split")
-	if job, split := w.folder("out"), w.folder("split"); len(job) != 2 || !slices.Equal(job, split) || !strings.Contains(job[1], `amount="209.40"`) {
-		t.Errorf("the job wrote %q, and split %q", job, split)
-	}
-
-	// A faulty message is a reject of each transfer, and the other order stays.
-	w.write("in/orders.edi", strings.Replace(w.read("in/orders.edi"), "QTY+21:6", "QTY+21:six", 1))
-	w.run(3, "run", "job.yaml")
-	rejects := w.run(0, "rejects", "job.yaml", "--json").stdout.String()
-	if strings.Count(rejects, "message 2, segment 9, element 1.2, code 37") != 3 || strings.Contains(rejects, "LETMEIN") {
-		t.Errorf("got %s", rejects)
 	}
 }

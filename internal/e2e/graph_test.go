@@ -53,7 +53,7 @@ transfers:
 		}
 	}
 	const order, line = "ordernumber customerid transactioncurrencyid", "salesorderid lineitemnumber productdescription quantity priceperunit"
-	if s := w.run(3, "run", "job.yaml", "--json").summary().Transfers; s[0].Rejected != 2 || s[1].Rejected != 1 {
+	if s := w.run(3, "run", "job.yaml", "--json").summary().Transfers; s[0].Rejected != 1 || s[1].Rejected != 1 {
 		t.Errorf("%+v", s)
 	}
 	expectRows(t, crm, "salesorder", order, "PO-4712/5412345000020/EUR")

@@ -15,6 +15,8 @@ type Features struct {
 	RowChecker RowChecker
 	Screener   Screener
 	Widener    Widener
+	// Rehearses is set if it knows that the run is dry, and gives each write its true result without making it.
+	Rehearses bool
 	// Fenced returns the destination with every commit made for an owner, who is confirmed just before it.
 	Fenced func(fence.Owner) Destination
 	// NewIDs is for a destination with an ID column. Without it, new rows get random ids.
@@ -23,12 +25,14 @@ type Features struct {
 
 // SourceFeatures are what a source can do beyond giving all its rows. Each is nil if it cannot.
 type SourceFeatures struct {
+	Reviser    Reviser
 	Feed       Feed
 	NullReader NullReader
 }
 
 // StoreFeatures are what a store has beyond tables. Each is nil if it lacks it.
 type StoreFeatures struct {
-	Catalog Catalog
-	Linker  Linker
+	Transactor Transactor
+	Catalog    Catalog
+	Linker     Linker
 }

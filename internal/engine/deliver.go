@@ -47,7 +47,10 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	}
 	r.written.Created.Begin(planned.rows.count)
 	w := r.newWriter(ctx, r.output, decided.Sending)
-	return w.Finish(w.QueueWinners(planned.selection()))
+	if err := w.Finish(w.QueueWinners(planned.selection())); err != nil {
+		return err
+	}
+	return r.revise(ctx)
 }
 
 func (r *run) delete(ctx context.Context, d *deletion) error {

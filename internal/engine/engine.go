@@ -78,6 +78,8 @@ type Transfer struct {
 	// Rejects returns the open rejects of a transfer that a reference names.
 	Rejects  func(ctx context.Context, transfer string) ([]data.Reject, error)
 	Children []Child
+	// Rejected, unless it is nil, is told of the rejects, at the latest before the commit. No number of them then stops the transfer.
+	Rejected func([]data.Reject)
 
 	// settled is set if no other transfer is running, so that the rejects are final.
 	settled bool

@@ -70,6 +70,9 @@ func (o *output) commit(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := o.rejects.Flush(ctx); err != nil {
+		return err
+	}
 	notes, err := o.sink.Commit(ctx)
 	o.Progress.Note(notes...)
 	o.committed = o.committed || err == nil

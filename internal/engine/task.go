@@ -34,7 +34,8 @@ func newTask(transfer Transfer) *task {
 	t.load.InDoubt = t.InDoubt
 	t.load.Nests = t.Children != nil
 	t.ledger = t.Plan.Destination.Features().Ledger
-	t.rejects = progress.NewRejects(t.State.AddRejects, t.Progress)
+	t.rejects = progress.NewRejects(t.tellingRejected(t.State.AddRejects), t.Progress)
+	t.rejects.Lenient = t.Rejected != nil
 	logged := t.Plan.Mirror || t.Plan.Matches || t.Watched && t.keyed()
 	if t.appending() {
 		logged = t.ledger == nil

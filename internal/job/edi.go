@@ -250,3 +250,17 @@ func (j *Job) loadNests() {
 		}
 	}
 }
+
+// Names returns the name of each.
+func (nests Nests) Names() (names []string) {
+	for _, n := range nests {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
+// Within is what a file store is told of a location: its job, and the connection that it lies within, if any.
+type Within struct {
+	Job        *Job
+	Connection *Connection
+}

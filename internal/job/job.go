@@ -129,6 +129,9 @@ type From struct {
 
 	Nest Nests `job:"nest" help:"The rows of other tables that belong to each row, for a message to a partner."`
 
+	// Transfer names the one whose own source it is, once it is being opened.
+	Transfer string
+
 	// For EDIFACT and X12.
 	Type         []string `job:"type" help:"The types of message to take. = ORDERS 850 any"`
 	Test         bool     `job:"test" help:"Load the interchanges that are marked as tests too."`

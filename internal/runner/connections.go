@@ -22,6 +22,7 @@ func driverEnv(s *selection, opts Options) driver.Env {
 	env := driver.Env{
 		Job: s.job, Dir: opts.State,
 		Inspecting: opts.ReadOnly, Rehearsing: opts.DryRun || opts.verifying, Full: opts.Full,
+		Resume: opts.Resume, Adopting: opts.Adopt,
 		Resources: &driver.Resources{Lent: opts.Resources},
 		Stdin:     opts.Stdin, Stdout: opts.Stdout, Prompt: opts.Prompt, Transport: opts.Transport,
 	}

@@ -147,7 +147,11 @@ func (r *Run) claimAll(ctx context.Context) (err error) {
 }
 
 func (r *Run) claim(t *Transfer) state.Claim {
-	return state.Claim{Name: r.selection.stateName(t), Shard: r.opts.Shard, Reshard: r.opts.Full}
+	c := state.Claim{Name: r.selection.stateName(t), Shard: r.opts.Shard, Reshard: r.opts.Full}
+	if r.readsMessages(t) {
+		c.Shard = data.Shard{}
+	}
+	return c
 }
 
 // runName is the same for a run and the one that resumes it.
@@ -159,11 +163,12 @@ func (r *Run) runName() string {
 	return name
 }
 
-func (r *Run) runAll(ctx context.Context) error {
+// runSome runs transfers that wait for none but each other, and those that have ended.
+func (r *Run) runSome(ctx context.Context, transfers []*Transfer) {
 	room := make(chan struct{}, runsAtOnce)
 	runSync := r.runSyncs(ctx)
 	var wg sync.WaitGroup
-	for _, t := range r.Transfers {
+	for _, t := range transfers {
 		wg.Go(func() {
 			defer close(t.done)
 			loaded := sync.OnceFunc(func() {
@@ -190,7 +195,10 @@ func (r *Run) runAll(ctx context.Context) error {
 		})
 	}
 	wg.Wait()
+}
 
+// problems joins the errors of the transfers.
+func (r *Run) problems(ctx context.Context) error {
 	var problems []error
 	for _, t := range r.Transfers {
 		if t.err != nil && t.err != errSkipped {
@@ -283,6 +291,7 @@ func (r *Run) forEngine(t *Transfer) engine.Transfer {
 	if c := r.job.Connection(t.Job.To.Connection); c != nil {
 		run.Plan.Load.BatchSize = cmp.Or(run.Plan.Load.BatchSize, c.BatchSize)
 	}
+	r.adaptToMessages(t, &run)
 	if run.Plan.Share != nil {
 		run.Plan.Source = t.inputs.remote.Computing(t.Plan, t.inputs.tables, t.lookups)
 	}

@@ -21,6 +21,7 @@ import (
 // those that are chosen or, until they are, the last. It returns nil if there are none.
 func (p *planner) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Source, error) {
 	from := t.Job.From
+	from.Transfer = t.Job.Name
 	if from.File == job.Stdio {
 		return p.opener.openStdin(ctx, t)
 	}
@@ -31,6 +32,14 @@ func (p *planner) openOwnSource(ctx context.Context, t *Transfer) (endpoint.Sour
 		if from.File != "" && t.Job.Deletes {
 			listed, _ := p.opener.files.List(ctx, from, false) // opening it says what is wrong
 			t.inputs.files = p.describeFiles(from, listed)
+		}
+		// Transfers that read the same messages must read the same files.
+		if p.opener.files.Desk().Reads(from) && p.selection.writer(from) == nil {
+			listed, err := p.listAll(ctx, t)
+			if err != nil {
+				return nil, err
+			}
+			return p.opener.openFiles(ctx, from, listed, t.Progress.Warn)
 		}
 		return p.opener.openSource(ctx, from, t.Progress.Warn)
 	}
@@ -69,6 +78,13 @@ func (p *planner) listOnce(ctx context.Context, t *Transfer) ([]driver.File, err
 	}
 	// Transfers that read one folder, such as orders and their lines, take the same files.
 	listed, err := p.listings.Get(p.job.Path(from.File), list)
+	return listed, fault.At(from.At("file"), err)
+}
+
+// listAll returns the files of a source of messages that reads them all.
+func (p *planner) listAll(ctx context.Context, t *Transfer) ([]driver.File, error) {
+	from := t.Job.From
+	listed, err := p.messageListings.Get(p.job.Path(from.File), func() ([]driver.File, error) { return p.opener.files.List(ctx, from, false) })
 	return listed, fault.At(from.At("file"), err)
 }
 

@@ -21,19 +21,25 @@ type opener struct {
 	files       driver.Files
 	maps        *valuemap.Set
 	links       *linkedTables
+	later       *laterState
 	dry         *dryRun
 }
 
 // newOpener opens nothing yet. current returns the run's state, or nil while that is not open.
 func newOpener(s *selection, opts Options, current func() *state.Store) *opener {
+	// Only a run records interchanges. Any other caller reads them.
+	later := &laterState{job: s.job, with: func(ctx context.Context, f func(*state.Store) error) error {
+		return peekState(ctx, s.job, opts.State, f)
+	}}
 	env := driverEnv(s, opts)
+	env.Interchanges = later.interchanges()
 	known := &knownDatabases{job: s.job.Name, accept: opts.AcceptDatabase, location: opts.State, state: current}
 	dry := &dryRun{selection: s}
 	if opts.DryRun {
 		dry.world = new(dryrun.Overlay)
 	}
 	files, links := driver.OpenFiles(env), &linkedTables{job: s.job, opts: opts}
-	return &opener{selection: s, connections: &connections{env: env, known: known}, files: files, maps: valuemap.NewSet(s.job, files), links: links, dry: dry}
+	return &opener{selection: s, connections: &connections{env: env, known: known}, files: files, maps: valuemap.NewSet(s.job, files), links: links, later: later, dry: dry}
 }
 
 func (o *opener) close() {
@@ -89,6 +95,10 @@ func (o *opener) openDestination(ctx context.Context, t *job.Transfer) (endpoint
 }
 
 func (o *opener) openRealDestination(ctx context.Context, t *job.Transfer) (destination endpoint.Destination, err error) {
+	if t.To.Partner != "" {
+		destination, err = o.files.Outbox(ctx, t, &mapLookups{opener: o})
+		return destination, fault.At(t.At("to"), err)
+	}
 	if t.To.File != "" {
 		destination, err = o.files.Destination(t.To)
 		return destination, fault.At(t.To.At("file"), err)

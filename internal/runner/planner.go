@@ -63,6 +63,8 @@ type planner struct {
 	readState func(context.Context, func(*state.Store) error) error
 	// listings has the files of each folder whose files are taken once.
 	listings memo.Map[[]driver.File]
+	// messageListings has those of each other source of messages.
+	messageListings memo.Map[[]driver.File]
 }
 
 // plan opens a transfer's inputs and plans it. If it has no file to take or,
@@ -92,6 +94,12 @@ func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 	if len(t.Job.Fields) == 0 {
 		p.opener.files.LeaveMissingUnset(source, t.Job.Where.Text)
 	}
+	source, err = p.withNests(ctx, t, source, pending)
+	if err != nil && in.awaited {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	in.sources, in.places = append(in.sources, source), append(in.places, source.Place())
 	if len(source.Schema()) == 0 {
 		// JSON with no rows names no columns. That is nothing to load, unless what is there would have to go.
@@ -119,6 +127,9 @@ func (p *planner) plan(ctx context.Context, t *Transfer, early bool) error {
 	t.Plan, err = plan.New(t.Job, ends)
 	if in.awaited {
 		t.Plan, err = nil, nil
+	}
+	if t.Plan != nil {
+		t.Plan.TellKey()
 	}
 	return err
 }
@@ -217,13 +228,22 @@ func (p *planner) openTarget(ctx context.Context, t *Transfer, ref job.Reference
 }
 
 func (p *planner) openSearched(ctx context.Context, t *Transfer, table formula.Table, end job.End) (endpoint.Description, error) {
+	searched, description, err := p.describeSearched(ctx, end)
+	if err == nil {
+		t.inputs.tables[table] = lookup.Table{Finder: searched.Features().Finder, Reader: searched.Features().Reader, Written: p.selection.writes(description.Place)}
+	}
+	return description, err
+}
+
+// describeSearched opens a table that must exist. It describes one that does not all the same.
+func (p *planner) describeSearched(ctx context.Context, end job.End) (endpoint.Destination, endpoint.Description, error) {
 	store, err := p.opener.connections.store(ctx, end.Connection)
 	if err != nil {
-		return endpoint.Description{}, err
+		return nil, endpoint.Description{}, err
 	}
 	searched, err := store.Destination(ctx, end.Table)
 	if err != nil {
-		return endpoint.Description{}, err
+		return nil, endpoint.Description{}, err
 	}
 	searched = p.dry.standIn(p.opener.links.wrap(searched, end))
 	description := searched.Describe()
@@ -233,8 +253,6 @@ func (p *planner) openSearched(ctx context.Context, t *Transfer, table formula.T
 		if err == nil {
 			err = fault.Invalidf(fault.Pos{}, "%s was created just now; run again", description.Place)
 		}
-		return description, err
 	}
-	t.inputs.tables[table] = lookup.Table{Finder: searched.Features().Finder, Reader: searched.Features().Reader, Written: p.selection.writes(description.Place)}
-	return description, nil
+	return searched, description, err
 }

@@ -49,6 +49,8 @@ type Options struct {
 
 	// Resources are lent to the drivers, such as the hubs that a server's connectors dial in to. The run makes any others.
 	Resources []driver.Resource
+	// Adopt counts the rows for partners as sent, and sends none.
+	Adopt bool
 	// AcceptDatabase lets a connector lead to another database than the state remembers.
 	AcceptDatabase bool
 
@@ -80,6 +82,8 @@ type Run struct {
 	// These are set when it begins.
 	state *state.Store
 	id    string
+	// admitted is set once the desk has decided on the run's messages.
+	admitted bool
 	// cycle is set if an earlier run has handed it the job. held is set if it failed only by holding deletes back.
 	cycle *Cycle
 	held  bool
@@ -153,10 +157,10 @@ func Prepare(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
 }
 
 func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
-	s := newSelection(j, selected)
+	s := newSelection(j, withCompanions(j, selected, opts.Shard))
 	r := &Run{Transfers: s.transfers, job: j, opts: opts, now: time.Now(), selection: s}
 	r.opener = newOpener(s, opts, r.currentState)
-	r.opener.links.withState = r.withRealState
+	r.opener.links.withState, r.opener.later.with = r.withRealState, r.withRealState
 	r.dry = r.opener.dry
 	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.dry, now: r.now, readState: r.readState}
 	r.syncs = &syncSet{job: j, selection: s, opener: r.opener}
@@ -252,7 +256,11 @@ func (r *Run) readState(ctx context.Context, f func(*state.Store) error) error {
 	if r.opts.Within != nil {
 		return f(r.opts.Within.Store)
 	}
-	store, err := ReadState(ctx, r.job, r.opts.State)
+	return peekState(ctx, r.job, r.opts.State, f)
+}
+
+func peekState(ctx context.Context, j *job.Job, location string, f func(*state.Store) error) error {
+	store, err := ReadState(ctx, j, location)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/words"
 )
 
-//go:embed console.html console.css console.js
+//go:embed console.html messages.html console.css console.js
 var assets embed.FS
 
 // The console is the report's templates, and pages around them. Its script only fetches the page again.
@@ -37,7 +37,7 @@ func newConsole(s *Server) console {
 		"within":     within,
 		"roughly":    roughly,
 		"seen":       func(t runner.TransferSummary) int64 { return t.Read + t.Pending },
-	}).ParseFS(assets, "console.html"))}
+	}).ParseFS(assets, "messages.html", "console.html"))}
 }
 
 func jobPath(name string) string { return "/jobs/" + url.PathEscape(name) }
@@ -107,6 +107,8 @@ func (s status) Verdict() verdict {
 		return verdict{"Overdue", "bad"}
 	case s.Backlogged:
 		return verdict{"Log held back", "bad"}
+	case len(s.Interchanges) > 0:
+		return verdict{"Not acknowledged", "bad"}
 	case s.FileError != "":
 		return verdict{"Edit refused", "bad"}
 	case s.Verification.Wrong > 0:
@@ -170,7 +172,11 @@ func (c console) job(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return c.render(w, "job", page{Title: j.name, Live: true, Body: map[string]any{"Job": s, "Runs": runs, "More": len(runs) == limit, "Limit": 4 * limit}})
+	messages, err := j.hasMessages(r.Context())
+	if err != nil {
+		return err
+	}
+	return c.render(w, "job", page{Title: j.name, Live: true, Body: map[string]any{"Job": s, "Messages": messages, "Runs": runs, "More": len(runs) == limit, "Limit": 4 * limit}})
 }
 
 // run shows the report after one run or, if the path names none, after the latest.

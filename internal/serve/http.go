@@ -30,6 +30,8 @@ func (s *Server) handler() http.Handler {
 		guarded.Handle("GET /jobs/{job}/rejects"+extension, c.page(c.downloadRejects))
 	}
 	guarded.Handle("GET /jobs/{job}/explain", c.page(c.explainRow))
+	guarded.Handle("GET /jobs/{job}/messages", c.page(c.messages))
+	guarded.Handle("GET /jobs/{job}/messages/{interchange}/{place}", c.page(c.message))
 	guarded.Handle("GET /jobs/{job}/report", c.page(c.run))
 	guarded.Handle("GET /jobs/{job}/runs/{run}", c.page(c.run))
 	guarded.Handle("GET /jobs/{job}/decisions/{flag}", c.page(c.decision))

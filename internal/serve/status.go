@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluice/sluice/internal/endpoint/edi"
 	"github.com/sluice/sluice/internal/runner"
 )
 
@@ -25,6 +26,8 @@ type status struct {
 	// Lag is the age of the newest change that is sure to have arrived: the last success read the source after it began.
 	Lag         float64 `json:"lag_seconds,omitempty"`
 	OpenRejects int64   `json:"open_rejects"`
+	// Interchanges are those that a partner has refused, or is late to acknowledge.
+	Interchanges []edi.Outstanding `json:"interchanges,omitempty"`
 	// Slots are the job's replication slots.
 	Slots []runner.Backlog `json:"slots,omitempty"`
 	// Live is set if it is followed, and Backlogged if one of its slots has been alerted on.
@@ -79,6 +82,10 @@ func (j *served) status(ctx context.Context) (status, error) {
 		Live: current.Live(), Backlogged: len(s.Backlogged) > 0,
 		Caveat: f.caveat, Decisions: f.decisions, Views: f.views, Transfers: len(current.Transfers), recent: f.recent,
 	}
+	st.Interchanges, err = j.outstanding(ctx)
+	if err != nil {
+		return status{}, err
+	}
 	if s.Success.Run != "" {
 		st.Lag = float64(time.Since(s.arrived()).Milliseconds()) / 1000
 	}
@@ -121,11 +128,11 @@ func (s status) health() string {
 		return "stalled"
 	case s.Failing(), s.FileError != "":
 		return "failing"
-	case s.Overdue, s.Backlogged:
+	case s.Overdue, s.Backlogged, s.hasInterchanges(edi.Overdue):
 		return "overdue"
 	case s.Paused:
 		return "paused"
-	case s.OpenRejects > 0, s.Verification.Wrong > 0:
+	case s.OpenRejects > 0, s.Verification.Wrong > 0, s.hasInterchanges(edi.Refused):
 		return "rejects"
 	}
 	return "healthy"

@@ -178,6 +178,8 @@ func (s *Store) SetJobFile(ctx context.Context, name, file, former string) error
 		}
 		for _, statement := range []string{
 			"UPDATE streams SET job = ?1 WHERE job = ?2 AND (transfer, place) NOT IN (SELECT transfer, place FROM streams WHERE job = ?1)",
+			"UPDATE edi_interchanges SET job = ?1 WHERE job = ?2",
+			"UPDATE edi_facts SET job = ?1 WHERE job = ?2 AND (environment, name) NOT IN (SELECT environment, name FROM edi_facts WHERE job = ?1)",
 			"UPDATE runs SET name = ?1 WHERE name = ?2",
 			"UPDATE jobs SET name = ?1 WHERE name = ?2 AND NOT EXISTS (SELECT 1 FROM jobs WHERE name = ?1)",
 			"DELETE FROM job_files WHERE name IN (?1, ?2)",

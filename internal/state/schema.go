@@ -142,7 +142,7 @@ CREATE TABLE settings (
 ALTER TABLE blocks ADD COLUMN segment INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE blocks ADD COLUMN high INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX blocks_by_key ON blocks (stream, segment, high);
-`}
+`, interchangeTables}
 
 // migrate brings the state up to date from a version, and stores the new one with record.
 func (s *Store) migrate(tx querier, version int, respell func(string) string, record string) error {

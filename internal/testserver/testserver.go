@@ -48,6 +48,8 @@ type server struct {
 	command   []string // that starts it
 	halt      os.Signal
 	admin     *sql.DB
+	// answers takes the place of a ping of admin, for a server that is no database.
+	answers func() error
 
 	process *exec.Cmd
 	exited  chan struct{}
@@ -126,7 +128,7 @@ func (s *server) start() error {
 		close(exited)
 	}()
 
-	for deadline := time.Now().Add(2 * time.Minute); s.admin.Ping() != nil; {
+	for deadline := time.Now().Add(2 * time.Minute); s.ping() != nil; {
 		select {
 		case <-time.After(25 * time.Millisecond):
 			if time.Now().Before(deadline) {
@@ -138,6 +140,13 @@ func (s *server) start() error {
 		return fmt.Errorf("%s did not start:\n%s", s.command[0], said)
 	}
 	return nil
+}
+
+func (s *server) ping() error {
+	if s.answers != nil {
+		return s.answers()
+	}
+	return s.admin.Ping()
 }
 
 func (s *server) stop() {

@@ -89,3 +89,46 @@ func Write(t testing.TB, dir, name, content string) string {
 	}
 	return path
 }
+
+// Set wraps X12 segments, given with their terminators, in ST and SE.
+func Set(set, reference, body string) string {
+	return fmt.Sprintf("ST*%s*%s~%sSE*%d*%[2]s~", set, reference, body, strings.Count(body, "~")+2)
+}
+
+// X12 wraps purchase orders in one group and one interchange, which have that control number.
+func X12(number int, sets ...string) string {
+	return fmt.Sprintf("ISA*00*          *01*%-10s*ZZ*SENDER         *ZZ*RECEIVER       *260105*0900*U*00401*%09d*0*P*>~"+
+		"GS*PO*SENDER*RECEIVER*20260105*0900*%[2]d*X*004010~%sGE*%d*%[2]d~IEA*1*%09[2]d~", Password, number, strings.Join(sets, ""), len(sets))
+}
+
+// PurchaseOrders returns an X12 interchange of lifelike orders, the same on every call.
+func PurchaseOrders(orders, lines int) string {
+	random := rand.New(rand.NewPCG(1, 2))
+	sets := make([]string, orders)
+	for i := range sets {
+		var b strings.Builder
+		fmt.Fprintf(&b, "BEG*00*SA*PO%d**20260105~REF*DP*%03d~DTM*002*202602%02d~N1*ST*NORTH STORES*92*%04d~N3*%d QUAY ST~N4*PORTLAND*OR*97201~",
+			i+1, random.IntN(1e3), 1+random.IntN(28), random.IntN(1e4), 1+random.IntN(200))
+		for line := range lines {
+			fmt.Fprintf(&b, "PO1*%d*%d*EA*%d.%02d**UP*%012d~PID*F****NUTS & WASHERS~", line+1, 1+random.IntN(500), random.IntN(200), random.IntN(100), random.Int64N(1e12))
+		}
+		sets[i] = Set("850", fmt.Sprintf("%04d", i+1), fmt.Sprintf("%sCTT*%d~", &b, lines))
+	}
+	return X12(1, sets...)
+}
+
+// NodeX12 returns a command that has node-x12 parse a file strictly, and print how many sets it has.
+func NodeX12(t testing.TB, file string) *exec.Cmd {
+	t.Helper()
+	Need(t, "node")
+	module := filepath.Join(os.Getenv("SLUICE_TEST_NODE_MODULES"), "node-x12")
+	if _, err := os.Stat(module); err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip("this test needs npm's node-x12 under SLUICE_TEST_NODE_MODULES")
+	}
+	const script = `const parser = new (require(process.argv[1]).X12Parser)(true)
+		const read = parser.parse(require('fs').readFileSync(process.argv[2], 'utf8'))
+		console.log((read.interchanges || [read]).flatMap(i => i.functionalGroups).flatMap(g => g.transactions).length)`
+	return exec.CommandContext(t.Context(), "node", "-e", script, module, file)
+}

@@ -123,7 +123,7 @@ func TestAMessageWithNoDefinitionIsFlat(t *testing.T) {
 	}
 }
 
-func acknowledge(t *testing.T, text string, o Options) string {
+func acknowledge(t testing.TB, text string, o Options) string {
 	t.Helper()
 	receipt, err := Acknowledge(t.Context(), strings.NewReader(text), o)
 	if err != nil {

@@ -88,6 +88,12 @@ func (s *splitter) identify(header segment) (known, error) {
 		return found, nil
 	}
 	k := &Kind{s.interchange.Standard, string(part(1)), string(part(2)), string(part(3)), string(part(4)), string(part(5))}
+	if s.catalog == nil {
+		if len(s.known) < mostKinds {
+			s.known[string(key)] = known{kind: k}
+		}
+		return known{kind: k}, nil
+	}
 	d, err := s.catalog.Define(k)
 	if err == nil && len(s.known) < mostKinds {
 		s.known[string(key)] = known{k, d}

@@ -26,7 +26,7 @@ const (
 
 // Options say how to read a file.
 type Options struct {
-	// Catalog gives the message definitions.
+	// Catalog gives the message definitions. [Survey] can do without.
 	Catalog *Catalog
 	// Encoding, unless it is nil, overrides the character set that UNB declares.
 	Encoding encoding.Encoding

@@ -98,3 +98,15 @@ func Judge(arrival, own *Entry, others []*Entry, release bool) Verdict {
 	}
 	return v
 }
+
+// Betters reports whether more of an interchange is accepted than was when its file was last read.
+func (e *Entry) Betters(own *Entry) bool {
+	count := func(x *Entry) int {
+		if x.Status != Accepted && x.Status != Partly {
+			return 0
+		}
+		return x.Count - len(x.Refusals) - len(x.Repeats)
+	}
+	// One that was set aside has now been tried, whatever came of it.
+	return count(e) > count(own) || own.Status != e.Status && (own.Status == Reused || own.Status == Left)
+}

@@ -84,3 +84,12 @@ func (tx Tx) Search(text string, limit int) (found []Found, err error) {
 	}
 	return found, err
 }
+
+// HasAny reports whether the job has any interchange on record.
+func (tx Tx) HasAny() (found bool, err error) {
+	err = tx.session.Each("SELECT 1 FROM edi_interchanges WHERE job = ?1 AND environment = ?2 LIMIT 1", []any{tx.Job, tx.Environment}, func(*sql.Rows) error {
+		found = true
+		return nil
+	})
+	return found, err
+}

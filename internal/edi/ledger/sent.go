@@ -136,14 +136,13 @@ func (e *Entry) Refusal(place int) string {
 
 // Outstanding reports whether a message was refused, and nobody has dealt with it.
 func (e *Entry) Outstanding(place int) bool {
-	return e.Status == Refused && e.Refusal(place) != "" && !slices.Contains(e.Dealt, place)
+	_, dealt := slices.BinarySearch(e.Dealt, place)
+	return e.Status == Refused && e.Refusal(place) != "" && !dealt
 }
 
-// Deal notes that a message needs no more attention, and closes an interchange that has no other that does.
-func (e *Entry) Deal(place int) {
-	if !slices.Contains(e.Dealt, place) {
-		e.Dealt = append(e.Dealt, place)
-	}
+// Deal notes that some messages need no more attention, and closes an interchange that has no other that does.
+func (e *Entry) Deal(places ...int) {
+	e.Dealt = slices.Compact(slices.Sorted(slices.Values(append(places, e.Dealt...))))
 	open := len(e.Dealt) < e.Count
 	if e.Status == Refused && e.Reason == "" {
 		open = slices.ContainsFunc(slices.Collect(maps.Keys(e.Refusals)), e.Outstanding)

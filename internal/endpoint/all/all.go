@@ -5,6 +5,7 @@ import (
 	"github.com/sluice/sluice/internal/connector"
 	"github.com/sluice/sluice/internal/endpoint/dataverse/environment"
 	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/files/sftp"
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/endpoint/jobfiles"
 	"github.com/sluice/sluice/internal/endpoint/odata"
@@ -18,4 +19,5 @@ func init() {
 	driver.Register(connector.Driver)
 	driver.Register(jobfiles.Driver)
 	jobfiles.RegisterStore(storage.Azure)
+	jobfiles.RegisterStoreWith(sftp.Driver, sftp.Syntax)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/sluice/sluice/internal/edi/ledger"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
@@ -53,6 +54,10 @@ type Env struct {
 	Inspecting, Rehearsing bool
 	// Full asks that rows be written even if they are as they were last time.
 	Full bool
+	// Resume takes again what was set aside, and Adopting counts rows as sent to a partner without sending them.
+	Resume, Adopting bool
+	// Interchanges is the record of those received and sent. It is nil where there is no job to keep one for.
+	Interchanges *ledger.Ledger
 	// Peers returns how many processes are writing to a connection.
 	Peers     func(connection string) int
 	Resources *Resources

@@ -26,6 +26,10 @@ type Files interface {
 	Tables(ctx context.Context, location string, o job.FileOptions) (tables []FileTable, leftOut []string, err error)
 
 	Destination(to job.To) (endpoint.Destination, error)
+	// Outbox is the destination of a transfer that sends a partner messages.
+	Outbox(ctx context.Context, t *job.Transfer, maps xslt.Database) (endpoint.Destination, error)
+	// Desk returns the one that the sources of messages share.
+	Desk() Desk
 	// CheckOutput refuses a destination whose writing would destroy something else.
 	CheckOutput(ctx context.Context, t *job.Transfer) error
 	// ReadBack returns the reader of what was written, or nil if it cannot be read as rows.

@@ -76,6 +76,9 @@ func (o *Overlay) Remember(place endpoint.Place) {
 // Destination returns a stand-in for a destination, as it would be by now.
 func (o *Overlay) Destination(real endpoint.Destination) endpoint.Destination {
 	t := o.table(real)
+	if real.Features().Rehearses {
+		return real
+	}
 	d := destination{table: t, description: real.Describe()}
 	t.mu.Lock()
 	defer t.mu.Unlock()

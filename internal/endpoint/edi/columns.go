@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/edi/interchange"
 	"github.com/sluice/sluice/internal/edi/xmltree"
@@ -25,20 +26,27 @@ const (
 	documentColumn = "document"
 )
 
+// aboutMessage are the variables that mean the same in either standard, and the default columns that hold them.
+var aboutMessage = map[string]func(*interchange.Message) string{
+	"sender":      func(m *interchange.Message) string { return m.Interchange.Sender().ID },
+	"recipient":   func(m *interchange.Message) string { return m.Interchange.Recipient().ID },
+	"interchange": func(m *interchange.Message) string { return m.Interchange.Reference() },
+	"message":     func(m *interchange.Message) string { return m.Reference },
+	"type":        func(m *interchange.Message) string { return m.Kind.Type },
+	"number":      (*interchange.Message).Document,
+}
+
 // defaultColumns say whose message a row is from. For a message they add its
 // document, and for a group the values of the segment that opens it.
 func defaultColumns(group xmltree.Node, perMessage bool) []Column {
 	var columns []Column
 	add := func(name, path string) { columns = append(columns, Column{Name: name, Path: path}) }
 	add(fileColumn, "$"+fileColumn)
-	add("sender", "$UNB2_1")
-	add("recipient", "$UNB3_1")
-	add("interchange", "$UNB5")
-	add("message", "/*/UNH[1]/UNH1")
-	add("type", "/*/UNH[1]/UNH2/UNH2.1")
-	add("number", "(/*/BGM/BGM02 | /*/BGM/C106/C10601)[1]")
+	for _, name := range []string{"sender", "recipient", "interchange", "message", "type", "number"} {
+		add(name, "$"+name)
+	}
 	if perMessage {
-		add("date", "(DTM/C507[C50701 = '137']/C50702)[1]")
+		add("date", "(DTM/C507[C50701 = '137']/C50702 | BEG/BEG05 | BIG/BIG01 | BAK/BAK04 | BSN/BSN03)[1]")
 		add(nameColumn, "$"+nameColumn)
 		add(documentColumn, "$"+documentColumn)
 		return columns
@@ -53,8 +61,9 @@ func defaultColumns(group xmltree.Node, perMessage bool) []Column {
 	}
 	for element := range segment.Children() {
 		name := element.Name().Local
-		if !element.FirstChild().Exists() {
+		if !element.FirstChild().Exists() || group.Name().Space == interchange.X12Namespace {
 			add(name, path+"/"+name)
+			continue
 		}
 		for component := range element.Children() {
 			// A segment may hold one composite several times, and the first serves.
@@ -72,9 +81,11 @@ func defaultColumns(group xmltree.Node, perMessage bool) []Column {
 
 // isLoop tells a group from a segment, whose name is a tag with perhaps a suffix.
 func isLoop(n xmltree.Node) bool {
-	name := n.Name().Local
-	return len(name) > len("TAG") && name[len("TAG")] != '_'
+	id, _, _ := strings.Cut(n.Name().Local, "_")
+	return len(id) > len("TAG")
 }
+
+func perMessage(rows string) bool { return rows == "" || rows == "message" }
 
 // A table is how messages become rows.
 type table struct {
@@ -82,17 +93,19 @@ type table struct {
 	rows       *xslt.Query
 	columns    []Column
 	paths      []*xslt.Query // of the columns
+	// way leads to a row, in a message that has none.
+	way []*xmltree.Name
 }
 
 // newTable compiles the paths, and tries them on the definitions in use, since
-// a misspelt one would silently give nulls.
-func newTable(o SourceOptions, definitions []*interchange.Definition) (*table, error) {
-	t := &table{perMessage: o.Rows == "" || o.Rows == "message", columns: o.Columns}
+// a misspelt one would silently give nulls. With none in use, the likely ones give the default columns.
+func newTable(o SourceOptions, definitions []*interchange.Definition, likely func() []*interchange.Definition) (*table, error) {
+	t := &table{perMessage: perMessage(o.Rows), columns: o.Columns}
 	usesDocument := false
 	known := func(name string) bool {
 		_, isProperty := interchange.ParseProperty(name)
 		usesDocument = usesDocument || name == documentColumn
-		return isProperty || name == fileColumn || name == nameColumn || name == documentColumn
+		return isProperty || aboutMessage[name] != nil || name == fileColumn || name == nameColumn || name == documentColumn
 	}
 	rows := "//" + o.Rows
 	if t.perMessage {
@@ -106,6 +119,9 @@ func newTable(o SourceOptions, definitions []*interchange.Definition) (*table, e
 
 	// A flat message can hold anything, so with one present nothing is certainly misspelt.
 	certain := !slices.ContainsFunc(definitions, func(d *interchange.Definition) bool { return d.Flat })
+	if definitions == nil && !t.perMessage {
+		definitions, certain = likely(), false
+	}
 	var outlines []xmltree.Node
 	for _, d := range definitions {
 		outlines = append(outlines, d.Outline())
@@ -114,6 +130,7 @@ func newTable(o SourceOptions, definitions []*interchange.Definition) (*table, e
 	if err != nil && certain {
 		return nil, err
 	}
+	t.way = wayTo(cmp.Or(samples...))
 	if len(t.columns) == 0 {
 		t.columns, certain = defaultColumns(cmp.Or(samples...), t.perMessage), false
 	}

@@ -1,5 +1,6 @@
 // Package edi puts EDIFACT and X12 files to work: it splits them into XML documents,
-// checks and acknowledges them, and gives their messages to a job as rows.
+// checks and acknowledges them, and gives their messages to a job as rows. It also
+// writes interchanges, and sends them to partners. A [Desk] is what a run's transfers share.
 //
 // Unless it is lenient, it delivers nothing from a file whose envelope is
 // faulty, and rejects a faulty message alone.
@@ -91,10 +92,7 @@ func findEncoding(name string) (encoding.Encoding, error) {
 func (r *Reader) Close() error {
 	var err error
 	for _, f := range r.files {
-		f.remove()
-		if f.copied != nil {
-			err = errors.Join(err, f.copied.Close())
-		}
+		err = errors.Join(err, f.close())
 	}
 	return err
 }

@@ -1,14 +1,18 @@
 package edi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint/files"
+	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/spill"
 )
@@ -27,19 +31,36 @@ type file struct {
 // findFiles returns the files that it has opened even if it fails.
 func findFiles(ctx context.Context, o Options) (found []*file, err error) {
 	for _, part := range o.Parts {
-		f := &file{name: part.Name}
-		if f.path, f.remove, err = part.Local(ctx, ""); err != nil {
+		f, err := openFile(ctx, part, o.Stdin)
+		if err != nil {
 			return found, err
 		}
 		found = append(found, f)
-		if err := f.find(o.Stdin); err != nil {
-			if failed, ok := errors.AsType[*fs.PathError](err); ok {
-				err = failed.Err
-			}
-			return found, fault.Invalidf(fault.Pos{}, "cannot read %s: %v", f.name, err)
-		}
 	}
 	return found, nil
+}
+
+func openFile(ctx context.Context, part files.Part, stdin io.Reader) (_ *file, err error) {
+	f := &file{name: part.Name}
+	f.path, f.remove, err = part.Local(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	if err := f.find(stdin); err != nil {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err
+		}
+		return nil, errors.Join(fault.Invalidf(fault.Pos{}, "cannot read %s: %v", f.name, err), f.close())
+	}
+	return f, nil
+}
+
+func (f *file) close() error {
+	f.remove()
+	if f.copied == nil {
+		return nil
+	}
+	return f.copied.Close()
 }
 
 func (f *file) find(stdin io.Reader) (err error) {
@@ -90,4 +111,33 @@ func (f *file) read(use func(io.Reader) error) (err error) {
 		return err
 	}
 	return unchanged()
+}
+
+// trailer matches the end of an interchange, in any separators.
+var trailer = regexp.MustCompile(`(UNZ|IEA)[^0-9A-Za-z][0-9]+[^0-9A-Za-z].{0,30}[^0-9A-Za-z][\s\x00\x1A]*$`)
+
+// WithoutHalfUploaded leaves out the files that a partner may still be sending: those that are new, and do not end an interchange.
+// Such a file is no fault of the partner's, and must not be answered as one. If it stays so, it is a reject in time.
+func WithoutHalfUploaded(ctx context.Context, parts []files.Part) (whole []files.Part, err error) {
+	const enough = 1 << 10
+	for _, p := range parts {
+		if p.MayBeUploading() && !strings.HasSuffix(p.Name, ".gz") {
+			tail, err := p.Tail(ctx, enough)
+			// A wrapped line may break anywhere, but a line break may be the terminator too.
+			unwrapped := bytes.Map(func(r rune) rune {
+				if r == '\r' || r == '\n' || r == 0 {
+					return -1
+				}
+				return r
+			}, tail)
+			if err != nil && !errors.Is(err, storage.ErrChanged) {
+				return nil, err
+			}
+			if err != nil || !trailer.Match(tail) && !trailer.Match(unwrapped) {
+				continue
+			}
+		}
+		whole = append(whole, p)
+	}
+	return whole, nil
 }

@@ -1,20 +1,25 @@
 package edi
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"iter"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/edi/interchange"
+	"github.com/sluice/sluice/internal/edi/ledger"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 )
 
 // SourceOptions say which files give rows, and what rows.
 type SourceOptions struct {
 	Options
+	// Transfer is the one whose source it is. For a table to look values up in, it is one with no name.
+	Transfer *job.Transfer
 	// Place names the path that the files were found at.
 	Place endpoint.Place
 	// Rows is "message", which is the default, or a repeating group such as LINLoop1.
@@ -25,124 +30,128 @@ type SourceOptions struct {
 	Columns []Column
 }
 
-// A Source gives the messages of EDIFACT files as rows of text.
+// A Source gives the messages of EDIFACT and X12 files as rows of text.
 type Source struct {
 	*Reader
-	table *table
-	place endpoint.Place
+	desk     *Desk
+	transfer *job.Transfer
+	surveys  []*survey
+	table    *table
+	place    endpoint.Place
+	// key has the columns that the transfer's key is made from, and inOrder is set if a later document always wins.
+	key     []int
+	inOrder bool
 }
 
-// OpenSource checks the envelope of every file, and the paths against the
-// messages' definitions. A faulty envelope is a Fatal error.
-func OpenSource(ctx context.Context, o SourceOptions) (*Source, error) {
+// OpenSource surveys the files, and checks the paths against the definitions of the messages that it takes.
+func (d *Desk) OpenSource(ctx context.Context, o SourceOptions) (*Source, error) {
+	parts := o.Parts
+	o.Parts = nil // the desk has the files
 	r, err := Open(ctx, o.Options)
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{Reader: r, place: o.Place}
-	summaries, err := r.survey(ctx)
-	if err == nil {
-		err = r.checkEnvelopes(summaries)
+	s := &Source{Reader: r, desk: d, transfer: o.Transfer, place: o.Place}
+	for _, part := range parts {
+		surveyed, err := d.survey(ctx, part, o.Encoding)
+		if err != nil {
+			return nil, err
+		}
+		s.surveys = append(s.surveys, surveyed)
 	}
-	if err == nil {
-		s.table, err = newTable(o, definitionsOf(summaries))
-	}
-	if err != nil {
-		r.Close()
+	if err := s.checkTypes(ctx); err != nil {
 		return nil, err
 	}
-	return s, nil
+	definitions, err := s.definitions()
+	if err != nil {
+		return nil, err
+	}
+	r.warnOfDefinitions(definitions)
+	r.warnOfPaths(definitions)
+	s.table, err = newTable(o, definitions, s.likelyDefinitions)
+	return s, err
 }
 
-func (r *Reader) checkEnvelopes(summaries []interchange.Summary) error {
-	var refused []error
-	for i, f := range r.files {
-		for _, x := range summaries[i].Faults {
-			if summaries[i].Refused {
-				refused = append(refused, &fault.Error{
-					Pos: fault.Pos{File: f.name, Line: x.Line}, Msg: x.String(),
-					Fix: "nothing was loaded; have the file sent again, or set lenient to load what it holds",
-				})
-				break
+// eachKind visits the kinds of message that the source takes from its files.
+func (s *Source) eachKind(visit func(*survey, *interchange.Kind) error) error {
+	for _, f := range s.surveys {
+		for _, k := range f.kinds {
+			if !takes(s.transfer.From.Type, k) || f.Refused && !s.options.Lenient {
+				continue
 			}
-			r.warn("%v", f.problem(x, true))
+			if err := visit(f, k); err != nil {
+				return err
+			}
 		}
 	}
-	return errors.Join(refused...)
+	return nil
+}
+
+func (s *Source) definitions() (all []*interchange.Definition, err error) {
+	err = s.eachKind(func(_ *survey, k *interchange.Kind) error {
+		d, err := s.read.Catalog.Define(k)
+		if err == nil && !slices.ContainsFunc(all, func(other *interchange.Definition) bool { return other.Name() == d.Name() }) {
+			all = append(all, d)
+		}
+		return err
+	})
+	return all, err
+}
+
+// likelyDefinitions show what columns there would be, while the files have no message to go by.
+func (s *Source) likelyDefinitions() (all []*interchange.Definition) {
+	for _, name := range append(slices.Clone(s.transfer.From.Type), "ORDERS", "850") {
+		k := &interchange.Kind{Type: strings.ToUpper(name), Version: "D", Release: "96A"}
+		if name != "" && name[0] <= '9' {
+			k = &interchange.Kind{Standard: interchange.X12, Type: name, Version: "004010"}
+		}
+		if d, err := s.read.Catalog.Define(k); err == nil {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// checkTypes stops a transfer with no type at a second one, whose messages would pass for those of the first.
+func (s *Source) checkTypes(ctx context.Context) error {
+	from := s.transfer.From
+	if from.Type != nil || s.transfer.Name == "" {
+		return nil
+	}
+	first := ""
+	if err := s.desk.view(ctx, func(tx ledger.Tx) error { return tx.Fact(typeFact(from), &first) }); err != nil {
+		return err
+	}
+	return s.eachKind(func(f *survey, k *interchange.Kind) error {
+		first = cmp.Or(first, k.Type)
+		if k.Type == first || k.Type == "" {
+			return nil
+		}
+		return fault.Invalidf(from.Pos, "%s has a message of type %s, and the transfer has met %s", f.name, k.Type, first).
+			WithFix("say which it takes, as in type: %s or type: [%[1]s, %s]", first, k.Type)
+	})
 }
 
 // Place implements [endpoint.Source].
 func (s *Source) Place() endpoint.Place { return s.place }
 
+// Features implements [endpoint.Source].
 func (s *Source) Features() endpoint.SourceFeatures {
-	return endpoint.SourceFeatures{}
+	if s.table.perMessage {
+		return endpoint.SourceFeatures{}
+	}
+	return endpoint.SourceFeatures{Reviser: s}
 }
 
 // Schema implements [endpoint.Source].
-func (s *Source) Schema() data.Schema {
-	schema := make(data.Schema, len(s.table.columns))
-	for i, c := range s.table.columns {
+func (s *Source) Schema() data.Schema { return textColumns(s.table.columns) }
+
+func textColumns(columns []Column) data.Schema {
+	schema := make(data.Schema, len(columns))
+	for i, c := range columns {
 		schema[i] = data.Field{Name: c.Name, Type: data.Type{Kind: data.Text}}
 	}
 	return schema
 }
 
 var errStopped = errors.New("the scan was stopped")
-
-// Read implements [endpoint.Source].
-func (s *Source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
-	return func(yield func(*data.Batch, error) bool) {
-		width := len(scan.Columns)
-		b := data.NewBatch(width)
-		handOn := func() error {
-			full := b
-			if !full.Full() {
-				return nil
-			}
-			b = b.Next()
-			if !yield(full, nil) {
-				return errStopped
-			}
-			return nil
-		}
-		for _, f := range s.files {
-			_, err := each(ctx, s.Reader, f, s.rowMaker(ctx, f, scan.Columns), func(x *result[rows]) (err error) {
-				from := data.Origin{File: f.name, Line: int64(x.made.line)}
-				if x.rejected {
-					b.Rejects = append(b.Rejects, reject(from, x.faults))
-					return handOn()
-				}
-				for _, tolerated := range x.faults {
-					s.warn("%v", f.problem(tolerated, true))
-				}
-				for i := 0; i < x.made.count && err == nil; i++ {
-					b.Append(from, x.made.values[i*width:][:width])
-					err = handOn()
-				}
-				return err
-			})
-			if err != nil {
-				if err != errStopped {
-					yield(nil, err)
-				}
-				return
-			}
-		}
-		if b.Len()+len(b.Rejects) > 0 {
-			yield(b, nil)
-		}
-	}
-}
-
-// reject describes a message by its first fault.
-func reject(from data.Origin, faults []interchange.Fault) data.Reject {
-	f := faults[0]
-	detail := f.Place()
-	if f.Detail != "" {
-		detail = f.Detail + " (" + detail + ")"
-	}
-	if len(faults) > 1 {
-		detail += fmt.Sprintf(", and %d more that sluice edi check lists", len(faults)-1)
-	}
-	return data.Reject{Origin: from, Key: f.Message, Column: f.Tag, Cause: f.Cause, Detail: detail}
-}

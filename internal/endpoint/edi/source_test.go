@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/job"
 )
 
 var (
@@ -29,7 +30,7 @@ func over(t *testing.T, texts []string, rows string, columns ...string) SourceOp
 	for i, text := range texts {
 		editest.Write(t, dir, string(rune('a'+i))+".edi", text)
 	}
-	o := SourceOptions{Options: Options{Parts: list(t, filepath.Join(dir, "*.edi"))}, Rows: rows}
+	o := SourceOptions{Options: Options{Parts: list(t, filepath.Join(dir, "*.edi"))}, Rows: rows, Transfer: &job.Transfer{Name: "test"}}
 	for i, c := range columns {
 		name, path, _ := strings.Cut(c, "=")
 		o.Columns = append(o.Columns, Column{name, path, fault.Pos{File: "job.yaml", Line: i + 1}})
@@ -47,9 +48,15 @@ func list(t testing.TB, path string) []files.Part {
 	return parts
 }
 
+func newDesk(t testing.TB) *Desk {
+	d := &Desk{Job: &job.Job{}}
+	t.Cleanup(func() { d.Close() })
+	return d
+}
+
 func openSource(t testing.TB, o SourceOptions) *Source {
 	t.Helper()
-	s, err := OpenSource(t.Context(), o)
+	s, err := newDesk(t).OpenSource(t.Context(), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +102,7 @@ func wantRows(t *testing.T, got []string, want ...string) {
 }
 
 func TestLinesReachTheirMessageAndEnvelope(t *testing.T) {
-	s := openSource(t, over(t, []string{envelope(order("1", twoLines)), envelope(order("2", "LIN+9'"), order("3", ""))}, "LINLoop1",
+	s := openSource(t, over(t, []string{envelope(order("1", twoLines)), strings.ReplaceAll(envelope(order("2", "LIN+9'"), order("3", "")), "R1", "R2")}, "LINLoop1",
 		"file=$file", "from=$UNB2_1", "secret=$UNB6_1", "order=../BGM/BGM02", "n=position()",
 		"quantity=QTY/C186[C18601 = '21']/C18602", "any=QTY_3/C186_3/C18602", "price=.//C50902"))
 	for range 2 {
@@ -138,18 +145,19 @@ func TestAFaultyMessageIsAReject(t *testing.T) {
 	}
 }
 
-func TestAFaultyEnvelopeStopsBeforeAnyRow(t *testing.T) {
-	whole := envelope(order("1", ""))
-	_, err := OpenSource(t.Context(), over(t, []string{whole, strings.TrimSuffix(whole, "UNZ+1+R1'")}, ""))
-	if !fault.Is(err, fault.Fatal) || !strings.Contains(err.Error(), "b.edi:1: UNZ is missing") {
-		t.Errorf("got %v", err)
+func TestAFileWithAFaultyEnvelopeIsOneReject(t *testing.T) {
+	cut := strings.TrimSuffix(envelope(order("1", ""), order("2", "")), "UNZ+2+R1'")
+	rows, rejects := scan(t, openSource(t, over(t, []string{cut, envelope(order("3", ""))}, "")), "number")
+	wantRows(t, rows, "PO3")
+	if len(rejects) != 1 || rejects[0].Origin.File != "a.edi" || rejects[0].Cause != "UNZ is missing" {
+		t.Errorf("got %+v", rejects)
 	}
 }
 
 func TestAFileThatChangesIsNotDelivered(t *testing.T) {
 	o := over(t, []string{envelope(order("1", ""))}, "")
 	s := openSource(t, o)
-	editest.Write(t, filepath.Dir(s.files[0].path), "a.edi", order("1", ""))
+	editest.Write(t, filepath.Dir(s.surveys[0].path), "a.edi", order("1", ""))
 	var errs []error
 	for _, err := range s.Read(t.Context(), endpoint.Scan{}) {
 		errs = append(errs, err)
@@ -179,7 +187,7 @@ func TestAMisspeltPathIsInvalid(t *testing.T) {
 		{"message", "a=$UNB", "job.yaml:1: column a: there is no variable $UNB"},
 		{"message", "a=document('a.xml')", "document() is not supported"},
 	} {
-		_, err := OpenSource(t.Context(), over(t, []string{envelope(order("1", ""))}, tc.rows, tc.column))
+		_, err := newDesk(t).OpenSource(t.Context(), over(t, []string{envelope(order("1", ""))}, tc.rows, tc.column))
 		if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s of %s gave %v", tc.column, tc.rows, err)
 		}

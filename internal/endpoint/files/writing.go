@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -16,6 +17,9 @@ const QuietVariable = "SLUICE_FILE_QUIET"
 
 // patience is how long a file that is being written is waited for, beyond that.
 const patience = 30 * time.Second
+
+// clockError is how far the clock of a server may be behind ours.
+const clockError = 10 * time.Minute
 
 func quiet() (time.Duration, error) {
 	text := os.Getenv(QuietVariable)
@@ -34,8 +38,12 @@ func holdStill(ctx context.Context, entries []storage.Entry) error {
 	period, err := quiet()
 	var wait time.Duration
 	for _, e := range entries {
-		if chunkNumber(e.Path) == 0 && !e.Modified.IsZero() {
-			wait = max(wait, period-max(time.Since(e.Modified), 0))
+		switch age := max(time.Since(e.Modified), 0); {
+		case chunkNumber(e.Path) != 0 || e.Modified.IsZero():
+		case e.Uploaded && age < period+clockError:
+			wait = period
+		default:
+			wait = max(wait, period-age)
 		}
 	}
 	if err != nil {
@@ -74,13 +82,15 @@ func Await(ctx context.Context, f File) error {
 	list := func() (entries []storage.Entry, parts []Part, err error) {
 		parts, err = List(ctx, f, false)
 		// A pipe is always being written, and a blob appears whole.
-		parts = slices.DeleteFunc(parts, func(p Part) bool { return p.store != storage.Disk || !p.isRegular() || p.IsChunk() })
+		parts = slices.DeleteFunc(parts, func(p Part) bool {
+			return !p.entry.Uploaded && (p.store != storage.Disk || !p.isRegular()) || p.IsChunk()
+		})
 		for _, p := range parts {
 			entries = append(entries, p.entry)
 		}
 		return entries, parts, err
 	}
-	if f.Path == Stdio || !storage.IsLocal(f.Path) {
+	if f.Path == Stdio {
 		return nil
 	}
 	earlier, parts, err := list()
@@ -93,7 +103,10 @@ func Await(ctx context.Context, f File) error {
 			return err
 		}
 		now, parts, err := list()
-		i := firstUnsettled(storage.Disk, earlier, now)
+		if len(parts) == 0 {
+			return err
+		}
+		i := firstUnsettled(parts[0].store, earlier, now)
 		switch {
 		case err != nil || i < 0:
 			return err
@@ -115,6 +128,9 @@ func Await(ctx context.Context, f File) error {
 // it is closed, ends its last line, and was written in one go. One that is large shows a writer by changing while it is read.
 func (p Part) looksFinished(ctx context.Context, f File) bool {
 	const oneGo, large = 20 * time.Millisecond, 4 << 20
+	if p.entry.Uploaded {
+		return false
+	}
 	closed, took := storage.Closed(p.entry)
 	if !closed || took > oneGo && p.Size() < large || p.Size() == 0 || os.Getenv(QuietVariable) != "" {
 		return false
@@ -129,4 +145,19 @@ func (p Part) looksFinished(ctx context.Context, f File) bool {
 func (p Part) isRegular() bool {
 	info, err := os.Stat(p.entry.Path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// MayBeUploading reports whether the part has changed so lately that an upload of it may only have stalled.
+func (p Part) MayBeUploading() bool {
+	return p.entry.Uploaded && time.Since(p.entry.Modified) < time.Hour
+}
+
+// Tail returns up to n of the part's last bytes.
+func (p Part) Tail(ctx context.Context, n int64) (tail []byte, err error) {
+	err = p.read(ctx, func(r io.ReaderAt) (err error) {
+		from := max(p.Size()-n, 0)
+		tail, err = io.ReadAll(io.NewSectionReader(r, from, p.Size()-from))
+		return err
+	})
+	return tail, err
 }

@@ -13,7 +13,7 @@ import (
 
 func (op *opener) Destination(to job.To) (endpoint.Destination, error) {
 	if writesDocuments(to) {
-		folder, err := edi.OpenFolder(&op.stores, op.job.Path(to.File))
+		folder, err := edi.OpenFolder(op.stores, op.job.Path(to.File))
 		return &edi.Destination{Folder: folder}, err
 	}
 	return files.NewDestination(op.destinationFile(to), op.stdout)

@@ -3,9 +3,12 @@
 package jobfiles
 
 import (
+	"errors"
 	"io"
+	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint/driver"
+	"github.com/sluice/sluice/internal/endpoint/edi"
 	"github.com/sluice/sluice/internal/endpoint/files"
 	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/job"
@@ -22,9 +25,31 @@ func takesSetting(location string, o job.FileOptions, key string) bool {
 }
 
 // RegisterStore lets jobs name the files of a file store.
-func RegisterStore(d storage.Driver) {
+func RegisterStore(d storage.Driver) { RegisterStoreWith(d, job.Syntax{Name: "files"}) }
+
+// RegisterStoreWith is RegisterStore for one whose connections have settings of their own.
+func RegisterStoreWith(d storage.Driver, syntax job.Syntax) {
 	storage.Register(d)
-	job.Register(&job.Syntax{Name: "files", Schemes: []string{d.Scheme}, Files: true})
+	syntax.Schemes, syntax.Files, syntax.TakesSetting = []string{d.Scheme}, true, takesSetting
+	job.Register(&syntax)
+}
+
+// Stores returns a group for a job's file stores, which signs in as its connections say.
+func Stores(j *job.Job) *storage.Group {
+	return &storage.Group{Settings: func(location string) any { return settingsFor(j, location) }}
+}
+
+// settingsFor returns the connection that a location lies within, as a [job.Within]. Of several, the deepest counts.
+func settingsFor(j *job.Job, location string) any {
+	var deepest *job.Connection
+	for i := range j.Connections {
+		c := &j.Connections[i]
+		folder := strings.TrimSuffix(job.WithoutQuery(string(c.URL)), "/") + "/"
+		if strings.HasPrefix(job.WithoutQuery(location)+"/", folder) && (deepest == nil || len(c.URL) > len(deepest.URL)) {
+			deepest = c
+		}
+	}
+	return job.Within{Job: j, Connection: deepest}
 }
 
 // An opener implements [driver.Files] for one run.
@@ -33,17 +58,23 @@ type opener struct {
 	stdin  io.Reader
 	stdout io.Writer
 	full   bool
-	stores storage.Group
+	stores *storage.Group
+	desk   *edi.Desk
 }
 
 func open(env driver.Env) driver.Files {
-	return &opener{job: env.Job, stdin: env.Stdin, stdout: env.Stdout, full: env.Full}
+	op := &opener{job: env.Job, stdin: env.Stdin, stdout: env.Stdout, full: env.Full, stores: Stores(env.Job)}
+	op.desk = &edi.Desk{
+		Job: env.Job, Stores: op.stores, Stdin: env.Stdin, Ledger: env.Interchanges,
+		Rehearsing: env.Rehearsing || env.Inspecting, Release: env.Resume, Adopting: env.Adopting,
+	}
+	return op
 }
 
-func (op *opener) Close() error { return op.stores.Close() }
+func (op *opener) Close() error { return errors.Join(op.desk.Close(), op.stores.Close()) }
 
 func (op *opener) file(path string, o job.FileOptions) files.File {
-	f := files.File{Path: op.job.Path(path), Name: job.WithoutQuery(path), Stores: &op.stores, FileOptions: o}
+	f := files.File{Path: op.job.Path(path), Name: job.WithoutQuery(path), Stores: op.stores, FileOptions: o}
 	if path == files.Stdio {
 		f.Name = "stdio"
 	}

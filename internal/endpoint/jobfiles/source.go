@@ -16,6 +16,9 @@ import (
 
 func (op *opener) List(ctx context.Context, from job.From, finished bool) (listed []driver.File, err error) {
 	parts, err := files.List(ctx, op.file(from.File, from.FileOptions), finished)
+	if err == nil && op.formatOf(from) == "edi" {
+		parts, err = edi.WithoutHalfUploaded(ctx, parts)
+	}
 	for _, p := range parts {
 		listed = append(listed, driver.File{Name: p.Name, Short: p.Short, Version: p.Version, Content: p})
 	}
@@ -24,6 +27,13 @@ func (op *opener) List(ctx context.Context, from job.From, finished bool) (liste
 
 // partOf undoes List.
 func partOf(f driver.File) files.Part { return f.Content.(files.Part) }
+
+func partsOf(listed []driver.File) (parts []files.Part) {
+	for _, f := range listed {
+		parts = append(parts, partOf(f))
+	}
+	return parts
+}
 
 func (op *opener) Await(ctx context.Context, from job.From) error {
 	return files.Await(ctx, op.file(from.File, from.FileOptions))
@@ -38,18 +48,15 @@ func (op *opener) LeaveMissingUnset(source endpoint.Source, where string) {
 }
 
 func (op *opener) Source(ctx context.Context, from job.From, listed []driver.File, maps xslt.Database, warn func(string)) (endpoint.Source, error) {
-	var parts []files.Part
-	for _, f := range listed {
-		parts = append(parts, partOf(f))
-	}
+	parts := partsOf(listed)
 	f := op.file(from.File, from.FileOptions)
 	f.Note = warn
 	isEDI := files.FormatOf(f) == "edi"
 	switch {
-	case isEDI && len(parts) > 0:
+	case len(parts) > 0 && (isEDI || op.readsDocuments(op.transferOf(from))):
 		return op.openEDI(ctx, from, parts, maps, warn)
-	case !isEDI && (from.Schema != "" || from.Lenient || from.DecimalPoint):
-		return nil, fault.Invalidf(from.Pos, "schema, lenient and decimal_point apply only to EDIFACT").WithFix("set format: edi if that is what the source is")
+	case !isEDI && (from.Schema != "" || from.Lenient || from.DecimalPoint || from.Type != nil || from.Test):
+		return nil, fault.Invalidf(from.Pos, "schema, lenient, decimal_point, type and test apply only to EDIFACT and X12").WithFix("set format: edi if that is what the source is")
 	case !isEDI && from.Map != "":
 		return op.openMapped(ctx, from, f, parts, maps)
 	}
@@ -85,25 +92,4 @@ func (op *opener) openMapped(ctx context.Context, from job.From, f files.File, p
 		return result, err
 	}
 	return files.Open(ctx, f, parts, op.stdin)
-}
-
-func (op *opener) openEDI(ctx context.Context, from job.From, parts []files.Part, maps xslt.Database, warn func(string)) (_ endpoint.Source, err error) {
-	o := edi.SourceOptions{Rows: from.Rows, RowsPos: from.At("rows"), Options: edi.Options{
-		Parts: parts, Stdin: op.stdin, Encoding: from.Encoding, Lenient: from.Lenient, DecimalPoint: from.DecimalPoint, Warn: warn,
-		Database: maps,
-	}}
-	if from.Schema != "" {
-		o.Schema = op.job.Path(from.Schema)
-	}
-	if from.Map != "" {
-		o.Map = op.job.Path(from.Map)
-	}
-	for _, c := range from.Columns {
-		o.Columns = append(o.Columns, edi.Column{Name: c.Name, Path: c.Path, Pos: c.Pos})
-	}
-	o.Place, err = files.PlaceOf(op.file(from.File, from.FileOptions))
-	if err != nil {
-		return nil, err
-	}
-	return edi.OpenSource(ctx, o)
 }

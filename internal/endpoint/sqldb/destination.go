@@ -43,7 +43,11 @@ func (s *Store) Destination(ctx context.Context, table string) (endpoint.Destina
 }
 
 func (s *Store) Features() endpoint.StoreFeatures {
-	return endpoint.StoreFeatures{Catalog: s}
+	can := endpoint.StoreFeatures{Catalog: s}
+	if s.writable() {
+		can.Transactor = s
+	}
+	return can
 }
 
 func (s *Store) writable() bool { return s.db.Declare != nil }

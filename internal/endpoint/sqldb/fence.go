@@ -45,6 +45,9 @@ func (s *Store) commit(ctx context.Context, tx dialect.Writer) error {
 // evict ends the transactions that earlier owners have left open. The caller must have none.
 func (s *Store) evict(ctx context.Context) error {
 	owner := s.owner
+	if j := s.joint.Load(); j != nil && owner != nil {
+		return j.enlist(ctx, s)
+	}
 	if owner == nil || s.db.Serial {
 		return nil
 	}

@@ -98,18 +98,24 @@ func (s *heldSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result
 	if err := s.start(ctx); err != nil {
 		return endpoint.Result{}, err
 	}
+	res, err := s.apply(ctx, s.tx, w)
+	if err != nil {
+		return endpoint.Result{}, s.abandon(err)
+	}
+	return s.settle(w, res, nil)
+}
+
+func (s *heldSink) apply(ctx context.Context, tx dialect.Writer, w endpoint.Write) (endpoint.Result, error) {
 	w.Each = true
-	m := &merge{target: s.target, tx: s.tx, write: w}
+	m := &merge{target: s.target, tx: tx, write: w}
 	how := m.merge
 	if w.Op == endpoint.Delete {
 		how = m.remove
-	} else if w.Op == endpoint.Merge && s.allNew && !m.loose {
+	} else if w.Op == endpoint.Merge && s.allNew && s.load.Mode != endpoint.UpdateOnly && !m.loose {
 		how = m.add
 	}
-	if err := how(ctx); err != nil {
-		return endpoint.Result{}, s.abandon(err)
-	}
-	return s.settle(w, m.result, nil)
+	err := how(ctx)
+	return m.result, err
 }
 
 // abandon ends a load that cannot go on, because its earlier writes went with its transaction.

@@ -44,6 +44,10 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 	if (l.Conditional || l.Returns != nil) && !t.Missing {
 		return newExactSink(ctx, d, t, l)
 	}
+	joint := d.store.joint.Load()
+	if joint != nil && l.Mode != endpoint.Append {
+		return newJointSink(joint, d.store, t, l)
+	}
 	fills := l.Shard.Whole() && (l.Mode == endpoint.Upsert || l.Mode == endpoint.InsertOnly)
 	if l.Mode == endpoint.Replace || t.Missing && fills && !d.store.db.FailsOver {
 		return newHeldSink(d.store, t, l)
@@ -62,7 +66,11 @@ func (d *destination) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink,
 		return nil, err
 	}
 	if l.Mode == endpoint.Append {
-		return newAppendSink(ctx, shared)
+		appends, err := newAppendSink(ctx, shared)
+		if err != nil || joint == nil {
+			return appends, err
+		}
+		return jointAppendSink{appends, joint}, nil
 	}
 
 	empty := false

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
@@ -43,6 +44,9 @@ type Store struct {
 
 // sessions are those of a store that are not in use.
 type sessions struct {
+	// joint is nil unless loads are sharing a transaction.
+	joint atomic.Pointer[joint]
+
 	mu     sync.Mutex
 	idle   []dialect.Conn
 	closed bool
@@ -158,6 +162,11 @@ func (s *Store) dropIdle() {
 
 // acquire returns a session for the caller alone, until release.
 func (s *Store) acquire(ctx context.Context, create bool) (dialect.Conn, error) {
+	// Where writers take turns, another session might wait for the joint, and the joint for it.
+	if j := s.joint.Load(); j != nil && s.db.Serial {
+		j.turn.Lock()
+		return j.tx, nil
+	}
 	s.mu.Lock()
 	if last := len(s.idle) - 1; last >= 0 {
 		defer s.mu.Unlock()
@@ -171,6 +180,10 @@ func (s *Store) acquire(ctx context.Context, create bool) (dialect.Conn, error) 
 }
 
 func (s *Store) release(c dialect.Conn) {
+	if j := s.joint.Load(); j != nil && c == dialect.Conn(j.tx) {
+		j.turn.Unlock()
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.idle = append(s.idle, c)
@@ -182,6 +195,9 @@ func (s *Store) release(c dialect.Conn) {
 
 // read runs f on a session, and again if it fails for a passing cause.
 func (s *Store) read(ctx context.Context, f func(dialect.Conn) error) error {
+	if j := s.joint.Load(); j != nil {
+		return j.try(ctx, func(tx dialect.Writer) error { return f(tx) })
+	}
 	return s.reads.Do(ctx, 0, func(int) error {
 		c, err := s.acquire(ctx, false)
 		if err != nil {
@@ -220,6 +236,9 @@ func (s *Store) end(tx dialect.Writer) {
 
 // transact makes one attempt at a transaction.
 func (s *Store) transact(ctx context.Context, f func(dialect.Writer) error) error {
+	if j := s.joint.Load(); j != nil {
+		return j.use(f)
+	}
 	tx, err := s.begin(ctx)
 	if err != nil {
 		return err
@@ -233,14 +252,16 @@ func (s *Store) transact(ctx context.Context, f func(dialect.Writer) error) erro
 
 // locked runs f, which must be safe to repeat, in a transaction that has the lock to itself.
 func (s *Store) locked(ctx context.Context, lock string, f func(dialect.Writer) error) error {
-	return s.retry(ctx, func() error {
-		return s.transact(ctx, func(tx dialect.Writer) error {
-			if err := tx.Lock(ctx, lock, true); err != nil {
-				return err
-			}
-			return f(tx)
-		})
-	})
+	alone := func(tx dialect.Writer) error {
+		if err := tx.Lock(ctx, lock, true); err != nil {
+			return err
+		}
+		return f(tx)
+	}
+	if j := s.joint.Load(); j != nil {
+		return j.try(ctx, alone)
+	}
+	return s.retry(ctx, func() error { return s.transact(ctx, alone) })
 }
 
 // describe returns a table, which may be missing, as may its whole file.

@@ -123,7 +123,7 @@ func (d *diskFile) Close() error { return d.file.Close() }
 func (d *diskFile) Check() error {
 	info, err := d.file.Stat()
 	if err == nil && d.entry.Version != "" && versionOf(info) != d.entry.Version {
-		return changed(d.entry.Path)
+		return Changed(d.entry.Path)
 	}
 	return err
 }
@@ -136,7 +136,8 @@ type diskDraft struct {
 	unsent   int // bytes that the system has not been told to write
 }
 
-func draftSuffix(tag string) string { return "." + tag + ".part" }
+// DraftSuffix ends the name of a draft that is a hidden file.
+func DraftSuffix(tag string) string { return "." + tag + ".part" }
 
 // target returns the file that a path stands for, so that a link to it stays a link.
 func target(path string) string {
@@ -161,7 +162,7 @@ func (d disk) Create(_ context.Context, path, tag string) (Draft, error) {
 	}
 	folder, base := filepath.Split(target(path))
 	// A name that stays the same lets the next run clear away what a killed one left.
-	name := filepath.Join(folder, "."+base+draftSuffix(tag))
+	name := filepath.Join(folder, "."+base+DraftSuffix(tag))
 	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		os.Remove(name)
@@ -248,7 +249,7 @@ func (disk) Sweep(folder, tag string) error {
 		return nil
 	}
 	for _, f := range files {
-		if strings.HasPrefix(f.Name(), ".") && strings.HasSuffix(f.Name(), draftSuffix(tag)) {
+		if strings.HasPrefix(f.Name(), ".") && strings.HasSuffix(f.Name(), DraftSuffix(tag)) {
 			err = errors.Join(err, os.Remove(filepath.Join(folder, f.Name())))
 		}
 	}

@@ -13,6 +13,9 @@ type Driver struct {
 	// Open signs in, with credentials from the location's settings or from the
 	// environment. It returns the store, and the location's path within it.
 	Open func(location string) (store Store, path string, err error)
+	// Session takes the place of Open for a store that keeps a session, which a [Group] opens once for all the locations
+	// that give the same name. settings are those of the job's connection, or nil.
+	Session func(location string, settings any) (name, path string, open func() Store, err error)
 }
 
 var (
@@ -48,24 +51,53 @@ func CutSettings(location string) (path, settings string) {
 }
 
 // For opens the store of a location, and returns the location's path within it.
-func For(location string) (Store, string, error) { return driverOf(location).Open(location) }
+func For(location string) (Store, string, error) { return (*Group)(nil).For(location) }
 
 // A Group closes together the stores that were opened through it. It is safe for concurrent use.
 type Group struct {
-	mu     sync.Mutex
-	stores []Store
+	// Settings, unless it is nil, returns those of the connection that a location lies within.
+	Settings func(location string) any
+
+	mu       sync.Mutex
+	stores   []Store
+	sessions map[string]Store
 }
 
 // For is [For]. A nil Group leaves the store open until the process ends.
 func (g *Group) For(location string) (Store, string, error) {
-	store, path, err := For(location)
-	if err != nil || g == nil {
-		return store, path, err
+	if g == nil {
+		g = new(Group)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.stores = append(g.stores, store)
-	return store, path, nil
+	d := driverOf(location)
+	if d.Session != nil {
+		return g.session(d, location)
+	}
+	store, path, err := d.Open(location)
+	if err == nil {
+		g.stores = append(g.stores, store)
+	}
+	return store, path, err
+}
+
+func (g *Group) session(d Driver, location string) (Store, string, error) {
+	var settings any
+	if g.Settings != nil {
+		settings = g.Settings(location)
+	}
+	name, path, open, err := d.Session(location, settings)
+	if err != nil {
+		return nil, "", err
+	}
+	if g.sessions == nil {
+		g.sessions = map[string]Store{}
+	}
+	if g.sessions[name] == nil {
+		g.sessions[name] = open()
+		g.stores = append(g.stores, g.sessions[name])
+	}
+	return g.sessions[name], path, nil
 }
 
 // Close closes the stores.
@@ -76,6 +108,6 @@ func (g *Group) Close() error {
 	for _, store := range g.stores {
 		problems = append(problems, store.Close())
 	}
-	g.stores = nil
+	g.stores, g.sessions = nil, nil
 	return errors.Join(problems...)
 }

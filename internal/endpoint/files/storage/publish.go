@@ -82,6 +82,9 @@ func (b *Batch) Flush(ctx context.Context) error {
 	return b.Publish(ctx, staged, true)
 }
 
+// Sweep removes the staged drafts that were not published.
+func (b *Batch) Sweep() error { return b.store.Sweep(b.folder, b.tag) }
+
 // Discard drops the drafts that have not been staged.
 func (b *Batch) Discard() {
 	for _, d := range b.drafts {

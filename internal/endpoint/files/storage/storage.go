@@ -43,6 +43,8 @@ type Store interface {
 var (
 	// ErrPublished means that the draft is no longer one.
 	ErrPublished = errors.New("the draft has been published already")
+	// ErrChanged is in the error for a file that is no longer the version that was listed.
+	ErrChanged = errors.New("changed while it was being read; run again once it is complete")
 	// ErrExpired means that the draft is gone, and is so old that the store may have dropped it.
 	ErrExpired = errors.New("the draft has expired")
 )
@@ -53,6 +55,8 @@ type Entry struct {
 	Size          int64
 	// Modified is zero for a file that can only have appeared whole.
 	Modified time.Time
+	// Uploaded is set for a file that somebody may be sending over a network, where nothing shows whether they have finished.
+	Uploaded bool
 }
 
 // An Object is the content of an entry. It is safe for concurrent use.
@@ -84,6 +88,9 @@ func Matches(pattern, path string) bool {
 // sparkMarker matches what Spark, Hadoop and Databricks keep beside the files that they write.
 var sparkMarker = regexp.MustCompile(`^_(SUCCESS|temporary|(common_|spark_)?metadata|(committed|started)_(vacuum)?\d+)$|_\$folder\$$`)
 
+// Takes reports whether one step of a pattern takes that name.
+func Takes(step, name string) bool { return matches(step, name) }
+
 // matches reports whether one step of a pattern takes that name. No wildcard
 // takes a hidden file, or what programs call a file until it is complete.
 func matches(pattern, name string) bool {
@@ -101,6 +108,7 @@ func matches(pattern, name string) bool {
 	return ok
 }
 
-func changed(path string) error {
-	return fmt.Errorf("%s changed while it was being read; run again once it is complete", path)
+// Changed is the error for a file that is no longer the version that was listed.
+func Changed(path string) error {
+	return fmt.Errorf("%s %w", path, ErrChanged)
 }

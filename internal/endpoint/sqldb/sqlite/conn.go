@@ -58,6 +58,8 @@ type conn struct {
 	file   *file
 	db     *sqlite3.Conn
 	broken bool
+	// locked is set while its transaction has the lock.
+	locked bool
 	buf    []byte // for spelling a value
 }
 

@@ -93,7 +93,10 @@ func (c *conn) execWaiting(ctx context.Context, wait time.Duration, sql string) 
 	return c.exec(ctx, sql)
 }
 
-func (c *conn) Begin(ctx context.Context) error { return c.exec(ctx, "BEGIN") }
+func (c *conn) Begin(ctx context.Context) error {
+	c.locked = false
+	return c.exec(ctx, "BEGIN")
+}
 
 // Lock takes the one lock that there is. Only a new transaction can ask for it,
 // and the old one holds nothing but the write table.
@@ -102,9 +105,13 @@ func (c *conn) Begin(ctx context.Context) error { return c.exec(ctx, "BEGIN") }
 // cache from being emptied into a file with no write-ahead log. That may be this
 // very load's source, so the cache grows instead.
 func (c *conn) Lock(ctx context.Context, _ string, _ bool) error {
+	if c.locked {
+		return nil
+	}
 	if err := c.exec(ctx, "COMMIT; BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
+	c.locked = true
 	return c.db.BusyTimeout(0)
 }
 
