@@ -27,6 +27,35 @@ type book struct {
 	mu sync.Mutex
 	// rows counts each side's entries.
 	rows [2]int
+	// few, unless it is nil, has the Hi of every key that the log knows. It spares a
+	// first sync from looking for rows that cannot be there, which would sort the log each time.
+	few map[uint64]struct{}
+}
+
+// mostFew bounds the memory that is spent on that.
+const mostFew = 4 << 20
+
+// mayHave reports whether the log may know a key.
+func (b *book) mayHave(key data.Key) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, has := b.few[key.Hi]
+	return has || b.few == nil
+}
+
+// note counts the rows that are added to each side, and takes in the keys of some records.
+func (b *book) note(added [2]int, forms []storedForm) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, s := range record.Sides {
+		b.rows[s] += added[s]
+		for i := 0; b.few != nil && i < len(forms); i++ {
+			b.few[keyOf(s, forms[i].ids[s]).Hi] = struct{}{}
+		}
+	}
+	if len(b.few) > mostFew {
+		b.few = nil
+	}
 }
 
 // The first byte of an entry's Fields is its side, with one of these. They are part of the stored state.
@@ -99,9 +128,8 @@ func (b *book) decode(e *mirror.Entry) (it *item, err error) {
 func (b *book) entries(ctx context.Context, s record.Side, ids []string) ([]*mirror.Entry, error) {
 	keys, wanted := make([]data.Key, len(ids)), make(map[data.Key]bool, len(ids))
 	for i, id := range ids {
-		if id != "" {
-			keys[i] = keyOf(s, id)
-			wanted[keys[i]] = true
+		if key := keyOf(s, id); id != "" && b.mayHave(key) {
+			keys[i], wanted[key] = key, true
 		}
 	}
 	entries := make([]*mirror.Entry, len(ids))
@@ -158,10 +186,7 @@ func (b *book) store(ctx context.Context, items []*item) error {
 		addEntries(&page, forms[i])
 		it.stored = forms[i]
 	}
-	b.mu.Lock()
-	b.rows[0] += added[0]
-	b.rows[1] += added[1]
-	b.mu.Unlock()
+	b.note(added, forms)
 	if err := b.beforeChange(ctx); err != nil {
 		return err
 	}

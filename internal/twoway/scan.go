@@ -147,6 +147,9 @@ func (sc *scan) compare(ctx context.Context, whole, joined [2]bool) error {
 		}
 		sc.book.rows[s] = j.entries
 	}
+	if joined == [2]bool{true, true} && sc.book.rows == [2]int{} {
+		sc.book.few = map[uint64]struct{}{}
+	}
 	return nil
 }
 

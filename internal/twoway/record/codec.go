@@ -34,7 +34,7 @@ func NewCodec(names []string) *Codec {
 const (
 	tagSize  = 3
 	hashSize = 6
-	// differs follows a field's standing if its sides' hashes are not the same.
+	// differs flags two hashes that are not the same.
 	differs = 0x80
 )
 
@@ -44,6 +44,14 @@ func appendUint(b []byte, n uint64, size int) []byte {
 
 func appendText(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+// appendHashes appends a byte of flags, then two hashes or, if they are the same, one.
+func appendHashes(b []byte, flags byte, hashes [2]Hash) []byte {
+	if hashes[0] == hashes[1] {
+		return appendUint(append(b, flags), uint64(hashes[0]), hashSize)
+	}
+	return appendUint(appendUint(append(b, flags|differs), uint64(hashes[0]), hashSize), uint64(hashes[1]), hashSize)
 }
 
 // Append appends a record.
@@ -56,14 +64,10 @@ func (c *Codec) Append(b []byte, r *Record) []byte {
 	b = binary.AppendUvarint(appendText(b, string(pairing)), uint64(len(r.Bases)))
 	for f, base := range r.Bases {
 		b = appendUint(b, uint64(c.tags[f]), tagSize)
-		switch {
-		case base.Standing != Agreed:
+		if base.Standing == Agreed {
+			b = appendHashes(b, byte(Agreed), base.Held)
+		} else {
 			b = append(b, byte(base.Standing))
-		case base.Held[Left] == base.Held[Right]:
-			b = appendUint(append(b, byte(Agreed)), uint64(base.Held[Left]), hashSize)
-		default:
-			b = appendUint(append(b, byte(Agreed)|differs), uint64(base.Held[Left]), hashSize)
-			b = appendUint(b, uint64(base.Held[Right]), hashSize)
 		}
 	}
 	for _, w := range r.Doubts {
@@ -85,8 +89,9 @@ func (c *Codec) appendWrite(b []byte, w *Write) []byte {
 	b = binary.AppendUvarint(appendText(appendText(b, w.ID), w.Pair), uint64(len(w.Cells)))
 	for _, cell := range w.Cells {
 		b = appendUint(b, uint64(c.tags[cell.Field]), tagSize)
-		for _, h := range [...]Hash{cell.From, cell.Was, cell.Sent} {
-			b = appendUint(b, uint64(h), hashSize)
+		b = appendHashes(b, 0, [2]Hash{cell.From, cell.Sent})
+		if !w.Creates {
+			b = appendUint(b, uint64(cell.Was), hashSize)
 		}
 	}
 	return b
@@ -120,7 +125,11 @@ func (c *Codec) decodeWrite(in *reader) Write {
 	w.ID, w.Pair = in.text(), in.text()
 	for range in.count() {
 		f, known := c.fields[uint32(in.uint(tagSize))]
-		cell := Cell{f, Hash(in.uint(hashSize)), Hash(in.uint(hashSize)), Hash(in.uint(hashSize))}
+		hashes := in.hashes(in.uint(1))
+		cell := Cell{Field: f, From: hashes[0], Sent: hashes[1]}
+		if !w.Creates {
+			cell.Was = Hash(in.uint(hashSize))
+		}
 		if known {
 			w.Cells = append(w.Cells, cell)
 		}
@@ -166,13 +175,16 @@ func (in *reader) text() string { return string(in.take(in.count())) }
 func (in *reader) base() Base {
 	flags := in.uint(1)
 	b := Base{Standing: Standing(flags & 3)}
-	if b.Standing != Agreed {
-		return b
-	}
-	b.Held[Left] = Hash(in.uint(hashSize))
-	b.Held[Right] = b.Held[Left]
-	if flags&differs != 0 {
-		b.Held[Right] = Hash(in.uint(hashSize))
+	if b.Standing == Agreed {
+		b.Held = in.hashes(flags)
 	}
 	return b
+}
+
+func (in *reader) hashes(flags uint64) [2]Hash {
+	first := Hash(in.uint(hashSize))
+	if flags&differs == 0 {
+		return [2]Hash{first, first}
+	}
+	return [2]Hash{first, Hash(in.uint(hashSize))}
 }
