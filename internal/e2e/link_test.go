@@ -157,6 +157,9 @@ func TestALinkKeepsItsPairsInTheStateForAnODataService(t *testing.T) {
 	w.wantCounts(0, "0/1/1/0/1 0/0/1/0/0")
 	w.run(0, "verify", "job.yaml")
 
+	w.run(0, "forget", "job.yaml", "--yes") // which leaves the pairs
+	w.wantCounts(0, "0/0/2/0/0 0/0/1/0/0")
+
 	w.run(0, "links", "job.yaml", "--out", "pairs.csv")
 	w.loseState()
 	w.run(2, "run", "job.yaml").says("the state lacks pairs")
