@@ -78,6 +78,9 @@ func printUndoing(w io.Writer, u runner.Undoing) {
 			fmt.Fprintf(w, "%s: and %s more, which --json lists\n", words.Printable(t.Name), words.Grouped(int64(len(t.Rows)-shown)))
 		}
 	}
+	if u.Synced != nil {
+		fmt.Fprintf(w, "Not undone, as a sync's writes are people's edits: %s\n", words.Printable(strings.Join(u.Synced, ", ")))
+	}
 	if u.Elsewhere != nil {
 		fmt.Fprintf(w, "Not undone, as they do not write to Dataverse: %s\n", words.Printable(strings.Join(u.Elsewhere, ", ")))
 	}

@@ -99,7 +99,9 @@ func (r *Run) charge(t *Transfer, s *TransferSummary) {
 	c := r.job.Connection(t.Job.To.Connection)
 	if c.Syntax().Metered {
 		operations := s.Requests + t.operations.Rows.Load()
-		if r.job.File != "" && c.UndoFor() > 0 {
+		if t.Job.Sync != nil {
+			operations += s.Created + s.Updated + s.Deleted
+		} else if r.job.File != "" && c.UndoFor() > 0 {
 			operations += undo.StampRequests(s.Created + s.Updated)
 		}
 		s.Operations = &operations

@@ -82,7 +82,7 @@ func (t *Transfer) outline() TransferOutline {
 	j, p := t.Job, t.Plan
 	o := TransferOutline{
 		Name: j.Name, From: t.From, To: t.To, Key: j.Key, Newest: j.Newest, Where: j.Where.Text, Watermark: j.From.Watermark,
-		Deletes: j.Deletes, Creates: j.To.File == "" && t.destination.Describe().Schema == nil,
+		Deletes: j.Deletes, Creates: j.To.File == "" && j.Sync == nil && t.destination.Describe().Schema == nil,
 	}
 	o.After, o.Deferred = names(t.waits[0]), t.Deferred
 	if t.Deferred != nil || p != nil && t.destination.Describe().Rules.AnyWaits(p.Load.Schema) {

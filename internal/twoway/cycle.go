@@ -260,7 +260,10 @@ func (c *cycle) end(ctx context.Context, items []*item, others ...*item) (err er
 		err = cmp.Or(err, c.tally.count(it))
 	}
 	if err == nil && c.ledgers.hasPending() && !c.Rehearse {
-		err = cmp.Or(c.beginChange(ctx), c.ledgers.flush(ctx))
+		err = c.beginChange(ctx)
+		if err == nil {
+			err = c.ledgers.flush(ctx)
+		}
 	}
 	if err != nil {
 		return err

@@ -114,8 +114,12 @@ func (d *decider) judge(it *item, f int) (verdict record.Verdict, value data.Val
 	for _, s := range record.Sides {
 		held := it.rows[s.Other()].values[f]
 		carried[s], errs[s] = d.carry(it, s, f)
-		alike = alike || errs[s] == nil && same(carried[s], held)
-		nearlyAlike = nearlyAlike || d.Full && errs[s] == nil && (isRounded(carried[s], held) || isRespelled(carried[s], held))
+		if errs[s] != nil {
+			continue
+		}
+		column := d.Plan.column(s.Other(), f)
+		alike = alike || same(carried[s], held) || !column.StoresIsGuess && column.Holds(carried[s], held)
+		nearlyAlike = nearlyAlike || d.Full && (isRounded(carried[s], held) || isRespelled(carried[s], held))
 	}
 	base, now := &it.Bases[f], it.hashes(f)
 	if base.Untouched(now) && !alike && !nearlyAlike {

@@ -194,3 +194,11 @@ func TestExplainShowsBothSidesOfARecord(t *testing.T) {
 		w.run("erp: updated 1")
 	})
 }
+
+func TestAColumnThatTheUserMayNotReadIsRefused(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.sql(keyed)
+		w.job = "\nsyncs: {s: {between: {erp: customer, crm: contact}, pair: {erp: no, crm: employeeid}, fields: [{erp: name, crm: adx_identity_passwordhash}]}}"
+		w.fails("may not read adx_identity_passwordhash")
+	})
+}

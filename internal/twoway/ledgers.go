@@ -31,8 +31,8 @@ type ledgers struct {
 	places [3]endpoint.Ledger
 	// sync is the same for any job that syncs the two tables.
 	sync uuid.UUID
-	// pending are the changes that are yet to be made.
-	pending [3][]endpoint.Record
+	// unpaired and burials are the changes that are yet to be made.
+	unpaired, burials []endpoint.Record
 }
 
 const onMachine = 2
@@ -191,9 +191,7 @@ func (l *ledgers) created(ctx context.Context, t *table, s record.Side) (map[str
 
 // unpair notes that a pairing is needed no more.
 func (l *ledgers) unpair(name uuid.UUID) {
-	for _, s := range record.Sides {
-		l.pending[s] = append(l.pending[s], endpoint.Record{Book: l.book(pairings), Name: name})
-	}
+	l.unpaired = append(l.unpaired, endpoint.Record{Book: l.book(pairings), Name: name})
 }
 
 // bury notes whether a row has lost its partner.
@@ -202,7 +200,7 @@ func (l *ledgers) bury(s record.Side, id string, buried bool) {
 	if buried {
 		r.Value = "deleted"
 	}
-	l.pending[l.keeper()] = append(l.pending[l.keeper()], r)
+	l.burials = append(l.burials, r)
 }
 
 // buried returns the names of the rows that have lost their partners.
@@ -220,15 +218,15 @@ func (l *ledgers) buried(ctx context.Context) (map[uuid.UUID]bool, error) {
 	return names, nil
 }
 
-func (l *ledgers) hasPending() bool {
-	return slices.ContainsFunc(l.pending[:], func(records []endpoint.Record) bool { return records != nil })
-}
+func (l *ledgers) hasPending() bool { return l.unpaired != nil || l.burials != nil }
 
 // flush makes the changes that have been noted.
 func (l *ledgers) flush(ctx context.Context) error {
-	for place, records := range l.pending {
-		l.pending[place] = nil
-		if l.places[place] == nil || records == nil {
+	changes := [3][]endpoint.Record{l.unpaired, l.unpaired}
+	changes[l.keeper()] = slices.Concat(changes[l.keeper()], l.burials)
+	l.unpaired, l.burials = nil, nil
+	for place, records := range changes {
+		if l.places[place] == nil || len(records) == 0 {
 			continue
 		}
 		if err := l.places[place].Amend(ctx, endpoint.Amendment{Put: records}); err != nil {

@@ -249,10 +249,16 @@ func (o *observer) isOwnForm(it *item, w *record.Write, c record.Cell) bool {
 	if c.Sent.Blank() && hash.Blank() && (justWritten || w.Creates) {
 		return true
 	}
-	if origin.Fields[c.Field] == c.From && o.Plan.fields[c.Field].parent == nil {
-		sent, err := o.Plan.fields[c.Field].into[w.To].carry(origin.values[c.Field])
-		// Later on, a number that happens to be near could as well be an edit, or the old value.
-		if err == nil && (justWritten || hash != c.Was && w.Landed == record.Yes) && (same(sent, held) || isRounded(sent, held) || justWritten && isRespelled(sent, held)) {
+	if field := &o.Plan.fields[c.Field]; origin.Fields[c.Field] == c.From && field.parent == nil {
+		sent, err := field.into[w.To].carry(origin.values[c.Field])
+		switch {
+		case err != nil:
+		case same(sent, held), field.into[w.To].to.Holds(sent, held):
+			return true
+		case justWritten && (isRounded(sent, held) || isRespelled(sent, held)):
+			return true
+		// Later on, other letter case could as well be an edit, and a number that is near the old value.
+		case w.Landed == record.Yes && hash != c.Was && isRounded(sent, held):
 			return true
 		}
 	}

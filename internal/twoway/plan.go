@@ -138,6 +138,8 @@ func (t *table) addColumn(named job.Columns) error {
 		return fault.NoSuch(named.Pos, "table "+t.Place.Table, "column", name, t.Schema.Names())
 	case t.columns.Index(t.Schema[c].Name) >= 0:
 		return fault.Invalidf(named.Pos, "%s of %s is in the sync twice", name, t.name)
+	case t.Schema[c].Hidden != nil && t.Schema[c].Hidden():
+		return fault.Invalidf(named.Pos, "the user may not read %s, so every row would seem to have cleared it", name).WithFix("grant the user that secured column")
 	case t.Schema[c].Reduced || t.Rules[t.Schema[c].Name].List != nil || t.ID != "" && t.Schema[c].Kind == data.Bytes:
 		return fault.Invalidf(named.Pos, "%s holds a file or a list, which cannot be kept alike on both sides", name).WithFix("load it with a transfer")
 	}

@@ -88,6 +88,18 @@ func (t *tally) previewNotes(s record.Side) (notes []string) {
 	return notes
 }
 
+// valueFor returns the other side's value of a field as a side would hold it or, where that is not known, as it is.
+func (r Report) valueFor(s record.Side, f int) data.Value {
+	if i := slices.IndexFunc(r.changes, func(c Change) bool { return c.To == s && c.Field == f }); i >= 0 {
+		return r.changes[i].Value
+	}
+	field, read := &r.plan.fields[f], r.rows[s.Other()][f]
+	if carried, err := field.into[s].carry(read); err == nil && field.parent == nil {
+		return carried
+	}
+	return read
+}
+
 // Verify adds the record to the verdict on a side, and returns its differences there.
 func (r Report) Verify(side string, v *verify.Verdict) (differences []verify.Difference) {
 	s := r.plan.sideNamed(side)
@@ -133,7 +145,7 @@ func (r Report) Verify(side string, v *verify.Verdict) (differences []verify.Dif
 		column := r.plan.column(s, f).Name
 		v.Columns[column]++
 		differences = append(differences, verify.Difference{
-			Kind: "different", Key: r.key, Column: column, Source: verify.Spell(r.rows[s.Other()][f]), Destination: verify.Spell(r.rows[s][f]),
+			Kind: "different", Key: r.key, Column: column, Source: verify.Spell(r.valueFor(s, f)), Destination: verify.Spell(r.rows[s][f]),
 		})
 	}
 	return differences
@@ -160,8 +172,9 @@ func (r Report) Explain(side string) explain.Explanation {
 			field.Destination = verify.Spell(r.rows[s][f])
 		}
 		if r.rows[s.Other()] != nil {
-			field.Value = verify.Spell(r.rows[s.Other()][f])
-			field.Source[from], e.Line = field.Value, append(e.Line, explain.Cell{Name: from, Value: field.Value})
+			read := r.rows[s.Other()][f]
+			field.Source[from], e.Line = verify.Spell(read), append(e.Line, explain.Cell{Name: from, Value: verify.Spell(read)})
+			field.Value = verify.Spell(r.valueFor(s, f))
 		}
 		field.Differs = slices.ContainsFunc(r.changes, func(c Change) bool { return c.Field == f })
 		for _, p := range r.problems {

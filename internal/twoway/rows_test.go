@@ -235,7 +235,7 @@ syncs:
   customers:
     between: {bc: customers, crm: account}
     pair: {bc: number, crm: accountnumber}
-    fields: [{bc: displayName, crm: name}, {bc: phoneNumber, crm: telephone1}, {bc: country, crm: address1_country}]
+    fields: [{bc: displayName, crm: name}, {bc: phoneNumber, crm: telephone1}, {bc: country, crm: address1_country}, {bc: creditLimit, crm: creditlimit}]
 `
 
 func (w *world) agreeWithCentral(rows string) {
@@ -255,6 +255,10 @@ func TestODataIsASide(t *testing.T) {
 		w.run("bc: created 1; crm: created 1, updated 1")
 		number := w.central.Rows("customers")[1]["number"].(string)
 		w.agreeWithCentral("A1 Alpha, " + number + " Beta")
+		// Business Central has stored capitals, and 0 for null.
+		if got := spellRows(w.crm.Rows("account"), "address1_country creditlimit"); got != "0, no" {
+			t.Errorf("Dataverse holds %q", got)
+		}
 
 		w.edit("A1", values{"telephone1": "crm", "accountnumber": "A2"})
 		w.beforeWrite(func() { w.central.Edit("customers", "number", "A1", odatatest.Row{"displayName": "Meanwhile"}) })
