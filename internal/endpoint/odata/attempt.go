@@ -114,29 +114,32 @@ func (a *attempt) exchange(ctx context.Context, changes []*change) error {
 	} else if err != nil {
 		return err
 	}
-	stopped := slices.ContainsFunc(parts, func(p webapi.Part) bool { return p.Replies > 0 && !p.OK() })
-	if !stopped {
+	culprit := slices.IndexFunc(parts, atFault)
+	if culprit < 0 {
 		a.callTime.Store(max(int64(time.Since(began))/int64(len(slices.Concat(groups...))), 1))
 	}
+	// A part that is missing was not run only if the answer ends at a failure. Otherwise it may have been, and the order of the others tells nothing.
+	halted := culprit >= 0 && !slices.ContainsFunc(parts[culprit+1:], func(p webapi.Part) bool { return p.OK() || atFault(p) })
+	hasGaps := !halted && slices.ContainsFunc(parts, func(p webapi.Part) bool { return p.Replies == 0 })
 	for i, c := range changes {
 		switch p := parts[i]; {
-		case p.Replies == 0 && stopped:
-		case p.Replies == 0, p.OK() && p.Replies < len(c.calls):
+		case halted && i > culprit, p.Status == http.StatusFailedDependency && culprit >= 0:
+			c.err = errNotRun
+		case p.Replies == 0, hasGaps && p.ContentID == 0, p.OK() && p.Replies < len(c.calls):
 			c.err = &fault.Error{Class: fault.Unknown, Over: true, Msg: "the answer to a $batch leaves a request out"}
 		case p.OK():
 			c.accept(p.Reply, a.table)
-		case p.Status == http.StatusFailedDependency && len(c.calls) == 1 && len(changes) > 1 && anyAtFault(parts):
 		default:
 			c.err = a.explain(c, classify(p.Reply))
 		}
 	}
-	a.check(ctx, changes, stopped, batcher.isolated(groups))
+	a.check(ctx, changes, culprit >= 0, batcher.isolated(groups))
 	return nil
 }
 
-// anyAtFault reports whether a part failed for a reason of its own.
-func anyAtFault(parts []webapi.Part) bool {
-	return slices.ContainsFunc(parts, func(p webapi.Part) bool { return p.Replies > 0 && !p.OK() && p.Status != http.StatusFailedDependency })
+// atFault reports whether a part failed for a reason of its own.
+func atFault(p webapi.Part) bool {
+	return p.Replies > 0 && !p.OK() && p.Status != http.StatusFailedDependency
 }
 
 // refusedWhole handles a $batch that was not taken apart. It may be too long, or one of its rows may not be understood.

@@ -49,6 +49,17 @@ func TestALostCreateIsLookedForAndNeverDoubled(t *testing.T) {
 	}
 }
 
+func TestAPartThatIsMissingBesideARefusalMayHaveRun(t *testing.T) {
+	for _, config := range []odatatest.Config{{}, central} {
+		config.Fault = func(n int) odatatest.Fault { return map[int]odatatest.Fault{2: odatatest.CutAnswer}[n] }
+		inWorld(t, config, func(w *world) {
+			w.load("customers", "key: email", "email,displayName", "a,first", "b,"+odatatest.Refused, "c,answered", "d,left out")
+			w.run(counts{Created: 3, Rejected: 1})
+			w.holds("customers", "email", "a", "c", "d")
+		})
+	}
+}
+
 func TestALostCreateWaitsOnlyWhileItCouldDouble(t *testing.T) {
 	for _, tc := range []struct {
 		key         string

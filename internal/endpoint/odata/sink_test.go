@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
+
 	"github.com/sluice/sluice/internal/endpoint/odata/odatatest"
 	"github.com/sluice/sluice/internal/runner"
 )
@@ -206,6 +208,41 @@ func TestAnOrderAndItsLinesGoTogether(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Where lines cannot be nested, Business Central's only transaction is a whole $batch, which reports the calls that it undid as done.
+func TestAnIsolatedBatchLosesNoOrderToAnothersLine(t *testing.T) {
+	config := central
+	config.IgnoresNested = true
+	inWorld(t, config, func(w *world) {
+		w.transfers = `{orders: {from: orders.csv, to: {connection: erp, table: salesOrders}, key: id},
+  lines: {from: lines.csv, to: {connection: erp, table: salesOrderLines}, key: [documentId, sequence],
+    fields: {documentId: {ref: orders, key: id, together: true}, sequence: n, description: text}}}`
+		orders, lines := []string{"id"}, []string{"id,n,text"}
+		for i := range 60 {
+			id, text := uuid.NewString(), "second"
+			if i%25 == 10 {
+				text = odatatest.Refused
+			}
+			orders, lines = append(orders, id), append(lines, id+",1,first", id+",2,"+text)
+		}
+		w.file("orders.csv", orders...)
+		w.file("lines.csv", lines...)
+		w.run(counts{Created: 58, Rejected: 2}, counts{Created: 116, Rejected: 4})
+		if o, l := w.erp.Count("salesOrders"), w.erp.Count("salesOrderLines"); o != 58 || l != 116 {
+			w.Errorf("%d orders with %d lines", o, l)
+		}
+	})
+}
+
+func TestARowIsUpdatedByAnIDThatOnlyTheServiceSets(t *testing.T) {
+	set := odatatest.Set{Name: "things", Key: []string{"id"}, Properties: []odatatest.Property{{Name: "id", Type: "Guid", ReadOnly: true}, {Name: "name"}}}
+	inWorld(t, odatatest.Config{Sets: []odatatest.Set{set}}, func(w *world) {
+		id := w.erp.Put("things", row{"name": "old"})["id"].(string)
+		w.load("things", "key: id, mode: update", "id,name", id+",new", uuid.NewString()+",absent")
+		w.run(counts{Updated: 1, Filtered: 1})
+		w.holds("things", "name", "new")
+	})
 }
 
 func TestAReferenceTakesTheIDThatTheServiceAssigned(t *testing.T) {
