@@ -344,3 +344,26 @@ func TestCheckPrintsWhatAnAdministratorMustRun(t *testing.T) {
 	s.step("", "read 100, created 100")
 	s.step("UPDATE addresses SET city = 'Moved' WHERE id = 7", "read 10, updated 10")
 }
+
+func TestForgetTakesOnlyWhatIsNamed(t *testing.T) {
+	s := newShop(t, "id")
+	one := s.read("job.yaml")
+	s.write("job.yaml", one+"  places: {from: {connection: db, table: addresses, watermark: changes}, to: {connection: out, table: places}, key: [id]}\n")
+	s.run(0, "run", "job.yaml")
+	s.from.Want(slotsHere, "2")
+	s.write("job.yaml", one)
+	if notes := s.step("", "").Notes; !strings.Contains(fmt.Sprint(notes), "sluice forget JOB places") {
+		t.Errorf("a slot that nobody reads goes unmentioned: %q", notes)
+	}
+	s.run(2, "forget", "job.yaml", "nothing", "--yes").says(`no transfer "nothing"`)
+	s.run(0, "forget", "job.yaml", "places", "--yes")
+	s.from.Want(slotsHere, "1")
+	if notes := s.step("DELETE FROM customers WHERE id = 1", "deleted 1").Notes; len(notes) > 0 {
+		t.Errorf("the run still says %q", notes)
+	}
+	if err := os.RemoveAll(s.path(".sluice")); err != nil {
+		t.Fatal(err)
+	}
+	s.run(0, "forget", "job.yaml", "customers", "--yes")
+	s.from.Want(slotsHere, "0")
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/state"
 )
@@ -38,8 +37,9 @@ type Forgotten struct {
 	Dropped []string `json:"dropped,omitempty"`
 	Left    []string `json:"left,omitempty"`
 
-	stream        *state.Stream
-	subscriptions []subscription
+	stream *state.Stream
+	// stored is the subscription that the state knows of, and derived the one that it would have after a loss. Either may be zero.
+	stored, derived subscription
 }
 
 // Forget drops what the state holds of a job's transfers, and what their sources keep for them.
@@ -91,22 +91,21 @@ func findForgotten(ctx context.Context, j *job.Job, store *state.Store, names []
 	if err != nil {
 		return f, err
 	}
-	wanted, known := func(name string) bool { return len(names) == 0 || slices.Contains(names, name) }, j.TransferNames()
+	selected, former, err := selectForgotten(j, streams, names)
+	if err != nil {
+		return f, err
+	}
 	for _, st := range streams {
 		name := st.Name()
 		current := j.Transfer(name.Transfer)
 		here := current == nil || name.Address == j.Address(current.Destination())
-		if name.Job != j.Name && (name.Job != "" || current == nil || !here) || !wanted(name.Transfer) {
+		ours := name.Job == j.Name || name.Job == "" && current != nil && here
+		if !ours || !slices.Contains(selected, current) && !slices.Contains(former, name.Transfer) {
 			continue
 		}
-		known = append(known, name.Transfer)
 		t := Forgotten{Name: name.Transfer, To: name.Address, State: true, stream: st}
-		var s subscription
-		if err := st.Fact(ctx, subscriptionFact, &s); err != nil {
+		if err := st.Fact(ctx, subscriptionFact, &t.stored); err != nil {
 			return f, err
-		}
-		if s.Reader != "" {
-			t.subscriptions = []subscription{s}
 		}
 		if here || everywhere {
 			f.Transfers = append(f.Transfers, t)
@@ -114,17 +113,25 @@ func findForgotten(ctx context.Context, j *job.Job, store *state.Store, names []
 			f.Elsewhere = append(f.Elsewhere, t)
 		}
 	}
-	for _, name := range names {
-		if !slices.Contains(known, name) {
-			return f, fault.NoSuch(fault.Pos{File: j.Pos.File}, "the job", "transfer", name, j.TransferNames())
-		}
-	}
-	for i := range j.Transfers {
-		if t := &j.Transfers[i]; wanted(t.Name) {
-			f.addDerived(j, t)
-		}
+	for _, t := range selected {
+		f.addDerived(j, t)
 	}
 	return f, nil
+}
+
+// selectForgotten is [Select] for names that may be those of transfers which only the state still has.
+func selectForgotten(j *job.Job, streams []*state.Stream, names []string) (selected []*job.Transfer, former []string, err error) {
+	for _, st := range streams {
+		name := st.Name()
+		if name.Job == j.Name && j.Transfer(name.Transfer) == nil && (len(names) == 0 || slices.Contains(names, name.Transfer)) {
+			former = append(former, name.Transfer)
+		}
+	}
+	current := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(former, name) })
+	if len(names) == 0 || len(current) > 0 {
+		selected, err = Select(j, current)
+	}
+	return selected, former, err
 }
 
 // addDerived adds the subscription that a transfer has if its state was lost.
@@ -137,19 +144,22 @@ func (f *Forgetting) addDerived(j *job.Job, t *job.Transfer) {
 	if !strings.EqualFold(t.From.Watermark, endpoint.LogWatermark) || !j.Connection(t.From.Connection).Syntax().SQL {
 		return
 	}
-	if s := derivedSubscription(j, t); !slices.Contains(f.Transfers[i].subscriptions, s) {
-		f.Transfers[i].subscriptions = append(f.Transfers[i].subscriptions, s)
-	}
+	f.Transfers[i].derived = derivedSubscription(j, t)
 }
 
 func (t *Forgotten) unsubscribe(ctx context.Context, sources *connections, apply bool) error {
-	for _, s := range t.subscriptions {
+	for _, s := range slices.Compact([]subscription{t.stored, t.derived}) {
+		if s.Reader == "" {
+			continue
+		}
 		log, err := sources.changeLog(ctx, s.Source)
 		if err != nil {
 			return err
 		}
-		if log == nil {
+		if log == nil && s == t.stored {
 			t.Left = append(t.Left, fmt.Sprintf("any replication slot %s in %s, which the job no longer connects to", s.Reader, s.Source))
+		}
+		if log == nil {
 			continue
 		}
 		before, err := log.Backlog(ctx, s.Reader)
