@@ -101,14 +101,14 @@ func (c console) message(w http.ResponseWriter, r *http.Request) error {
 		known   bool
 	)
 	err = j.interchanges().View(r.Context(), func(tx ledger.Tx) error {
-		entries, err := tx.Entries(id)
-		known = len(entries) == 1 && place >= -1 && place < entries[0].Count
+		e, err := tx.Entry(id)
+		known = e != nil && place >= -1 && place < e.Count
 		if err != nil || !known {
 			return err
 		}
-		shown, err = readMessage(tx, entries[0], place)
+		shown, err = readMessage(tx, e, place)
 		if err == nil {
-			answers, err = readAnswers(tx, entries[0])
+			answers, err = readAnswers(tx, e)
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package interchange
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,6 +72,9 @@ func (w *Writer) Add(d *Draft) (text []byte, err error) {
 	}
 	w.taken[d.Reference] = true
 	out, start := w.out, len(w.out.text)
+	if room := cap(out.text) - start; room < 2*len(d.Body) {
+		out.text = slices.Grow(out.text, start+len(d.Body)) // append would grow by quarters
+	}
 	out.text = append(appendOpening(out.text, d.Kind, out.separators, d.Reference), d.Body...)
 	out.text = appendTrailer(out.text, d.Kind, out.separators, d.segments, d.Reference)
 	return out.text[start:], nil

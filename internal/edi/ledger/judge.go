@@ -86,7 +86,7 @@ func Judge(arrival, own *Entry, others []*Entry, release bool) Verdict {
 			strange = true
 		}
 	}
-	tried := own != nil && (own.Status == Accepted || own.Status == Partly || own.Status == Reused && release)
+	tried := own != nil && (own.Status == Accepted || own.Status == Partly || own.Released || own.Status == Reused && release)
 	stays := own != nil && own.Status == Reused && len(others) > 0
 	switch {
 	case len(v.Repeats) > 0 && len(v.Repeats) == len(arrival.Messages):
@@ -107,6 +107,6 @@ func (e *Entry) Betters(own *Entry) bool {
 		}
 		return x.Count - len(x.Refusals) - len(x.Repeats)
 	}
-	// One that was set aside has now been tried, whatever came of it.
-	return count(e) > count(own) || own.Status != e.Status && (own.Status == Reused || own.Status == Left)
+	// One that was set aside has now been tried, whatever came of it, or the other way round.
+	return count(e) > count(own) || own.Status != e.Status && (own.Status == Reused || own.Status == Left || e.Status == Reused)
 }

@@ -108,6 +108,8 @@ type Entry struct {
 	Refusals map[int]string `json:",omitempty"`
 	// Repeats are the messages that had been accepted in another interchange.
 	Repeats []int `json:",omitempty"`
+	// Released is set once the user has let it in, although its reference had been used.
+	Released bool `json:",omitempty"`
 	// Dealt are the sent messages that the user has had sent again, or has given up on.
 	Dealt []int `json:",omitempty"`
 	// Answers are the entries that acknowledge it. IsAnswer marks such an entry.

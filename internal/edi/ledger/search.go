@@ -93,3 +93,13 @@ func (tx Tx) HasAny() (found bool, err error) {
 	})
 	return found, err
 }
+
+// Entry returns one of the job's own entries, or nil.
+func (tx Tx) Entry(id int64) (*Entry, error) {
+	var found []*Entry
+	err := tx.session.Each("SELECT "+entryColumns+" FROM edi_interchanges WHERE id = ?1 AND job = ?2 AND environment = ?3", []any{id, tx.Job, tx.Environment}, collect(&found))
+	if err != nil || found == nil {
+		return nil, err
+	}
+	return found[0], nil
+}

@@ -41,9 +41,12 @@ type Parser struct {
 	tokens tokenReader
 	names  map[[3]string]*Name
 	met    map[string]*Name // the last element of each name as it is written
-	line   int              // only while lines are noted
-	depth  int
-	rooted bool
+	// follows has, by a name's slot, the element that came next last time, and last is the slot of the latest.
+	follows [256]*Name
+	last    uint8
+	line    int // only while lines are noted
+	depth   int
+	rooted  bool
 }
 
 // Parse is like the function [Parse], but notes no lines. The document is valid until the next call.

@@ -15,12 +15,16 @@ import (
 const (
 	inName = 1 << iota
 	inPlainText
+	inASCIIText
 )
 
 var classes = func() (all [256]uint8) {
 	for c := range all {
 		if c >= ' ' && c != '<' && c != '&' && c != ']' && c != 0xEF || c == '\n' || c == '\t' { // 0xEF starts U+FFFE and U+FFFF
 			all[c] |= inPlainText
+		}
+		if all[c] != 0 && c < utf8.RuneSelf {
+			all[c] |= inASCIIText
 		}
 	}
 	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_:.-" {
@@ -61,6 +65,10 @@ func (p *Parser) takePlain(src []byte) []byte {
 
 func (p *Parser) plainText(src []byte) int {
 	n := span(src, inPlainText)
+	if hasPrefix(src[n:], "&amp;") && utf8.Valid(src[:n]) { // by far the commonest reference
+		p.doc.Text(borrow(src[:n+len("&")]))
+		return n + len("&amp;")
+	}
 	if n == len(src) || src[n] != '<' || !utf8.Valid(src[:n]) {
 		return 0
 	}
@@ -70,7 +78,7 @@ func (p *Parser) plainText(src []byte) int {
 
 func (p *Parser) plainEnd(src []byte) int {
 	tag := p.doc.name(p.doc.open).end
-	if !bytes.HasPrefix(src, []byte(tag)) {
+	if !hasPrefix(src, tag) {
 		return 0
 	}
 	p.doc.End()
@@ -80,23 +88,46 @@ func (p *Parser) plainEnd(src []byte) int {
 
 // plainStart takes a tag with no attributes, whose name has been met before with the meaning that it has here.
 func (p *Parser) plainStart(src []byte) int {
-	n := 1 + span(src[1:], inName)
-	name, empty := p.met[string(src[1:n])], bytes.HasPrefix(src[n:], []byte("/>"))
-	if name == nil || p.depth == MaxDepth || !empty && !bytes.HasPrefix(src[n:], []byte(">")) {
+	name, n, empty := p.startTag(src)
+	if name == nil || p.depth == MaxDepth {
 		return 0
 	}
 	d := p.doc
 	if space, _ := d.bound(name.Prefix); space != name.Space {
 		return 0
 	}
+	p.follows[p.last], p.last = name, name.slot
+	if text := src[n : n+span(src[n:], inASCIIText)]; !empty && len(text) > 0 && hasPrefix(src[n+len(text):], name.end) {
+		d.Leaf(name, text)
+		return n + len(text) + len(name.end)
+	}
 	d.push(Element, d.number(name)).from = int32(len(d.text))
 	d.open = int32(len(d.records) - 1)
 	if empty {
 		d.End()
-		return n + len("/>")
+	} else {
+		p.depth++
 	}
-	p.depth++
-	return n + len(">")
+	return n
+}
+
+// startTag returns the name and the length of such a tag, or nil. Documents repeat themselves, so it first tries what came here before.
+func (p *Parser) startTag(src []byte) (name *Name, length int, empty bool) {
+	if name := p.follows[p.last]; name != nil && hasPrefix(src, name.start) {
+		return name, len(name.start), false
+	}
+	n := 1 + span(src[1:], inName)
+	switch name = p.met[string(src[1:n])]; {
+	case hasPrefix(src[n:], ">"):
+		return name, n + len(">"), false
+	case hasPrefix(src[n:], "/>"):
+		return name, n + len("/>"), true
+	}
+	return nil, 0, false
+}
+
+func hasPrefix(src []byte, prefix string) bool {
+	return len(src) >= len(prefix) && string(src[:len(prefix)]) == prefix
 }
 
 // A tokenReader gives encoding/xml one token at a time, from any place in a text.

@@ -145,6 +145,7 @@ func (c *clerk) record(t *tray, v *verdictOn, alike []*ledger.Entry, answer bool
 		}
 	} else {
 		e.ID, e.Answers = own.ID, own.Answers
+		e.Released = own.Released || own.Status == ledger.Reused && v.letIn()
 	}
 	if v.barred == nil && v.Status != ledger.Duplicate {
 		if err := c.match(v, e); err != nil {
