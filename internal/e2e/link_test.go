@@ -230,3 +230,25 @@ func TestALinkGoesThroughAConnectorInShardsWithSharedState(t *testing.T) {
 	p.run(0, "runs", "job.yaml", "--state", state.URL).shows("ok")
 	p.run(0, "estimate", "job.yaml", "--state", state.URL).shows("It reads 5 rows")
 }
+
+func TestANewLinkDoesNotAddTheRowsAgain(t *testing.T) {
+	t.Parallel()
+	_, location := serveDataverse(t, simulator.Config{})
+	w := newWorkspace(t)
+	w.write("in.csv", "Id,Mail\n1,a@example.com\n")
+	w.write("job.yaml", `connections: {crm: "`+location+`"}
+transfers: {c: {from: in.csv, to: {connection: crm, table: contact}, key: emailaddress1, fields: {emailaddress1: Mail}}}`)
+	w.wantCounts(0, "1/0/0/0/0")
+	w.edit("job.yaml", "key: emailaddress1", "link: {system: old, id: Id}")
+	w.run(2, "check", "job.yaml").says("would add those rows again")
+	w.run(2, "run", "job.yaml", "--dry-run").says("would add those rows again")
+	w.run(2, "run", "job.yaml").says("would add those rows again")
+	w.run(0, "undo", "job.yaml", "--yes")
+	w.wantCounts(0, "1/0/0/0/0")
+	w.edit("job.yaml", "system: old", "system: OLD")
+	w.wantCounts(0, "0/0/1/0/0")
+	w.edit("job.yaml", "system: OLD", "system: older")
+	w.run(2, "run", "job.yaml").says("another system's name")
+	w.wantCounts(0, "1/0/0/0/0", "--full")
+	w.wantCounts(0, "0/0/1/0/0")
+}

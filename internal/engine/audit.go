@@ -57,6 +57,9 @@ func (m *memory) closeSnapshot() {
 // audit makes sure that what the state says of the destination is still true,
 // and withdraws what is not.
 func (m *memory) audit(ctx context.Context) (err error) {
+	if err := m.adoptLink(ctx); err != nil {
+		return err
+	}
 	if m.log == nil && m.keyed() && !m.probing {
 		if err := m.retireLog(ctx); err != nil {
 			return err

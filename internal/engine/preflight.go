@@ -24,6 +24,9 @@ func Preflight(ctx context.Context, t Transfer, thorough bool) error {
 	if err := newTask(t).checkOptions(); err != nil {
 		return err
 	}
+	if _, err := newTask(t).checkLink(ctx); err != nil {
+		return err
+	}
 	if whole.Log != nil && t.Following != nil {
 		if err := changes.Check(ctx, whole, t.Following); err != nil {
 			return err
