@@ -305,3 +305,16 @@ func TestAnExchangeOverSFTP(t *testing.T) {
 		t.Errorf("got %q", acks)
 	}
 }
+
+func TestAFollowedJobTakesEachFileAsItComes(t *testing.T) {
+	w := newInbound(t, testserver.SQLite(t))
+	first := numbered("1", orderOf("A", 9, "1", "2"))
+	w.take(0, "1.edi", first)
+	defer w.start("run", "job.yaml", "--follow").kill()
+	for i, text := range []string{numbered("2", orderOf("A", 5, "3")), first} {
+		w.replace(fmt.Sprint("in/", i+2, ".edi"), text)
+		w.await("the acknowledgement", func() bool { return len(visible(t, w.path("acks"))) == i+2 })
+	}
+	w.want("A", "A|1|3")
+	w.wantAcks("7", "7", "4+26")
+}

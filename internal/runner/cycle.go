@@ -62,6 +62,7 @@ func (r *Run) Again(ctx context.Context, c Cycle) (*Run, error) {
 	}
 	next := newRun(r.job, selected, opts)
 	next.opener.connections, next.opener.files = r.opener.connections, r.opener.files
+	next.opener.files.Desk().Renew()
 	next.opener.connections.known.state = next.currentState
 	next.state, next.cycle, next.recorder.cycle = r.state, &c, true
 	next.recorder.previous = r.recorder.outcome
@@ -87,7 +88,7 @@ func (r *Run) Again(ctx context.Context, c Cycle) (*Run, error) {
 			child.rests = child.rests && t.rests
 		}
 		for _, other := range next.Transfers {
-			if t.Job.Sync != nil && other.Job.Sync == t.Job.Sync {
+			if t.Job.Sync != nil && other.Job.Sync == t.Job.Sync || next.readsMessages(t) && next.readsMessages(other) {
 				other.rests = other.rests && t.rests
 			}
 		}

@@ -70,7 +70,7 @@ type messageLoad struct {
 // runAll runs the transfers, each when those that it waits for have loaded.
 func (r *Run) runAll(ctx context.Context) error {
 	m := &messageLoad{run: r, desk: r.opener.files.Desk(), needs: r.selection.needs(), started: map[*Transfer]bool{}}
-	m.readers = slices.DeleteFunc(slices.Clone(r.Transfers), func(t *Transfer) bool { return !r.readsMessages(t) })
+	m.readers = slices.DeleteFunc(slices.Clone(r.Transfers), func(t *Transfer) bool { return t.rests || !r.readsMessages(t) })
 	var unsettled error
 	if len(m.readers) > 0 {
 		unsettled = m.load(ctx)

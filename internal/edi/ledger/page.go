@@ -68,7 +68,7 @@ func (w *PageWriter) flush() error {
 	if len(w.page.List) == 0 {
 		return nil
 	}
-	w.page.Text = s2.Encode(w.page.Text[:cap(w.page.Text)], w.text)
+	w.page.Text = s2.EncodeSnappy(w.page.Text[:cap(w.page.Text)], w.text)
 	err := w.Emit(w.page)
 	w.page.First, w.page.List, w.text = w.count, w.page.List[:0], w.text[:0]
 	return err

@@ -22,6 +22,8 @@ type Desk interface {
 	// Settle records and acknowledges the interchanges, once every transfer has finished with them.
 	// The notes are sentences for the user. Unless final is set, it only gives those.
 	Settle(ctx context.Context, final bool) (notes []string, err error)
+	// Renew readies it for another cycle of the same run, with other files.
+	Renew()
 }
 
 // A Take is the files that one transfer reads.

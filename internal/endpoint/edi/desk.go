@@ -79,3 +79,9 @@ func (d *Desk) Close() (err error) {
 	}
 	return err
 }
+
+// Renew forgets the files and the verdicts, for another cycle of the same run. A release is given once.
+func (d *Desk) Renew() {
+	_ = d.Close() // it removes only copies
+	d.inputs, d.surveys, d.admitted, d.pages, d.Release = memo.Map[*file]{}, memo.Map[*survey]{}, nil, nil, false
+}

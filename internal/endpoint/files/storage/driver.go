@@ -75,7 +75,7 @@ func (g *Group) For(location string) (Store, string, error) {
 		return g.session(d, location)
 	}
 	store, path, err := d.Open(location)
-	if err == nil {
+	if err == nil && store != Disk {
 		g.stores = append(g.stores, store)
 	}
 	return store, path, err
