@@ -149,3 +149,15 @@ func TestAFaultySchemaIsInvalid(t *testing.T) {
 		}
 	}
 }
+
+func TestCodesAreCheckedOnlyByASchemaThatListsThem(t *testing.T) {
+	catalog, err := NewCatalog(editest.Shared(t, "biztalk-xsd/D96A/EFACT_D96A_ORDERS.xsd"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := interchange(order("1", "NAD+BY'"), order("2", "NAD+Q9Q'"))
+	listed, _ := readFrom(t, strings.NewReader(text), Options{Catalog: catalog})
+	if plain, _ := read(t, text); plain[1].rejected || listed[0].rejected || !listed[1].rejected || listed[1].faults[0].Number() != int(InvalidValue) {
+		t.Errorf("got %v and %v", listed[0].faults, listed[1].faults)
+	}
+}

@@ -156,11 +156,8 @@ func (e *Encoder) checkNesting() {
 	}
 	for i := 0; nested && !e.definition.Flat && m.Faults == nil && i < len(e.depths); i++ {
 		s := m.segments[i]
-		depth := s.depth
-		if s.item.group {
-			depth++
-		}
-		if depth != e.depths[i] {
+		// One that opens a loop may stand within that loop's element, or in its place.
+		if e.depths[i] != s.depth && (!s.item.group || e.depths[i] != s.depth+1) {
 			m.fail(Fault{Code: OutOfPlace, Segment: i + 1, Tag: s.tag.String(), Cause: fmt.Sprintf("%v would be read as part of another loop than the XML puts it in", s.tag)})
 		}
 	}

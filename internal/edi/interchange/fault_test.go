@@ -186,3 +186,14 @@ func TestAnAcknowledgementKeepsTheVersionAndCharacterSet(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestDatesAreCheckedInTheirFormat(t *testing.T) {
+	for date, real := range map[string]bool{
+		"20280229:102": true, "21000229:102": false, "2027010:102": false, "270102:101": true, "202701022400:203": true, "202701021260:203": false,
+		"2027010220270131:718": true, "20270102-20270132:718": false, "202701021200?+01:303": true, "202754:616": false, "soon:ZZZ": true,
+	} {
+		if messages, _ := read(t, interchange(order("1", "DTM+2:"+date+"'"))); messages[0].rejected == real {
+			t.Errorf("%s: got %v", date, messages[0].faults)
+		}
+	}
+}

@@ -121,6 +121,7 @@ func TestWhatAMapMayWrite(t *testing.T) {
 		{"no element is dropped", "", orders("<FTX><Text>x</Text></FTX>"), "FTX has no Text"},
 		{"no text is dropped", "", orders("<FTX>x</FTX>"), "FTX holds text"},
 		{"a segment stays in its loop", "", orders("<LINLoop1><LIN><LIN01>1</LIN01></LIN></LINLoop1><DTM><C507><C50701>2</C50701></C507></DTM>"), "part of another loop"},
+		{"a loop of one segment needs no element", "", orders("<NAD><NAD01>BY</NAD01></NAD><LINLoop1><LIN><LIN01>1</LIN01></LIN></LINLoop1>"), "NAD+BY'LIN+1'"},
 		{"the root names the message", "", "<Order/>", "the root element is not named like"},
 		{"X12 has no release character", "", "<X12_00401_810><BIG><BIG02>a*b</BIG02></BIG></X12_00401_810>", "X12 cannot release"},
 		{"X12 is enveloped", "", "<X12_00401_810><BIG><BIG02>7</BIG02></BIG></X12_00401_810>", "*U*00401*000000009*0*P*>~GS*IN*US*THEM*20260106*1030*9*X*004010~ST*810*0001~BIG**7~SE*3*0001~GE*1*9~IEA*1*000000009~\n"},

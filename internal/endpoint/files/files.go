@@ -69,7 +69,7 @@ func FormatOf(f File) string {
 // Takes reports whether the file's format has the setting of that key.
 func (f File) Takes(key string) bool { return codecs[FormatOf(f)].takes(key) }
 
-var aliases = map[string]string{"ndjson": "jsonl", "txt": "csv", "psv": "csv", "tab": "tsv", "xlsm": "xlsx", "excel": "xlsx"}
+var aliases = map[string]string{"ndjson": "jsonl", "txt": "csv", "psv": "csv", "tab": "tsv", "xlsm": "xlsx", "excel": "xlsx", "x12": "edi"}
 
 // formatAt returns the format of one of the files, and whether that is compressed.
 func (f File) formatAt(location string) (name string, gzip bool) {
