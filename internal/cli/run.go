@@ -51,7 +51,7 @@ func (f *runFlags) register(cmd *cobra.Command, defaultState string) {
 	})
 	set.BoolVar(&f.Full, "full", false, "forget what was sent: compare every row with the destination, and append again")
 	set.BoolVar(&f.Resume, "resume", false, "take an append's changed source as a correction, retry the rejects of files taken once, and keep the rows held back as edits")
-	set.Func("in-doubt", "settle the rows that were rejected as \"may have been created\": `resend|skip`", func(s string) error {
+	set.Func("in-doubt", "settle the rows that may or may not be in the destination: `resend|skip`", func(s string) error {
 		f.InDoubt = endpoint.InDoubt(s)
 		if f.InDoubt != endpoint.Resend && f.InDoubt != endpoint.Skip {
 			return errors.New("it takes resend, to create them again, or skip, to take them as created")

@@ -34,7 +34,7 @@ func (d *destination) Describe() endpoint.Description {
 	t := d.described
 	return endpoint.Description{
 		Place: t.Place, Schema: data.Schema(t.Schema), Modes: t.Modes, Parents: t.Parents,
-		Identity: t.Identity, Primary: t.Primary, Unique: t.Unique,
+		Identity: t.Identity, ReusesIDs: t.ReusesIDs, Primary: t.Primary, Unique: t.Unique,
 	}
 }
 

@@ -120,6 +120,58 @@ transfers:
 	})
 }
 
+func TestALinkDoesNotTakeAnotherRowThatWasGivenItsNumber(t *testing.T) {
+	t.Parallel()
+	onSQL(t, func(t *testing.T, w *workspace, db *testserver.DB) {
+		id, empty := "integer PRIMARY KEY", "DELETE FROM firm"
+		if strings.HasPrefix(db.URL, "postgres") {
+			id, empty = "serial PRIMARY KEY", "TRUNCATE firm RESTART IDENTITY"
+		}
+		db.Run("CREATE TABLE firm (id " + id + ", name text, land text)")
+		w.sqlJob("job.yaml", db, "transfers: {firm: {from: f.csv, to: {connection: db, table: firm}, link: {system: old, id: Id}, fields: {name: Name, land: Land}}}")
+		const names = "SELECT name FROM firm ORDER BY id"
+		w.write("f.csv", "Id,Name,Land\na,Acme,NO\nb,Birch,NO\n")
+		w.run(0, "run", "job.yaml")
+		w.write("f.csv", "Id,Name,Land\na,Ash,NO\nb,Beech,NO\n")
+		w.run(0, "run", "job.yaml")
+		db.Run("UPDATE firm SET name = 'edited' WHERE id = 1")
+		w.run(0, "run", "job.yaml")
+		db.Want(names, "Ash Beech")
+
+		db.Run(empty, "INSERT INTO firm (name, land) VALUES ('Stranger', 'NO')")
+		w.run(2, "run", "job.yaml").says("the row with id 1", `"a"`, "--in-doubt resend")
+		w.run(0, "run", "job.yaml", "--in-doubt", "resend", "--dry-run")
+		w.run(2, "run", "job.yaml")
+		w.run(0, "run", "job.yaml", "--in-doubt", "resend")
+		w.run(0, "run", "job.yaml")
+		db.Want(names, "Stranger Ash Beech")
+
+		db.Run("UPDATE firm SET name = 'masked' WHERE id > 1")
+		w.run(2, "run", "job.yaml")
+		w.run(0, "run", "job.yaml", "--in-doubt", "skip")
+		db.Want(names, "Stranger Ash Beech")
+
+		// Only SQLite numbers this row as it did the deleted one.
+		db.Run("DELETE FROM firm WHERE name = 'Beech'", "INSERT INTO firm (name, land) VALUES ('Other', 'NO')")
+		if id == "integer PRIMARY KEY" {
+			w.run(2, "run", "job.yaml").says("the row with id 3")
+			w.run(0, "run", "job.yaml", "--in-doubt", "resend")
+		}
+		w.run(0, "run", "job.yaml")
+		db.Want(names, "Stranger Ash Other Beech")
+
+		// Another system's rows take the numbers of an emptied table.
+		db.Run(empty)
+		w.write("g.csv", "Id,Name\na,Gale\nb,Gorse\nc,Gum\nd,Guava\n")
+		w.sqlJob("job.yaml", db, `defaults: {to: {connection: db, table: firm}}
+transfers:
+  first: {from: g.csv, link: {system: new, id: Id}, fields: {name: Name}}
+  firm: {from: f.csv, link: {system: old, id: Id}, fields: {name: Name, land: Land}}`)
+		w.run(0, "run", "job.yaml")
+		db.Want(names, "Gale Gorse Gum Guava Ash Beech")
+	})
+}
+
 func TestALinkIsDerivedWhereASQLKeyIsAUUID(t *testing.T) {
 	t.Parallel()
 	w, db := newWorkspace(t), testserver.Postgres(t)

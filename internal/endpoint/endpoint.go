@@ -123,6 +123,8 @@ type Description struct {
 	Assigns bool
 	// Identity names the column that a reference to one of its rows holds, if there is one.
 	Identity string
+	// ReusesIDs marks a table that numbers a new row after the highest that it holds, so that a deleted row's number may come again.
+	ReusesIDs bool
 	// Title names the column that people know a row by, if the destination says.
 	Title string
 	// Primary is the table's primary key, if it has one. Unique has each set of

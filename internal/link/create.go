@@ -34,7 +34,7 @@ func (s *sink) createPaired(ctx context.Context, w endpoint.Write, rows []int, r
 	var dead []string
 	for _, row := range rows {
 		source := s.sourceID(w, row)
-		create.Pairings = append(create.Pairings, s.pairs.record(source))
+		create.Pairings = append(create.Pairings, s.pairs.record(s.pairOf(w, row, data.Value{})))
 		if _, known := s.pairs.idOf(source); known {
 			dead = append(dead, source) // somebody has deleted its row
 		}
@@ -50,14 +50,34 @@ func (s *sink) createPaired(ctx context.Context, w endpoint.Write, rows []int, r
 	made := s.made(w, rows, created)
 	displaced := s.pairs.displaced(made)
 	s.pairs.learn(made, displaced)
-	return s.pairs.amend(ctx, nil, displaced)
+	if err := s.pairs.amend(ctx, nil, displaced); err != nil {
+		return err
+	}
+	return s.displaceOtherSystems(ctx, made)
+}
+
+// displaceOtherSystems drops the pairs that other systems have for the ids of new rows.
+func (s *sink) displaceOtherSystems(ctx context.Context, made []Pair) error {
+	ids := make([]Pair, len(made))
+	for i, pair := range made {
+		ids[i].ID = pair.ID
+	}
+	for _, other := range s.table.pairs {
+		if other == s.pairs {
+			continue
+		}
+		if err := other.amend(ctx, nil, other.displaced(ids)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // made returns the pairs of the rows that a write created.
 func (s *sink) made(w endpoint.Write, rows []int, created endpoint.Result) (pairs []Pair) {
 	for i := 0; created.Returned != nil && i < len(rows); i++ {
 		if id := created.Returned.Cols[0].At(i); !id.Absent() {
-			pairs = append(pairs, Pair{s.sourceID(w, rows[i]), id.Clone()})
+			pairs = append(pairs, s.pairOf(w, rows[i], id))
 		}
 	}
 	return pairs
@@ -129,7 +149,7 @@ var errMayExist = &fault.Error{
 
 // adopt pairs a row with the one that its lost create made, and brings that up to date.
 func (s *sink) adopt(ctx context.Context, w endpoint.Write, row int, id data.Value, r *endpoint.Result) error {
-	if err := s.pairs.amend(ctx, []Pair{{s.sourceID(w, row), id.Clone()}}, nil); err != nil {
+	if err := s.pairs.amend(ctx, []Pair{s.pairOf(w, row, id)}, nil); err != nil {
 		return err
 	}
 	ids := make([]data.Value, w.Rows.Len())

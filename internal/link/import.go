@@ -74,5 +74,5 @@ func (l Linked) pairOf(source, id data.Value) (Pair, error) {
 		return Pair{}, errors.New("source_id is empty")
 	}
 	id, err := convert.New(l.identity(), convert.Options{}).Convert(id)
-	return Pair{strings.Clone(source.Raw()), id.Clone()}, err
+	return Pair{Source: strings.Clone(source.Raw()), ID: id.Clone()}, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/uuid"
@@ -17,6 +18,7 @@ import (
 type Pair struct {
 	Source string
 	ID     data.Value
+	marks  marks
 }
 
 // Pairs are those of one system in one table. They are not a cache: without them the rows would be added again.
@@ -24,10 +26,14 @@ type Pair struct {
 type Pairs struct {
 	ledger endpoint.Ledger
 	book   uuid.UUID
+	// vet, if set, sees them when they have been read, and says which are to change.
+	vet func(context.Context, []Pair) (renewed []Pair, dropped []string, _ error)
 
 	mu       sync.Mutex
-	bySource map[string]data.Value
+	bySource map[string]Pair
 	byID     map[string]string
+	// unsaved are vet's changes. They wait for a write, since a dry run must not store them.
+	unsaved endpoint.Amendment
 }
 
 func newPairs(ledger endpoint.Ledger, s System) *Pairs {
@@ -40,29 +46,55 @@ func (p *Pairs) load(ctx context.Context) error {
 	if p.bySource != nil {
 		return nil
 	}
-	p.bySource, p.byID = map[string]data.Value{}, map[string]string{}
+	p.bySource, p.byID = map[string]Pair{}, map[string]string{}
 	err := p.ledger.Records(ctx, p.book, func(r endpoint.Record) error {
 		var id [1]data.Value
-		source, err := endpoint.ReadPairing(r, id[:])
-		p.put(Pair{source, id[0]})
+		value, err := endpoint.ReadPairing(r, id[:])
+		m, source, _ := strings.Cut(value, " ")
+		p.put(Pair{source, id[0], marks(m)})
 		return err
 	})
+	var renewed []Pair
+	var dropped []string
+	if err == nil && p.vet != nil {
+		renewed, dropped, err = p.vet(ctx, slices.Collect(maps.Values(p.bySource)))
+	}
 	if err != nil {
 		p.bySource = nil
+		return err
 	}
-	return err
+	p.unsaved = p.amendment(renewed, dropped)
+	p.apply(renewed, dropped)
+	return nil
+}
+
+// loadToWrite is load for a run that writes.
+func (p *Pairs) loadToWrite(ctx context.Context) error {
+	if err := p.load(ctx); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.unsaved.Put == nil {
+		return nil
+	}
+	if err := p.ledger.Amend(ctx, p.unsaved); err != nil {
+		return err
+	}
+	p.unsaved.Put = nil
+	return nil
 }
 
 func (p *Pairs) put(pair Pair) {
 	p.drop(pair.Source)
-	p.bySource[pair.Source] = pair.ID
+	p.bySource[pair.Source] = pair
 	if !pair.ID.Absent() {
 		p.byID[pair.ID.String()] = pair.Source
 	}
 }
 
 func (p *Pairs) drop(source string) {
-	if id := p.bySource[source]; p.byID[id.String()] == source {
+	if id := p.bySource[source].ID; p.byID[id.String()] == source {
 		delete(p.byID, id.String())
 	}
 	delete(p.bySource, source)
@@ -70,10 +102,15 @@ func (p *Pairs) drop(source string) {
 
 // idOf returns the id that a source's id is paired with. It is null, and yet known, for a row that may have been created.
 func (p *Pairs) idOf(source string) (id data.Value, known bool) {
+	pair, known := p.pairOf(source)
+	return pair.ID, known
+}
+
+func (p *Pairs) pairOf(source string) (pair Pair, known bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	id, known = p.bySource[source]
-	return id, known
+	pair, known = p.bySource[source]
+	return pair, known
 }
 
 // sourceOf returns the source's id of a row, or null.
@@ -93,20 +130,24 @@ func (p *Pairs) isEmpty() bool {
 	return len(p.bySource) == 0
 }
 
-// record returns the record of a source's id, as yet without its other half.
-func (p *Pairs) record(source string) endpoint.Record {
-	return endpoint.Record{Book: p.book, Name: uuid.NewSHA1(p.book, []byte(source)), Value: source}
+// record returns the record of a pair, as yet without the destination's id.
+func (p *Pairs) record(pair Pair) endpoint.Record {
+	return endpoint.Record{Book: p.book, Name: uuid.NewSHA1(p.book, []byte(pair.Source)), Value: string(pair.marks) + " " + pair.Source}
+}
+
+func (p *Pairs) amendment(add []Pair, drop []string) (a endpoint.Amendment) {
+	for _, source := range drop {
+		a.Put = append(a.Put, endpoint.Record{Book: p.book, Name: p.record(Pair{Source: source}).Name})
+	}
+	for _, pair := range add {
+		a.Put = append(a.Put, endpoint.Paired(p.record(pair), []data.Value{pair.ID}))
+	}
+	return a
 }
 
 // amend durably adds some pairs, and drops those of other ids.
 func (p *Pairs) amend(ctx context.Context, add []Pair, drop []string) error {
-	var a endpoint.Amendment
-	for _, source := range drop {
-		a.Put = append(a.Put, endpoint.Record{Book: p.book, Name: p.record(source).Name})
-	}
-	for _, pair := range add {
-		a.Put = append(a.Put, endpoint.Paired(p.record(pair.Source), []data.Value{pair.ID}))
-	}
+	a := p.amendment(add, drop)
 	if a.Put == nil {
 		return nil
 	}
@@ -121,6 +162,10 @@ func (p *Pairs) amend(ctx context.Context, add []Pair, drop []string) error {
 func (p *Pairs) learn(add []Pair, drop []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.apply(add, drop)
+}
+
+func (p *Pairs) apply(add []Pair, drop []string) {
 	for _, source := range drop {
 		p.drop(source)
 	}
@@ -151,13 +196,14 @@ func (p *Pairs) All(ctx context.Context) (all []Pair, _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, source := range slices.Sorted(maps.Keys(p.bySource)) {
-		all = append(all, Pair{source, p.bySource[source]})
+		all = append(all, p.bySource[source])
 	}
 	return all, nil
 }
 
 // Import adds pairs, in the place of any that have one of their ids.
 func (p *Pairs) Import(ctx context.Context, pairs []Pair) error {
+	p.vet = nil // the user is saying which row is which
 	if err := p.load(ctx); err != nil {
 		return err
 	}

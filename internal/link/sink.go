@@ -32,8 +32,10 @@ func (t *Table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 		return t.Destination.Open(ctx, l)
 	}
 	s := &sink{table: t, load: l, key: l.Key[0], guard: make(chan struct{}, 1), pairs: t.pairs[l.Schema[l.Key[0]].Name]}
-	if err := s.pairs.load(ctx); err != nil {
-		return nil, err
+	for _, pairs := range t.pairs {
+		if err := pairs.loadToWrite(ctx); err != nil {
+			return nil, err
+		}
 	}
 	s.guarded = t.outside == nil || !s.pairs.isEmpty() || l.InDoubt == endpoint.Resend
 	l.Schema, l.Returns, l.ExactKey = slices.Clone(l.Schema), []string{t.identity().Name}, false
@@ -80,6 +82,9 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (r endpoint.Result, 
 	if err := s.create(ctx, w, fresh, &r); err != nil {
 		return endpoint.Result{}, err
 	}
+	if err := s.mark(ctx, w, there); err != nil {
+		return endpoint.Result{}, err
+	}
 	if there != nil {
 		update := s.part(w, there, ids)
 		update.Op, update.Each = endpoint.Update, w.Each || fresh != nil
@@ -90,6 +95,29 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (r endpoint.Result, 
 		addResult(&r, updated, there)
 	}
 	return r, nil
+}
+
+// pairOf returns a row's pair with an id. A service that assigns ids is not known to reuse them, so its pairs have no marks.
+func (s *sink) pairOf(w endpoint.Write, row int, id data.Value) Pair {
+	pair := Pair{Source: s.sourceID(w, row), ID: id.Clone()}
+	if s.table.outside == nil {
+		pair.marks = pair.marks.with(marksOf(s.load.Schema, s.key, w.Rows, row))
+	}
+	return pair
+}
+
+// mark adds to their pairs the values that some rows are about to be given.
+func (s *sink) mark(ctx context.Context, w endpoint.Write, rows []int) error {
+	var changed []Pair
+	for _, row := range rows {
+		sent := s.pairOf(w, row, data.Value{})
+		pair, known := s.pairs.pairOf(sent.Source)
+		if all := pair.marks.with(sent.marks); known && all != pair.marks {
+			pair.marks = all
+			changed = append(changed, pair)
+		}
+	}
+	return s.pairs.amend(ctx, changed, nil)
 }
 
 func (s *sink) sourceID(w endpoint.Write, row int) string {

@@ -25,16 +25,20 @@ type Table struct {
 	pairs map[string]*Pairs
 	// outside is set if they are kept outside the destination, and so cannot share a transaction with its rows.
 	outside *StateLedger
+	// inDoubt is the user's decision on rows that may not be their pairs' any more.
+	inDoubt endpoint.InDoubt
 }
 
 // NewTable keeps its pairs in the destination's own ledger or, where there is none, in the state.
-func NewTable(real endpoint.Destination, systems []System, inState *StateLedger) *Table {
-	t, ledger := &Table{Destination: real, pairs: map[string]*Pairs{}}, real.Features().Ledger
+func NewTable(real endpoint.Destination, systems []System, inState *StateLedger, inDoubt endpoint.InDoubt) *Table {
+	t, ledger := &Table{Destination: real, inDoubt: inDoubt, pairs: map[string]*Pairs{}}, real.Features().Ledger
 	if ledger == nil {
 		ledger, t.outside = inState, inState
 	}
 	for _, s := range systems {
-		t.pairs[s.Column()] = newPairs(ledger, s)
+		pairs := newPairs(ledger, s)
+		pairs.vet = t.vet
+		t.pairs[s.Column()] = pairs
 	}
 	return t
 }
@@ -43,7 +47,9 @@ func NewTable(real endpoint.Destination, systems []System, inState *StateLedger)
 func (t *Table) Pairs(s System) *Pairs { return t.pairs[s.Column()] }
 
 // Over returns the table over a later description of its destination.
-func (t *Table) Over(real endpoint.Destination) *Table { return &Table{real, t.pairs, t.outside} }
+func (t *Table) Over(real endpoint.Destination) *Table {
+	return &Table{real, t.pairs, t.outside, t.inDoubt}
+}
 
 // Describe implements [endpoint.Destination].
 func (t *Table) Describe() endpoint.Description {

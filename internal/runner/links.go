@@ -39,7 +39,7 @@ func (lt *linkedTables) wrap(real endpoint.Destination, at job.End) endpoint.Des
 		return real
 	}
 	table, _ := lt.tables.Get(at.Connection+" "+real.Describe().Place.String(), func() (*link.Table, error) {
-		return link.NewTable(real, systems, lt.inState(real)), nil
+		return link.NewTable(real, systems, lt.inState(real), lt.opts.InDoubt), nil
 	})
 	return table.Over(real)
 }

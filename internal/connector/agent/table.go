@@ -20,7 +20,7 @@ func (d *database) describeTable(ctx context.Context, name string) (wire.Describ
 	found := t.Describe()
 	described := wire.Described{
 		Place: d.place(found.Place), Schema: wire.Schema(found.Schema),
-		Identity: found.Identity, Primary: found.Primary, Unique: found.Unique,
+		Identity: found.Identity, ReusesIDs: found.ReusesIDs, Primary: found.Primary, Unique: found.Unique,
 	}
 	if !d.offer.Write {
 		return described, nil

@@ -93,13 +93,14 @@ type Source struct {
 
 // Described is a source or a table.
 type Described struct {
-	Place    endpoint.Place
-	Schema   Schema
-	Modes    []endpoint.Mode
-	Parents  []string
-	Identity string
-	Primary  []string
-	Unique   [][]string
+	Place     endpoint.Place
+	Schema    Schema
+	Modes     []endpoint.Mode
+	Parents   []string
+	Identity  string
+	ReusesIDs bool
+	Primary   []string
+	Unique    [][]string
 	// Cascades is set if a delete may take other rows with it.
 	Cascades bool
 	// Respelled are the columns that may store a value in a spelling of their own.

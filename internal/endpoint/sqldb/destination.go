@@ -62,6 +62,7 @@ func (d *destination) Describe() endpoint.Description {
 		Place:   endpoint.Place{Store: d.store.db.Place, Table: t.Name},
 		Parents: slices.DeleteFunc(slices.Clone(t.Parents), func(p string) bool { return p == t.Name }),
 	}
+	desc.ReusesIDs = t.ReusesIDs
 	if !t.Missing {
 		desc.Schema = dialect.Fields(t.Columns)
 	}

@@ -46,6 +46,8 @@ type Table struct {
 	Inherited bool
 	// Indirect is set if a plain bulk insert would mishandle its rows.
 	Indirect bool
+	// ReusesIDs means that a new row is numbered after the highest that is there.
+	ReusesIDs bool
 	// Skips is set if a refused row leaves nothing to undo. See [Skipper].
 	Skips bool
 	// MaxRows, unless it is 0, is the most rows that a write can take without blocking readers.

@@ -29,7 +29,10 @@ func (c *conn) Tables(ctx context.Context) ([]string, error) {
 		`SELECT '', name FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`))
 }
 
-var conflictClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\b`)
+var (
+	conflictClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\b`)
+	autoincrement  = regexp.MustCompile(`(?i)\bAUTOINCREMENT\b`)
+)
 
 func (c *conn) Describe(ctx context.Context, name string) (*dialect.Table, error) {
 	t := Missing(name)
@@ -82,6 +85,7 @@ func (c *conn) describeColumns(ctx context.Context, t *dialect.Table, hasRowid b
 		if isRowid := hasRowid && row[5] == "1"; isRowid {
 			column.NotNull, column.Needed, column.CreateOnly = false, false, true
 			t.Indexes = []dialect.Index{{Columns: []string{column.Name}, Unique: true, Primary: true}}
+			t.ReusesIDs = !autoincrement.MatchString(t.Stamp)
 		}
 		collations[column.Name] = "BINARY"
 		// A view's columns have no such metadata.
