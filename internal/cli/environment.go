@@ -16,8 +16,9 @@ import (
 )
 
 // environmentFlag lets every command that reads a job choose its environment.
-func (a *app) environmentFlag(root *cobra.Command) {
-	for _, cmd := range root.Commands() {
+func (a *app) environmentFlag(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		a.environmentFlag(cmd)
 		if strings.Contains(cmd.Use, " JOB") {
 			cmd.Flags().StringVar(&a.envFlag, "env", "", "use the job's environment of this `NAME` (default: $SLUICE_ENV)")
 		}

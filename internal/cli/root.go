@@ -67,6 +67,26 @@ func Main() int {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, progress: lockedWriter{w: stderr}}
 	ctx = pace.WithNotices(ctx, a.notice)
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errRejects):
+		return exitRejects
+	case !a.parsed:
+		fmt.Fprintf(stderr, "sluice: %v\nSee %s --help.\n", fault.Redact(err.Error()), cmd.CommandPath())
+		return exitInvalid
+	}
+	return a.report(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Move business records into Dataverse and SQL databases, fast, without losing or doubling one",
@@ -97,22 +117,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.versionCommand(),
 	)
 	a.environmentFlag(root)
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-
-	cmd, err := root.ExecuteContextC(ctx)
-	switch {
-	case err == nil:
-		return exitOK
-	case errors.Is(err, errRejects):
-		return exitRejects
-	case !a.parsed:
-		fmt.Fprintf(stderr, "sluice: %v\nSee %s --help.\n", fault.Redact(err.Error()), cmd.CommandPath())
-		return exitInvalid
-	}
-	return a.report(err)
+	return root
 }
 
 // report prints each of the problems in err, and returns the exit code for the worst.

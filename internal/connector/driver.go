@@ -26,7 +26,7 @@ var Driver = driver.Driver{
 }
 
 type settings struct {
-	Formulas string `job:"formulas" help:"Where the formulas run that need only this connector's connections. = connector central"`
+	Formulas string `job:"formulas" help:"Where the formulas run that need only this connector's connections. The default is connector. = connector central"`
 }
 
 // splitLocation returns the connector that a connection leads through, and the connection's name there.

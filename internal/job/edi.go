@@ -33,13 +33,13 @@ type Partner struct {
 	Name      string `job:",name"`
 	Us        Party  `job:"us" help:"Our id with this partner, where it is not the usual one."`
 	// Acks has no File if the partner's interchanges are not acknowledged.
-	Acks           Folder        `job:"acks" help:"The folder that takes our acknowledgements of its interchanges."`
-	Syntax         string        `job:"syntax" help:"The standard that it is sent. = edifact x12"`
-	Charset        string        `job:"charset" help:"The character set that it is sent. = UNOA UNOB UNOC UNOY"`
-	Version        string        `job:"version" help:"EDIFACT's syntax version, or X12's GS08. = 3 4 004010 005010"`
+	Acks           Folder        `job:"acks" help:"The folder that takes our acknowledgements of its interchanges. Without it, none are written."`
+	Syntax         string        `job:"syntax" help:"The standard that it is sent. The default is edifact. = edifact x12"`
+	Charset        string        `job:"charset" help:"The character set that it is sent: UNOA to UNOL, UNOQ, UNOW or UNOY. The default is UNOC, which is Latin-1, and UTF-8 for X12. = UNOA UNOB UNOC UNOY"`
+	Version        string        `job:"version" help:"EDIFACT's syntax version, which is 3 unless set, or X12's GS08. = 3 4 004010 005010"`
 	Group          string        `job:"group" help:"X12's functional group, for a set that is not a usual one."`
 	AckSet         string        `job:"ack_set" help:"The set that acknowledges its X12. = 997 999"`
-	Test           bool          `job:"test" help:"Mark what it is sent as a test, and load its own tests."`
+	Test           bool          `job:"test" help:"Mark what it is sent as a test, and load its own tests. A key that was sent as a test is sent again once this is removed."`
 	AckWithin      time.Duration `job:"ack_within" help:"How long its acknowledgement may take before it is overdue. The default is 24h."`
 	SendsAcks      *bool         `job:"sends_acks" help:"Whether it acknowledges what it is sent. The default is true."`
 	FirstReference int           `job:"first_reference" help:"The least control number to use, to follow on from another system."`
@@ -59,7 +59,7 @@ type Nest struct {
 	Table string   `job:"table" help:"The table of the rows, in the source's connection."`
 	File  string   `job:"file" help:"The file of the rows."`
 	Match []string `job:"match" help:"The columns that both have alike. Write invoice=number where the nested rows call one otherwise."`
-	Order []string `job:"order" help:"The columns to sort them by. The default is the table's primary key."`
+	Order []string `job:"order" help:"The columns to sort them by. The default is the table's primary key, and then every column."`
 	Nest  Nests    `job:"nest" help:"The rows that belong to each of these in turn."`
 }
 

@@ -133,7 +133,7 @@ type From struct {
 	Transfer string
 
 	// For EDIFACT and X12.
-	Type         []string `job:"type" help:"The types of message to take. = ORDERS 850 any"`
+	Type         []string `job:"type" help:"The types of EDI message to take. Without it, a transfer that meets a second type stops and asks. = ORDERS 850 any"`
 	Test         bool     `job:"test" help:"Load the interchanges that are marked as tests too."`
 	Schema       string   `job:"schema"`
 	Map          string   `job:"map"`

@@ -9,7 +9,7 @@ type ValueMap struct {
 	File string `job:"file,short"`
 	FileOptions
 	Values  []MapValue `job:"values"`
-	Missing string     `job:"missing" help:"What a value that the map lacks comes to. = reject null keep"`
+	Missing string     `job:"missing" help:"What a value that the map lacks comes to. The default is reject. = reject null keep"`
 }
 
 // A MapValue is one entry of a ValueMap.

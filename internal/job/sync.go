@@ -13,11 +13,11 @@ type Sync struct {
 	Located
 	Name string `job:",name"`
 	// Between has the two tables. A side is known by the name of its connection.
-	Between []Side      `job:"between" help:"The two tables, each under the name of its connection."`
+	Between []Side      `job:"between" help:"The two tables, each under the name of its connection. Both must exist, unless a transfer of the job creates one."`
 	Pair    []Columns   `job:"pair" help:"For each side, the columns whose equal values make two rows one record."`
 	Fields  []SyncField `job:"fields" help:"The fields to keep alike, each with its column on either side."`
 	// Create is nil unless the job sets it.
-	Create  *[]string `job:"create" help:"The sides on which to create the rows that the other has. The default is both."`
+	Create  *[]string `job:"create" help:"The sides on which to create the rows that the other has. The default is both, and [] is neither."`
 	Changes []string  `job:"changes" help:"The sides whose own record of changes to read, in place of the whole table."`
 
 	Deletes    bool     `job:"deletes" help:"Delete a row when its partner has been deleted."`

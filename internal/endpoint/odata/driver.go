@@ -15,7 +15,7 @@ import (
 type Settings struct {
 	signin.Settings
 	User     string     `job:"user" help:"A user name, for an OData service that takes one with a password."`
-	Password job.Secret `job:"password" help:"The user's password. Take it from the environment with ${NAME}."`
+	Password job.Secret `job:"password" help:"The password of an OData or SFTP user or, with private_key, that key's passphrase."`
 	Scope    string     `job:"scope" help:"What an OData service's token is asked for, if not https://HOST/.default."`
 	Company  string     `job:"company" help:"The company: its name or id in Business Central, its dataAreaId in Finance & Operations."`
 }

@@ -11,8 +11,8 @@ import (
 // Settings are the keys that only a connection to Dataverse has.
 type Settings struct {
 	signin.Settings
-	Bypass   []string `job:"bypass" help:"The custom logic to skip. = plugins flows"`
-	UndoDays *int     `job:"undo_days" help:"How long what a run overwrites is kept for undo. 0 keeps nothing."`
+	Bypass   []string `job:"bypass" help:"The custom logic to skip: plug-ins and workflows, or Power Automate flows. The default is none. = plugins flows"`
+	UndoDays *int     `job:"undo_days" help:"How many days what a run overwrites is kept for undo. The default is 35, and 0 keeps nothing."`
 }
 
 func checkConnection(check *job.Checker, c *job.Connection) {

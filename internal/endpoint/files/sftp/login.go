@@ -30,7 +30,7 @@ import (
 
 // Settings are those of a connection.
 type Settings struct {
-	Password   job.Secret `job:"password" help:"The SFTP user's password or, with private_key, that key's passphrase."`
+	Password   job.Secret `job:"password" help:"The password of an OData or SFTP user or, with private_key, that key's passphrase."`
 	PrivateKey job.Secret `job:"private_key" help:"The file of the SFTP user's private key, or the key itself."`
 	HostKey    string     `job:"host_key" help:"The SFTP server's public key, as ssh-keyscan prints it, or its SHA256 fingerprint."`
 	KnownHosts string     `job:"known_hosts" help:"The file that lists the SFTP server's key. The default is ~/.ssh/known_hosts."`

@@ -8,8 +8,8 @@ import (
 
 // Settings are the keys of a connection that say who signs in.
 type Settings struct {
-	Tenant    string `job:"tenant" help:"The Entra tenant that the users sign in to."`
-	Authority string `job:"authority" help:"The login host, where it is not the usual one for the cloud."`
+	Tenant    string `job:"tenant" help:"The Entra tenant that the users sign in to. The default is AZURE_TENANT_ID."`
+	Authority string `job:"authority" help:"The login host. The default is AZURE_AUTHORITY_HOST, or the usual one for the cloud."`
 	Users     []User `job:"users" help:"Who to sign in as. Each application user brings its own allowance."`
 }
 
@@ -18,11 +18,11 @@ type User struct {
 	job.Located
 	ClientID            string     `job:"client_id" help:"The id of the app or the managed identity."`
 	ClientSecret        job.Secret `job:"client_secret" help:"The app's secret. Take it from the environment with ${NAME}."`
-	Certificate         string     `job:"certificate" help:"The path of a PEM or PKCS #12 file with its key."`
+	Certificate         string     `job:"certificate" help:"The path of a PKCS #12 or unencrypted PEM file with the app's certificate and key."`
 	CertificatePassword job.Secret `job:"certificate_password" help:"The password of that file."`
-	Token               job.Secret `job:"token" help:"A bearer token."`
-	AzureCLI            bool       `job:"azure_cli" help:"Sign in as the Azure CLI has."`
-	ManagedIdentity     bool       `job:"managed_identity" help:"Sign in as the machine's managed identity."`
+	Token               job.Secret `job:"token" help:"A bearer token. It cannot be renewed."`
+	AzureCLI            bool       `job:"azure_cli" help:"Sign in as whoever ran az login."`
+	ManagedIdentity     bool       `job:"managed_identity" help:"Sign in as the machine's managed identity. A user-assigned one needs client_id too."`
 	DeviceCode          bool       `job:"device_code" help:"Have a person sign in with a code."`
 	Name                string     `job:"user" help:"A user name, for an OData service that takes one with a password."`
 	Password            job.Secret `job:"password" help:"That user's password or web service access key."`
