@@ -3,6 +3,8 @@ package endpoint
 import (
 	"context"
 	"iter"
+	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -27,6 +29,12 @@ type Normalizer interface {
 // Version can be wanted from the [Finder] of a [Parent], as if it were a column.
 // It is text that changes whenever the row does, or null if there is none.
 const Version = "@version"
+
+// VersionNumber returns the number in a version, if it is one.
+func VersionNumber(version string) (n uint64, ok bool) {
+	n, err := strconv.ParseUint(strings.Trim(version, `W/"`), 10, 64)
+	return n, err == nil
+}
 
 // ID can be wanted from a [Cascader] in place of the name of a table's ID column.
 const ID = "@id"

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/google/uuid"
@@ -39,8 +37,9 @@ type witnesses struct {
 }
 
 func (all *witnesses) see(w witness, version data.Value) {
-	var err error
-	if w.Version, err = strconv.ParseUint(strings.Trim(version.Raw(), `W/"`), 10, 64); err != nil {
+	var numbered bool
+	w.Version, numbered = endpoint.VersionNumber(version.Raw())
+	if !numbered {
 		return // the table keeps none
 	}
 	all.mu.Lock()

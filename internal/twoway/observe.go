@@ -94,6 +94,7 @@ func (o *observer) take(s record.Side, items []*item, found [][]*row) (missing [
 			return nil, fault.Invalidf(o.Plan.job.At("pair"), "several rows of %s have the pair %s, and nothing else tells them apart", t.Place, t.label(found[i][0])).
 				WithFix("merge them, or give the table a primary key")
 		case len(found[i]) == 1:
+			o.header.Witnesses[s].see(t, it.rows[s], found[i][0])
 			it.attach(s, found[i][0])
 		default:
 			it.rows[s], it.stale[s] = nil, false
@@ -167,6 +168,7 @@ func (o *observer) seek(ctx context.Context, s record.Side, items []*item, by []
 	holders, err := o.book.load(ctx, s, ids)
 	for i := 0; err == nil && i < len(found); i++ {
 		if len(found[i]) == 1 && !holders[i].Paired() && seekers[i].rows[s] == nil {
+			o.header.Witnesses[s].see(o.Plan.tables[s], nil, found[i][0])
 			seekers[i].attach(s, found[i][0])
 		}
 	}

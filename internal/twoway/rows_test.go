@@ -1,6 +1,8 @@
 package twoway_test
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/endpoint/odata/odatatest"
 	"github.com/sluice/sluice/internal/engine"
 	"github.com/sluice/sluice/internal/runner"
+	"github.com/sluice/sluice/internal/simulator"
 )
 
 func TestANumberThatASideAssignsIsWrittenBackWheneverTheRunIsKilled(t *testing.T) {
@@ -299,5 +302,50 @@ func TestACreateThatNothingCouldFindIsNeverDoubled(t *testing.T) {
 			w.run("")
 			w.agreeWithCentral(rows(w))
 		})
+	})
+}
+
+func TestARestoredDataverseDoesNotUndoLaterEdits(t *testing.T) {
+	synced(t, numbered, "", func(w *world) {
+		backup, err := simulator.New(simulator.Config{})
+		w.must(err)
+		defer backup.Close()
+		for _, row := range w.crm.Rows("account") {
+			maps.DeleteFunc(row, func(column string, _ any) bool {
+				return !slices.Contains([]string{"accountid", "accountnumber", "name", "telephone1", "creditlimit"}, column)
+			})
+			_, err := backup.Put("account", row)
+			w.must(err)
+		}
+		w.sql("UPDATE customer SET phone = 'later' WHERE no = 'C1'", "INSERT INTO customer (no, name) VALUES ('C3', 'Gamma')")
+		w.run("crm: created 1, updated 1")
+		w.crm = backup
+		w.run("erp: rejected 1; crm: created 1")
+		w.hold("C1 Alpha later, C2 Beta 222, C3 Gamma", "C1 Alpha 111, C2 Beta 222, C3 Gamma")
+		w.pick("erp")
+		w.run("crm: updated 1, overwritten 1")
+		w.agree("C1 Alpha later, C2 Beta 222, C3 Gamma")
+	})
+}
+
+func TestARestoredServiceDoesNotUndoLaterEdits(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.job = `
+syncs:
+  customers:
+    between: {erp: customer, bc: customers}
+    pair: {erp: no, bc: number}
+    fields: [{erp: name, bc: displayName}, {erp: phone, bc: phoneNumber}]`
+		w.sql(numbered)
+		backup := odatatest.New(odatatest.Config{Product: odatatest.BusinessCentral})
+		for _, service := range []*odatatest.Server{w.central, backup} {
+			service.Put("customers", odatatest.Row{"id": "0b9f1c3e-7d52-4a61-8c20-5e4f3a2b1c0d", "number": "C1", "displayName": "Alpha", "phoneNumber": "111"})
+		}
+		w.run("erp: created 1")
+		w.sql("UPDATE customer SET phone = 'later'")
+		w.run("bc: updated 1")
+		w.central = backup
+		w.run("erp: rejected 1")
+		w.selects("SELECT phone FROM customer", "later")
 	})
 }

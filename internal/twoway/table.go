@@ -45,6 +45,9 @@ type row struct {
 // versioned reports whether writes are conditional on a row's version, and not on its cells.
 func (t *table) versioned() bool { return t.ID != "" || t.Assigns }
 
+// versionsRise reports whether its rows' versions are numbers that only rise.
+func (t *table) versionsRise() bool { return t.ID != "" }
+
 // pairIsID reports whether a row whose pair changes thereby gets another id.
 func (t *table) pairIsID() bool {
 	return slices.ContainsFunc(t.id, func(c int) bool { return slices.Contains(t.pair, c) })

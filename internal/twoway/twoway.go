@@ -94,9 +94,10 @@ type header struct {
 	// Feeds has the tokens of the sides' logs.
 	Feeds [2][]byte
 	// Open has the ids of all the open records, if Listed is set.
-	Open   [2][][]byte
-	Listed bool
-	Rows   [2]int
+	Open      [2][][]byte
+	Listed    bool
+	Rows      [2]int
+	Witnesses [2]witnesses
 }
 
 const headerFact = "sync"
@@ -133,7 +134,7 @@ func (s *Sync) open(ctx context.Context) error {
 	if err := s.stream().Fact(ctx, headerFact, h); err != nil {
 		return err
 	}
-	agree, err := s.ledgers.agree(ctx, h)
+	agree, err := s.isAsLeft(ctx)
 	if err != nil {
 		return err
 	}
@@ -141,7 +142,7 @@ func (s *Sync) open(ctx context.Context) error {
 		if err := s.book.distrust(ctx); err != nil {
 			return err
 		}
-		h.Lost = true
+		h.Lost, h.Witnesses = true, [2]witnesses{}
 		s.sides[s.Plan.first].Progress.Warn("the state was lost, or it or a table was restored, so a field that differs is a conflict unless it has an owner")
 	}
 	fingerprint := s.Plan.fingerprint()
@@ -150,6 +151,17 @@ func (s *Sync) open(ctx context.Context) error {
 	}
 	s.book.salt, s.book.rows = h.Salt, h.Rows
 	return s.tally.readPicks(ctx)
+}
+
+// isAsLeft reports whether the state and both sides carry on from the last cycle, and from no earlier copy.
+func (s *Sync) isAsLeft(ctx context.Context) (bool, error) {
+	agree, err := s.ledgers.agree(ctx, &s.header)
+	for side := 0; agree && err == nil && side < len(s.sides); side++ {
+		var restored bool
+		restored, err = s.header.Witnesses[side].wentBack(s.sides[side].Progress.Metered(ctx), s.Plan.tables[side])
+		agree = !restored
+	}
+	return agree, err
 }
 
 // beginChange moves the ledgers' token before a cycle's first change, so that an earlier copy of the state or of a side shows.
