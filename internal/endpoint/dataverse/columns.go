@@ -33,6 +33,8 @@ type column struct {
 	reader *convert.Converter
 	// inBody is set if it is written as a property of its row.
 	inBody bool
+	// masked, in a secured column, asks whether it has a masking rule.
+	masked func() (bool, error)
 	// nameOf is the file column whose name it holds, if any.
 	nameOf string
 	// derived is set in place of all the rest where the column is not an attribute.

@@ -11,6 +11,7 @@ import (
 )
 
 // Dataverse gives a secured column that the user may not read as null, which a load would copy over real values.
+// One with a masking rule comes masked, even for an administrator.
 
 // mayRead reports whether a column security profile lets every user read a secured column.
 func (c *Client) mayRead(ctx context.Context, secured *column) (bool, error) {
@@ -51,9 +52,34 @@ func (c *Client) checkVisible(ctx context.Context, secured *column) error {
 		WithFix("give each user a column security profile that reads it, or leave it out of fields")
 }
 
-// hides reports whether a secured column is neither granted to the users nor shows them a value.
+func (t *table) hasMask(ctx context.Context, secured *column) (bool, error) {
+	filter := "entityname eq " + webapi.Literal(t.LogicalName) + " and attributelogicalname eq " + webapi.Literal(secured.Name)
+	var p webapi.Page
+	err := t.api.Read(ctx, "attributemaskingrules?$select=attributemaskingruleid&$filter="+webapi.Escape(filter), nil, &p)
+	if declined(err) {
+		return false, nil // not every environment has that table
+	}
+	return len(p.Rows) > 0, err
+}
+
+func (c *column) checkUnmasked() error {
+	if c.masked == nil {
+		return nil
+	}
+	masked, err := c.masked()
+	if !masked || err != nil {
+		return err
+	}
+	return fault.Invalidf(fault.Pos{}, "column %s has a masking rule, so Dataverse would give masks in place of its values", c.Name).
+		WithFix("leave it out of fields, or take the rule off the column while you read it")
+}
+
+// hides reports whether a secured column is masked, or is neither granted to the users nor shows them a value.
 // If that cannot be found out, the read will.
 func (t *table) hides(ctx context.Context, secured *column) bool {
+	if fault.Is(secured.checkUnmasked(), fault.Invalid) {
+		return true
+	}
 	visible, err := t.mayRead(ctx, secured)
 	if visible || err != nil {
 		return false

@@ -39,3 +39,25 @@ func TestASecuredColumnThatIsHiddenIsNotTakenForEmpty(t *testing.T) {
 		})
 	}
 }
+
+func TestAMaskedColumnIsNotTakenForItsValues(t *testing.T) {
+	_, c := connect(t, simulator.Config{Tables: []simulator.Table{{
+		Name: "new_card", Set: "new_cards", Rows: []map[string]any{{"pin": "**34", "holder": "Ann"}},
+		Columns: []simulator.Column{{Name: "pin", Type: simulator.Text, Secured: true}, {Name: "holder", Type: simulator.Text, Secured: true}},
+	}, {
+		Name: "attributemaskingrule", Set: "attributemaskingrules", Rows: []map[string]any{{"entityname": "new_card", "attributelogicalname": "pin"}},
+		Columns: []simulator.Column{{Name: "entityname", Type: simulator.Text}, {Name: "attributelogicalname", Type: simulator.Text}},
+	}}})
+	cards, err := c.Source(t.Context(), "new_card", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, masked := range map[string]bool{"pin": true, "holder": false} {
+		column := cards.Schema().Index(name)
+		for _, err = range endpoint.ReadColumn(t.Context(), cards, column) {
+		}
+		if masked != fault.Is(err, fault.Invalid) || masked != cards.Schema()[column].Hidden() {
+			t.Errorf("reading %s gave %v", name, err)
+		}
+	}
+}

@@ -97,6 +97,12 @@ func (r *rows) batches(ctx context.Context, pages iter.Seq2[*webapi.Page, error]
 		row := make([]data.Value, len(columns))
 		// blank are the secured columns that have shown no value so far.
 		blank := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return !r.readings[c].of.IsSecured || r.readings[c].annotation != "" })
+		for _, c := range blank {
+			if err := r.readings[c].of.checkUnmasked(); err != nil {
+				yield(nil, err)
+				return
+			}
+		}
 		for p, err := range pages {
 			if fault.Is(err, fault.BadRow) || webapi.Refused(err).Status == http.StatusBadRequest {
 				err = &fault.Error{Class: fault.Invalid, Msg: "Dataverse refused the query", Detail: fault.As(err).Detail}

@@ -72,6 +72,7 @@ func (c *Client) readTable(ctx context.Context, name string) (*table, error) {
 		t.schema = append(t.schema, col.Field)
 		if col.IsSecured {
 			// The table outlives the call that described it. The client's timeout bounds the wait.
+			col.masked = sync.OnceValues(func() (bool, error) { return t.hasMask(context.WithoutCancel(ctx), col) })
 			t.schema[i].Hidden = sync.OnceValue(func() bool { return t.hides(context.WithoutCancel(ctx), col) })
 		}
 		t.rules[col.Name] = col.ColumnRule

@@ -77,7 +77,7 @@ func (s *source) Features() endpoint.SourceFeatures {
 func (s *source) Schema() data.Schema {
 	schema := make(data.Schema, len(s.columns))
 	for i, c := range s.columns {
-		schema[i] = data.Field{Name: c.Name, Type: c.Type}
+		schema[i] = data.Field{Name: c.Name, Type: c.Type, Hidden: c.Hidden}
 		schema[i].Check = nil
 	}
 	return schema
@@ -96,6 +96,10 @@ func (s *source) from() string {
 // Read tries again until the first row has come. After that, a new query might give the rows in another order.
 func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.Batch, error] {
 	return func(yield func(*data.Batch, error) bool) {
+		if err := s.checkUnmasked(scan.Columns); err != nil {
+			yield(nil, err)
+			return
+		}
 		var late error
 		err := s.store.retry(pace.WithMeter(ctx, nil), func() error {
 			lines, err := s.scan(ctx, scan, func(b *data.Batch) bool { return yield(b, nil) })
@@ -109,6 +113,16 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 			yield(nil, readError(err))
 		}
 	}
+}
+
+func (s *source) checkUnmasked(columns []int) error {
+	for _, i := range columns {
+		if c := s.columns[i]; c.Hidden != nil && c.Hidden() {
+			return fault.Invalidf(fault.Pos{}, "column %s is masked, so the database would give masks in place of its values", c.Name).
+				WithFix("grant the user UNMASK, or leave it out of fields; to copy the masks, read it with a query")
+		}
+	}
+	return nil
 }
 
 // scan makes one attempt, and returns how many rows the database gave.

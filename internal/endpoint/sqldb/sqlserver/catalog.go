@@ -140,6 +140,7 @@ func (c *conn) describeColumns(ctx context.Context, t *dialect.Table) ([]dialect
 		column.Needed = column.NotNull && dialect.Number(row[8]) == 0 && !column.Identity && column.ReadOnly == ""
 		if row[11] == "1" {
 			column.Native, column.Definition = masked, ""
+			column.Hidden = func() bool { return true }
 		}
 		columns[i] = column
 	}
