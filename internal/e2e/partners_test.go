@@ -260,8 +260,8 @@ func TestKilledWorkersLeaveNoGapAndNoRepeat(t *testing.T) {
 					p.ends(0)
 				}
 			}
-			const each = 12
-			rounds := map[string]int{"SQLite": 8}[name] // a killed worker's lease in PostgreSQL would have to run out
+			const each, rounds = 12, 8
+			finish() // which sets the state up, and so takes longer than the runs that are killed
 			w.invoice(1, each)
 			took := timed(finish)
 			for i := 1; i <= rounds; i++ {
