@@ -301,3 +301,20 @@ func TestTheConsoleSpeaksTLS(t *testing.T) {
 		t.Errorf("%s answered %s", s.URL, response.Status)
 	}
 }
+
+func TestAnOverdueAcknowledgementRaisesOneAlert(t *testing.T) {
+	t.Parallel()
+	w, h := newOutbound(t, testserver.SQLite(t), ""), newHook(t)
+	w.write("job.yaml", h.head+strings.Replace(w.read("job.yaml"), "x12", "x12, ack_within: 1ms", 1))
+	w.invoice(1, 2)
+	w.run(0, "run", "job.yaml")
+	s := w.serve("job.yaml")
+	h.await(t, "unacknowledged")
+	w.awaitHealth(s, "overdue")
+	s.Stop()
+
+	w.invoice(3, 3)
+	w.run(0, "run", "job.yaml")
+	w.serve("job.yaml")
+	h.await(t, "unacknowledged", "unacknowledged")
+}

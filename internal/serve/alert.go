@@ -31,6 +31,8 @@ type alert struct {
 
 	Error       string    `json:"error,omitempty"`
 	Reason      string    `json:"reason,omitempty"`
+	Partner     string    `json:"partner,omitempty"`
+	Reference   string    `json:"reference,omitempty"`
 	Slot        string    `json:"slot,omitempty"`
 	HeldBytes   int64     `json:"held_bytes,omitempty"`
 	WrongRows   int64     `json:"wrong_rows,omitempty"`

@@ -6,30 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/fault"
-	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/runner"
 	"github.com/sluice/sluice/internal/words"
 )
 
-// backlogEvery is how often a worker asks a job's sources what they hold back for it.
-const backlogEvery = 5 * time.Second
-
-// watchBacklogs keeps an eye on the job's replication slots. One that nobody reads fills its server's disk.
-func (j *served) watchBacklogs(ctx context.Context) {
-	for reported := ""; ctx.Err() == nil; _ = pace.Sleep(ctx, backlogEvery) {
-		backlogs, err := runner.Backlogs(ctx, j.job(), j.options(), j.store)
-		if err == nil {
-			j.backlogs.Store(&backlogs)
-			err = j.noteBacklogs(ctx, backlogs)
-		}
-		if err == nil {
-			reported = ""
-		} else if ctx.Err() == nil && fault.Brief(err) != reported {
-			reported = fault.Brief(err)
-			j.log.Warn("cannot tell how much log the sources hold back", "error", reported)
-		}
+// checkBacklogs looks at the job's replication slots. One that nobody reads fills its server's disk.
+func (j *served) checkBacklogs(ctx context.Context) error {
+	backlogs, err := runner.Backlogs(ctx, j.job(), j.options(), j.store)
+	if err != nil {
+		return err
 	}
+	j.backlogs.Store(&backlogs)
+	return j.noteBacklogs(ctx, backlogs)
 }
 
 // noteBacklogs alerts once on a slot that is lost or over the limit, and again only after it has come down to half of that.

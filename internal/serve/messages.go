@@ -36,15 +36,6 @@ func (m messageRow) Tone() string {
 
 func (j *served) interchanges() *ledger.Ledger { return runner.Interchanges(j.store, j.job()) }
 
-// outstanding returns the job's interchanges that are overdue or were refused.
-func (j *served) outstanding(ctx context.Context) ([]edi.Outstanding, error) {
-	if len(j.job().EDI.Partners) == 0 {
-		return nil, nil
-	}
-	open, err := (&edi.Desk{Job: j.job(), Ledger: j.interchanges()}).Outstanding(ctx)
-	return slices.DeleteFunc(open, func(o edi.Outstanding) bool { return !o.Trouble() }), err
-}
-
 const messagesShown = 100
 
 func (c console) messages(w http.ResponseWriter, r *http.Request) error {

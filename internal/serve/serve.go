@@ -121,7 +121,8 @@ func (s *Server) Run(ctx context.Context) error {
 	for _, j := range s.jobs {
 		s.tasks.Go(func() { j.watch(ctx) })
 		s.tasks.Go(func() { j.watchFile(ctx) })
-		s.tasks.Go(func() { j.watchBacklogs(ctx) })
+		s.tasks.Go(func() { j.patrol(ctx, j.checkBacklogs, "cannot tell how much log the sources hold back") })
+		s.tasks.Go(func() { j.patrol(ctx, j.noteOutstanding, "cannot tell which interchanges are outstanding") })
 	}
 	s.tasks.Go(func() { s.shrinkWhenIdle(ctx) })
 

@@ -33,6 +33,8 @@ type standing struct {
 	CaughtUp time.Time `json:",omitzero"`
 	// Backlogged are the replication slots that have been alerted on.
 	Backlogged []string `json:",omitempty"`
+	// Unacknowledged are the interchanges that have been, each with its state.
+	Unacknowledged []string `json:",omitempty"`
 
 	// Noted is the version of the history that has been alerted on. Last, Success and Wrong are what it said.
 	Noted         string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/pace"
 	"github.com/sluice/sluice/internal/state"
 )
 
@@ -36,6 +37,20 @@ func (j *served) watch(ctx context.Context) {
 			j.log.Error("cannot keep the schedule", "error", reported)
 		}
 		j.changed.wait(ctx, wait)
+	}
+}
+
+// patrol calls check every few seconds, for what can go wrong while the job is not running. It logs each new error once.
+func (j *served) patrol(ctx context.Context, check func(context.Context) error, failure string) {
+	const every = 5 * time.Second
+	for reported := ""; ctx.Err() == nil; _ = pace.Sleep(ctx, every) {
+		err := check(ctx)
+		if err == nil {
+			reported = ""
+		} else if ctx.Err() == nil && fault.Brief(err) != reported {
+			reported = fault.Brief(err)
+			j.log.Warn(failure, "error", reported)
+		}
 	}
 }
 
