@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/edi/editest"
 	"github.com/sluice/sluice/internal/testserver"
@@ -304,6 +305,30 @@ func TestAnExchangeOverSFTP(t *testing.T) {
 	if acks := visible(t, filepath.Join(server.Dir, "acks")); len(acks) != 2 || strings.Contains(fmt.Sprint(acks), "+4+") {
 		t.Errorf("got %q", acks)
 	}
+}
+
+func TestAnUploadThatStopsInALineIsLeft(t *testing.T) {
+	t.Parallel()
+	server, db, w := testserver.OpenSSH(t), testserver.SQLite(t), newWorkspace(t)
+	w.write("job.yaml", fmt.Sprintf(`connections: {db: %q, partner: {url: %q, private_key: %q, host_key: %q}}
+transfers:
+  taken: {from: {connection: partner, file: "*.csv", once: true}, to: {connection: db, table: taken}}
+  replaced: {from: {connection: partner, file: b.csv}, to: {connection: db, table: replaced}, mode: replace}`,
+		db.URL, server.URL, server.PrivateKey, server.HostKey))
+	w.env = append(w.env, "SLUICE_FILE_QUIET=")
+	editest.Write(t, server.Dir, "a.csv", "k,v\n1,100\n")
+	editest.Write(t, server.Dir, "b.csv", "k,v\n2,200\n3,3")
+	w.run(0, "run", "job.yaml", "taken")
+	db.Want("SELECT v FROM taken", "100")
+	w.run(1, "run", "job.yaml", "replaced").says("b.csv", "its upload may not have ended")
+
+	editest.Write(t, server.Dir, "b.csv", "k,v\n2,200\n3,300")
+	longAgo := time.Now().Add(-11 * time.Minute)
+	if err := os.Chtimes(filepath.Join(server.Dir, "b.csv"), longAgo, longAgo); err != nil {
+		t.Fatal(err)
+	}
+	w.run(0, "run", "job.yaml")
+	db.Want("SELECT (SELECT sum(v) FROM taken), (SELECT sum(v) FROM replaced)", "600|500")
 }
 
 func TestAFollowedJobTakesEachFileAsItComes(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format"
 	"github.com/sluice/sluice/internal/memo"
+	"github.com/sluice/sluice/internal/pace"
 )
 
 // A Part is one of the files that a path names.
@@ -65,6 +66,10 @@ func List(ctx context.Context, f File, settled bool) ([]Part, error) {
 		_, gzip := f.formatAt(e.Path)
 		parts[i] = Part{Name: fillIn(name, e.Path), Version: e.Version, store: store, entry: e, gzip: gzip, digests: new(memo.Map[string])}
 		parts[i].Short = parts[i].Name[len(fixedStart(name)):]
+		if settled && parts[i].stopsInALine(ctx, f) {
+			pace.Notice(ctx, "leaving "+parts[i].Name+" for a later run, since its upload may not have ended")
+			return parts[:i], nil
+		}
 	}
 	return parts, nil
 }

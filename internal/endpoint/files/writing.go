@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -107,8 +108,11 @@ func Await(ctx context.Context, f File) error {
 			return err
 		}
 		i := firstUnsettled(parts[0].store, earlier, now)
+		if i < 0 && err == nil {
+			return checkUploads(ctx, f, parts)
+		}
 		switch {
-		case err != nil || i < 0:
+		case err != nil:
 			return err
 		case deadline.IsZero():
 			deadline = time.Now().Add(patience)
@@ -150,6 +154,31 @@ func (p Part) isRegular() bool {
 // MayBeUploading reports whether the part has changed so lately that an upload of it may only have stalled.
 func (p Part) MayBeUploading() bool {
 	return p.entry.Uploaded && time.Since(p.entry.Modified) < time.Hour
+}
+
+// uploadPause is how long an upload that has stopped in the middle of a line is expected to go on.
+const uploadPause = 10 * time.Minute
+
+// stopsInALine reports whether the part is an upload of lines that has only paused, as far as can be told.
+func (p Part) stopsInALine(ctx context.Context, f File) bool {
+	if !p.entry.Uploaded || !p.HasLines(f) || time.Since(p.entry.Modified) > uploadPause || os.Getenv(QuietVariable) != "" {
+		return false
+	}
+	tail, err := p.Tail(ctx, 2) // a line break in UTF-16 has a zero byte
+	return err != nil || !bytes.ContainsAny(tail, "\r\n")
+}
+
+// checkUploads fails if one of the parts stops in a line.
+func checkUploads(ctx context.Context, f File, parts []Part) error {
+	for _, p := range parts {
+		if p.stopsInALine(ctx, f) {
+			return &fault.Error{
+				Msg: p.Name + " is new and stops in the middle of a line, so its upload may not have ended",
+				Fix: "run again once it has, or ten minutes after its last change; if the sender ends no file with a line break, set " + QuietVariable + " to its longest pause",
+			}
+		}
+	}
+	return nil
 }
 
 // Tail returns up to n of the part's last bytes.
