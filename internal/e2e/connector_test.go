@@ -271,7 +271,7 @@ func TestTheConnectorGuide(t *testing.T) {
 	for _, name := range []string{"examples/connector/job.yaml", "examples/connector/connector.yaml"} {
 		w.write(name, strings.Replace(w.read(name), "127.0.0.1:8443", address, 1))
 	}
-	if out := followGuide(t, w, "connector.md"); !strings.Contains(out, "where blocked = 0  [runs on the connector]") {
+	if out := followGuide(t, w, "reference/connector.md"); !strings.Contains(out, "where blocked = 0  [runs on the connector]") {
 		t.Errorf("the guide prints:\n%s", out)
 	}
 	testserver.Connect(t, "sqlite:"+w.path("examples/connector/crm.db")).Want("SELECT number, country FROM accounts ORDER BY 1", "1|Denmark 2|Norway")

@@ -3,9 +3,6 @@ package e2e
 import (
 	stdcsv "encoding/csv"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -18,52 +15,6 @@ import (
 	"github.com/sluice/sluice/internal/testserver"
 	"github.com/sluice/sluice/internal/testserver/browser"
 )
-
-// followGuide runs the shell blocks of a page, in one shell. A line that ends in "# exits N" must.
-func followGuide(t *testing.T, w *workspace, page string) string {
-	t.Helper()
-	text, err := os.ReadFile("../../docs/" + page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	script := "set -e\n"
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(text, -1) {
-		script += regexp.MustCompile(`(?m)^(.*?) +# exits (\d).*$`).ReplaceAllString(string(block[1]), `code=0; $1 || code=$$?; test $$code = $2`)
-	}
-	p := w.command()
-	if p.Path, err = exec.LookPath("sh"); err != nil {
-		t.Skip("this test needs sh")
-	}
-	p.Args = []string{"sh", "-x", "-c", script}
-	if err := p.Start(); err != nil {
-		t.Fatal(err)
-	}
-	return p.ends(0).stdout.String()
-}
-
-func (w *workspace) withExample(name string) *workspace {
-	w.t.Helper()
-	dir := w.path("examples/" + name)
-	if err := os.CopyFS(dir, os.DirFS("../../examples/"+name)); err != nil {
-		w.t.Fatal(err)
-	}
-	_ = os.RemoveAll(filepath.Join(dir, ".sluice")) // a developer may have run it in place
-	return w
-}
-
-func TestTheCutoverGuide(t *testing.T) {
-	w := newWorkspace(t).withExample("cutover")
-	out := followGuide(t, w, "cutover.md")
-	if !strings.Contains(out, "No row is missing, different or extra.") || !strings.Contains(w.read("examples/cutover/sign-off.html"), "the destination matches the source") {
-		t.Errorf("the guide ends with:\n%s", out)
-	}
-	guide, _ := os.ReadFile("../../docs/cutover.md")
-	for line := range strings.Lines(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(guide))[1]) {
-		if !strings.Contains(w.read("examples/cutover/job.yaml"), line) {
-			t.Errorf("the draft lacks the guide's line %q", line)
-		}
-	}
-}
 
 func TestNorthwindFromDraftToProof(t *testing.T) {
 	for _, source := range []string{"sqlite:" + publicData(t, "northwind/northwind.sqlite"), publicData(t, "northwind/csv")} {

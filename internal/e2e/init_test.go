@@ -22,7 +22,7 @@ func withoutComments(job string) string {
 func TestTheSalesforceGuide(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t).withExample("salesforce")
-	out := followGuide(t, w, "salesforce.md")
+	out := followGuide(t, w, "guides/salesforce.md")
 	for _, want := range []string{`2 values not in map industry: "Shipping" (2)`, "No row is missing, different or extra."} {
 		if !strings.Contains(out, want) {
 			t.Errorf("the guide never shows %q:\n%s", want, out)
