@@ -1,7 +1,7 @@
 # Loads invented customers into the built-in simulator. It needs no network and
 # no credentials. Run it twice: the second run finds nothing to write.
 #
-# For a real environment, change crm as docs/dataverse.md shows.
+# For a real environment, change crm as docs/guides/sign-in.md shows.
 
 connections:
   crm: dataverse+sim:quickstart

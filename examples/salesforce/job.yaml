@@ -1,4 +1,4 @@
-# The draft that init makes of the export, with its maps filled in. docs/salesforce.md is the guide.
+# The draft that init makes of the export, with its maps filled in. docs/guides/salesforce.md is the guide.
 # Some values do not fit their columns. The defaults adjust them, and each run says how many.
 connections: {crm: "dataverse+sim:salesforce"}
 defaults: {to: {connection: crm}, link: {system: salesforce, id: Id}, timezone: UTC, encoding: iso-8859-1, nulls: ["000000000000000AAA"], too_long: truncate}

@@ -9,9 +9,9 @@ import (
 	"testing"
 )
 
-// TestImportsPointDownTheTableOfPackages holds docs/architecture.md and the code to each other.
+// TestImportsPointDownTheTableOfPackages holds docs/internals/architecture.md and the code to each other.
 func TestImportsPointDownTheTableOfPackages(t *testing.T) {
-	page, err := os.ReadFile("../../docs/architecture.md")
+	page, err := os.ReadFile("../../docs/internals/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}

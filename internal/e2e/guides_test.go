@@ -46,7 +46,7 @@ func followGuide(t *testing.T, w *workspace, page string) string {
 // Spacing may differ, and so may the seconds that end a row of a summary.
 func expectSamples(t *testing.T, page, language, original string) {
 	t.Helper()
-	seconds, spaces := regexp.MustCompile(`(?m) \d+\.\d$`), regexp.MustCompile(`[ ]+`)
+	seconds, spaces := regexp.MustCompile(`(?m) +\d+\.\d$`), regexp.MustCompile(`[ ]+`)
 	plain := func(text string) string { return spaces.ReplaceAllString(seconds.ReplaceAllString(text, ""), " ") }
 	for _, block := range blocksOf(t, page, language) {
 		rest := plain(original)

@@ -81,7 +81,7 @@ type soak struct {
 const soakCompanies, soakPeople = 200, 600
 
 // TestSoak edits the sources and breaks a run, a few times over, and then expects
-// one plain run to mend everything. docs/guarantees.md has the command for a long one.
+// one plain run to mend everything. docs/reference/guarantees.md has the command for a long one.
 func TestSoak(t *testing.T) {
 	const p = 0.02
 	s := &soak{random: rand.New(rand.NewPCG(*soakSeed, 0)), people: map[string]string{}, warehouse: testserver.Postgres(t), local: testserver.SQLite(t)}

@@ -11,7 +11,7 @@
 //
 // When a run ends without error, every source row is in the destination or in
 // the rejects. A run may be killed at any moment: the next reads the source
-// again and skips what has settled. docs/guarantees.md lists the rules that
+// again and skips what has settled. docs/reference/guarantees.md lists the rules that
 // this rests on.
 package engine
 

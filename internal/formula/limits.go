@@ -1,6 +1,6 @@
 package formula
 
-// The limits that docs/formulas.md states.
+// The limits that docs/reference/formulas.md states.
 const (
 	maxLength    = 10_000    // characters in a formula
 	maxDepth     = 100       // brackets, calls and signs inside one another

@@ -46,7 +46,7 @@ func TestBadOptionsSayWhatIsWanted(t *testing.T) {
 }
 
 func TestTheManualNamesEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/simulator.md")
+	manual, err := os.ReadFile("../../docs/reference/simulator.md")
 	if err != nil {
 		t.Fatal(err)
 	}
