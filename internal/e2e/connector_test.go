@@ -190,6 +190,8 @@ transfers:
 	counts("1 written, 1 unchanged, 1 deleted; 2 read")
 	to.Want("SELECT no, name, unit FROM items ORDER BY no", "2|WIRE|20 4|NUT|10")
 	p.run(0, "verify", "job.yaml", "all")
+	from.Run("INSERT INTO item VALUES (5, 'oil', 'litre', 5)")
+	p.run(0, "run", "job.yaml", "all").mentions(`"litre" (1)`)
 
 	if err := p.connector.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)

@@ -79,7 +79,7 @@ func (f *frame) tell(w waiter, key []data.Value, m Match) {
 	}
 	missed := m.Row == nil && !m.Several && slices.ContainsFunc(key, func(v data.Value) bool { return valuemap.Spell(v) != "" })
 	if missed || f.env.WatchHits {
-		f.env.Watch(Answer{Row: w.row, Group: &f.prog.groups[w.node.index], Key: key, Missed: missed, Values: m.Row, Columns: w.node.columns})
+		f.env.Watch(Answer{Row: w.row, Group: &f.prog.groups[w.node.index], Key: key, Missed: missed, Values: m.Row, Columns: w.node.columns, node: w.node})
 	}
 }
 

@@ -198,6 +198,7 @@ type Answer struct {
 	Values []data.Value
 	// Columns are the source columns that the key was made from.
 	Columns []int
+	node    *node
 }
 
 // A Result is what the formulas gave for one batch. It shares no memory with it.

@@ -14,6 +14,8 @@ type Share struct {
 	prog  *Program
 	near  []string
 	parts []part
+	// finds are the lookups within them. Each adds a column, with the keys that missed.
+	finds []*node
 	// columns are the source columns that the rest of the program reads.
 	columns []int
 }
@@ -61,7 +63,20 @@ func (s *Share) collect(p part, seen map[part]bool) {
 			s.parts[i].everyRow = true // it was wanted in both ways
 		} else {
 			s.parts = append(s.parts, p)
+			s.collectFinds(p.node)
 		}
+	}
+}
+
+func (s *Share) collectFinds(n *node) {
+	if !n.looksUp() || slices.Contains(s.finds, n) {
+		return
+	}
+	if n.op == opFind {
+		s.finds = append(s.finds, n)
+	}
+	for _, arg := range n.args {
+		s.collectFinds(arg)
 	}
 }
 
@@ -73,7 +88,7 @@ func (s *Share) holds(n *node) bool {
 func (s *Share) Near() []string { return s.near }
 
 // Len returns how many columns the share computes.
-func (s *Share) Len() int { return len(s.parts) }
+func (s *Share) Len() int { return len(s.parts) + len(s.finds) }
 
 // Columns returns the source columns that the rest of the program still reads, rising.
 func (s *Share) Columns() []int { return s.columns }
@@ -119,6 +134,15 @@ func (s *Share) extent(n *node) Extent {
 // Eval returns the share's columns for a batch, and the rows that it did not
 // filter out. The others are null wherever the rest of the program will not look.
 func (s *Share) Eval(ctx context.Context, b *data.Batch, env Env) (columns []data.Column, passed []int, err error) {
+	missed := map[*node][]data.Value{}
+	for _, n := range s.finds {
+		missed[n] = make([]data.Value, b.Len())
+	}
+	env.WatchHits, env.Watch = false, func(a Answer) {
+		if keys := missed[a.node]; keys != nil {
+			keys[a.Row] = data.TextValue(data.KeyText(a.Key, data.Span(0, len(a.Key)))).Clone()
+		}
+	}
 	f := s.prog.frame(b, env)
 	defer s.prog.frames.Put(f)
 
@@ -146,15 +170,29 @@ func (s *Share) Eval(ctx context.Context, b *data.Batch, env Env) (columns []dat
 		column := f.column(p.node, rowsOf(p))
 		columns = append(columns, column.Spread(rowsOf(p), b.Len()))
 	}
+	for _, n := range s.finds {
+		var column data.Column
+		for _, key := range missed[n] {
+			column.Append(key)
+		}
+		columns = append(columns, column)
+	}
 	return columns, res.Rows, nil
 }
 
-// seed takes the share's values from the columns that Eval made.
+// seed takes the share's values from the columns that Eval made, and tells of its misses.
 func (s *Share) seed(f *frame, columns []data.Column) {
 	for i, p := range s.parts {
 		f.start(p.node)
 		for row := range f.all {
 			f.slots[p.id].set(row, columns[i].At(row))
+		}
+	}
+	for i, n := range s.finds {
+		for row := range f.all {
+			if key := columns[len(s.parts)+i].At(row); !key.Absent() {
+				f.tell(waiter{node: n, row: row}, []data.Value{key}, Match{})
+			}
 		}
 	}
 }

@@ -89,5 +89,38 @@ func TestHowMuchOfAFormulaIsShared(t *testing.T) {
 	))
 	share := p.Divide([]string{"x"})
 	expect(t, "the extents", []Extent{share.Where(), share.Field(0), share.Field(1), share.Field(2)}, []Extent{All, All, Some, None})
-	expect(t, "the columns computed", share.Len(), 2)
+	expect(t, "the columns computed, with one for the lookup's misses", share.Len(), 3)
+}
+
+func TestTheMissesOfASharedLookupAreToldCentrally(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		source := drawSource(t)
+		p, err := Compile(specOf(source, "", formulatest.Scatter(t, formulatest.Draw(t, 'T', 4), "far")))
+		if err != nil || p.Divide([]string{"x"}) == nil {
+			t.Skip("nothing is near")
+		}
+		missesIn := func(b *data.Batch, share *Share) (misses []string) {
+			env := source.env(&recorder{groups: p.Groups()})
+			env.Share, env.Watch = share, func(a Answer) {
+				misses = append(misses, fmt.Sprint(a.Row, a.Map, a.Group, data.KeyText(a.Key, data.Span(0, len(a.Key)))))
+			}
+			if _, err := p.Eval(t.Context(), b, env); err != nil {
+				t.Fatal(err)
+			}
+			return misses
+		}
+		b, share := source.batch(), p.Divide([]string{"x"})
+		want := missesIn(b, nil)
+		computed, _, err := share.Eval(t.Context(), b, source.env(&recorder{groups: p.Groups()}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		b.Cols = append(b.Cols, computed...)
+		got := missesIn(b, share)
+		for _, miss := range want {
+			if !slices.Contains(got, miss) {
+				t.Fatalf("%s is not among %q", miss, got)
+			}
+		}
+	})
 }
