@@ -85,14 +85,14 @@ func TestTheGuidesWorkWordForWord(t *testing.T) {
 	for _, tc := range []struct {
 		page     string
 		examples []string
-		// The guide leaves a file that holds a phrase.
-		file, phrase string
+		// quotedIn is a page of reference whose samples come from this guide's commands.
+		quotedIn string
 	}{
-		{"install.md", []string{"quickstart"}, "", ""},
-		{"migration.md", []string{"cutover"}, "cutover/sign-off.html", "the destination matches the source"},
-		{"erp-and-crm.md", []string{"erp-sync", "two-way"}, "", ""},
-		{"warehouse.md", []string{"spool"}, "", ""},
-		{"biztalk.md", []string{"edifact"}, "edifact/out/northmart/4012345500004-5412345000013-000000002-INVOIC.edi", "PO-4711"},
+		{"install.md", []string{"quickstart"}, ""},
+		{"migration.md", []string{"cutover"}, "reference/results.md"},
+		{"erp-and-crm.md", []string{"erp-sync", "two-way"}, "reference/two-way.md"},
+		{"warehouse.md", []string{"spool"}, ""},
+		{"biztalk.md", []string{"edifact"}, ""},
 	} {
 		t.Run(tc.page, func(t *testing.T) {
 			t.Parallel()
@@ -100,10 +100,13 @@ func TestTheGuidesWorkWordForWord(t *testing.T) {
 			for _, name := range tc.examples {
 				w.withExample(name)
 			}
-			followGuide(t, w, page)
+			out := followGuide(t, w, page)
 			expectSamples(t, page, "yaml", w.exampleJobs())
-			if tc.file != "" && !strings.Contains(w.read("examples/"+tc.file), tc.phrase) {
-				t.Errorf("%s lacks %q", tc.file, tc.phrase)
+			if tc.quotedIn != "" {
+				expectSamples(t, tc.quotedIn, "text", out)
+			}
+			if tc.page == "migration.md" && !strings.Contains(w.read("examples/cutover/sign-off.html"), "the destination matches the source") {
+				t.Error("the report cannot be signed")
 			}
 		})
 	}

@@ -45,15 +45,13 @@ func TestBadOptionsSayWhatIsWanted(t *testing.T) {
 	}
 }
 
-func TestTheManualNamesEverySetting(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/reference/simulator.md")
+// The options are flags, which the generated reference of commands lists.
+func TestTheManualNamesEveryFaultAndQuirk(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/internals/simulator.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	var names []string
-	for _, o := range Options() {
-		names = append(names, o.Name)
-	}
 	for _, f := range new(Faults).named() {
 		names = append(names, f.name)
 	}

@@ -1,4 +1,4 @@
-# X12's acknowledgements, and the segments that open and close every set. docs/x12.md gives the notation.
+# X12's acknowledgements, and the segments that open and close every set. docs/reference/x12.md gives the notation.
 997:
   - AK1!
   - AK2Loop1: [AK2, AK3Loop1: [AK3, AK4], AK5!]
