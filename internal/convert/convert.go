@@ -97,6 +97,21 @@ func (c *Converter) Convert(v data.Value) (data.Value, error) {
 	return c.check(v)
 }
 
+// Keeps reports whether Convert is sure to return each of the cells as it is.
+func (c *Converter) Keeps(cells *data.Column) bool {
+	to := &c.to
+	if to.Check != nil || to.NotNull || c.bounded || c.choices != nil {
+		return false
+	}
+	switch to.Kind {
+	case data.Text:
+		return to.Length == 0 && !to.EmptyIsNull && cells.Only(to.Kind)
+	case data.DateTime:
+		return to.Tick == 0 && !to.DropsFraction && cells.Only(to.Kind)
+	}
+	return to.Kind == data.Bool && cells.Only(to.Kind)
+}
+
 func (c *Converter) check(v data.Value) (data.Value, error) {
 	if c.to.Check == nil {
 		return v, nil

@@ -175,6 +175,9 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	if s.rest == "" {
 		return m, true
 	}
+	if seconds, ok := usualClock(s.rest); ok {
+		return moment{wall: day + seconds, zoned: s.rest[len(s.rest)-1] == 'Z'}, true
+	}
 	if comma := s.take(','); !s.take('T') && !s.take(' ') && !comma {
 		return m, false
 	}
@@ -202,6 +205,16 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	}
 	m.wall += int64(hour*3600 + minute*60 + second)
 	return m, hour < 24 && minute < 60 && second < 60
+}
+
+// usualClock is a short cut for T09:30:00, which may have a space for its T, and a Z after it.
+func usualClock(s string) (seconds int64, ok bool) {
+	s = strings.TrimSuffix(s, "Z")
+	if len(s) != len("T09:30:00") || s[0] != 'T' && s[0] != ' ' || s[3] != ':' || s[6] != ':' {
+		return 0, false
+	}
+	hour, minute, second := atoi(s[1:3]), atoi(s[4:6]), atoi(s[7:9])
+	return int64(hour*3600 + minute*60 + second), min(hour, minute, second) >= 0 && hour < 24 && minute < 60 && second < 60
 }
 
 // fraction reads any fraction of a second, as nanoseconds.

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"unsafe"
@@ -40,6 +41,27 @@ func (c *Column) Append(v Value) {
 		return
 	}
 	c.cells = append(c.cells, cell{n: v.n, aux: v.nanos, kind: v.kind})
+}
+
+// AppendText adds a copy of text, which must be valid UTF-8. Unlike Append, it is small enough to be inlined.
+func (c *Column) AppendText(text []byte) {
+	c.cells = append(c.cells, cell{n: int64(len(c.bytes)), aux: uint32(len(text)), kind: Text})
+	c.bytes = append(c.bytes, text...)
+}
+
+// Only reports whether every cell is of that kind, or null.
+func (c *Column) Only(k Kind) bool {
+	return !slices.ContainsFunc(c.cells, func(x cell) bool { return x.kind != k && x.kind != Null })
+}
+
+// MayContain reports whether any cell's text may have one of those bytes. It is much quicker than a look at each.
+func (c *Column) MayContain(set string) bool {
+	for i := range len(set) {
+		if bytes.IndexByte(c.bytes, set[i]) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Has reports whether any cell is of that kind.

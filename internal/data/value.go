@@ -54,7 +54,7 @@ func (k Kind) IsTime() bool { return k >= Date && k <= Instant }
 
 // inBytes reports whether values of the kind are held as a string of bytes.
 func (k Kind) inBytes() bool {
-	return 1<<k&(1<<Text|1<<Decimal|1<<UUID|1<<Bytes|1<<Bad) != 0
+	return uint32(1<<Text|1<<Decimal|1<<UUID|1<<Bytes|1<<Bad)>>(k%32)&1 != 0
 }
 
 // A Value is one cell. The zero Value is null.

@@ -201,7 +201,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 	var encoder *rowWriter
 	if len(sc.load.Key) > 0 || appending || sc.verifying {
 		encoder, c.facts = sc.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
-	} else if c.rows = mapping.Whole(); c.rows != nil && len(b.Rejects) == 0 {
+	} else if c.rows = mapping.Whole(); c.rows != nil {
 		c.misses = mapping.Misses()
 		return c, nil
 	} else {

@@ -226,6 +226,9 @@ type Encoder interface {
 	AppendEnd(b []byte) []byte
 }
 
+// A Previewer is an Encoder that works faster for a look at each batch, before it is given that batch's rows.
+type Previewer interface{ Preview(rows *data.Batch) }
+
 // NewTextWriter returns a Writer of what e spells.
 func NewTextWriter(w io.Writer, e Encoder) Writer {
 	return &textWriter{w: w, encoder: e, buf: e.AppendStart(nil)}
@@ -239,6 +242,9 @@ type textWriter struct {
 
 func (t *textWriter) Write(rows *data.Batch) error {
 	const enough = 256 << 10
+	if p, ok := t.encoder.(Previewer); ok {
+		p.Preview(rows)
+	}
 	for i := range rows.Len() {
 		t.buf = t.encoder.AppendRow(t.buf, rows, i)
 		if len(t.buf) >= enough {

@@ -1,7 +1,6 @@
 package format
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 
@@ -69,7 +68,10 @@ func AppendDecimal(b, integer []byte, scale int) []byte {
 	if integer[0] == '-' {
 		b = append(b, '-')
 	}
-	digits := bytes.TrimLeft(integer, "-0")
+	digits := integer
+	for len(digits) > 0 && (digits[0] == '-' || digits[0] == '0') {
+		digits = digits[1:]
+	}
 	whole := len(digits) - scale
 	switch {
 	case scale <= 0 && len(digits) == 0:

@@ -60,6 +60,25 @@ func (c *column) convert(v data.Value) (_ data.Value, adjusted bool, err error) 
 	return converted, adjusted, err
 }
 
+// convertAll converts a column of cells, unless any fails or loses something.
+func (c *column) convertAll(cells *data.Column) (out data.Column, ok bool) {
+	if c.asIs || !c.special && c.stored.Keeps(cells) && (c.declared == nil || c.declared.Keeps(cells)) {
+		return *cells, !cells.Has(data.Bad)
+	}
+	out.Grow(cells.Len(), 0)
+	for i := range cells.Len() {
+		v, adjusted, err := c.convert(cells.At(i))
+		if err != nil || adjusted {
+			return out, false
+		}
+		if i == 0 {
+			out.Grow(0, len(v.Raw())*cells.Len()*5/4)
+		}
+		out.Append(v)
+	}
+	return out, true
+}
+
 // fit converts a value, which it cuts or rounds if it must and the job allows.
 func (c *column) fit(to *convert.Converter, v data.Value, adjusted *bool) (data.Value, error) {
 	converted, err := to.Convert(v)

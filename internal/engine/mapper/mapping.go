@@ -70,19 +70,20 @@ func (m *Mapper) Begin(ctx context.Context, b *data.Batch) (_ *Mapping, err erro
 	return p, p.derive(ctx)
 }
 
-// Whole returns the mapped rows without visiting each, if none needs converting
-// or setting aside. Otherwise it returns nil.
+// Whole maps the rows of a transfer with no key a column at a time, which is much quicker than
+// visiting each. It returns nil if any row needs more than converting, such as to be set aside.
 func (p *Mapping) Whole() *data.Batch {
-	if len(p.evaluated.Dropped) > 0 {
+	if len(p.batch.Rejects) > 0 || len(p.evaluated.Dropped) > 0 || p.plan.CheckRow != nil || p.plan.Load.Newest >= 0 {
 		return nil
 	}
-	out := &data.Batch{Origins: p.batch.Origins}
+	out := &data.Batch{Origins: p.batch.Origins, Cols: make([]data.Column, len(p.columns))}
 	for f := range p.columns {
 		cells, _ := p.cell(f, cursor{fields: p.evaluated.Fields})
-		if !p.columns[f].asIs || cells.Has(data.Bad) {
+		converted, ok := p.columns[f].convertAll(cells)
+		if !ok {
 			return nil
 		}
-		out.Cols = append(out.Cols, *cells)
+		out.Cols[f] = converted
 	}
 	return out
 }

@@ -147,11 +147,11 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 		quotesAll := f.Nulls != nil && r.quotesAll(rec)
 		for i, at := range fields {
 			field := &rec.fields[at]
-			v := data.Borrow(data.Text, field.text)
-			if !field.quoted && len(field.text) == 0 || (!field.quoted || quotesAll) && slices.Contains(f.Nulls, v.Raw()) {
-				v = data.Value{}
+			if !field.quoted && len(field.text) == 0 || (!field.quoted || quotesAll) && slices.Contains(f.Nulls, data.Borrow(data.Text, field.text).Raw()) {
+				out.Cols[i].Append(data.Value{})
+			} else {
+				out.Cols[i].AppendText(field.text)
 			}
-			out.Cols[i].Append(v)
 		}
 		if err := out.EndRow(rec.line, len(rec.raw)); err != nil {
 			return err

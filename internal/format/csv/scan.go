@@ -79,8 +79,9 @@ func (r *record) endsInCRLF() bool {
 type scanner struct {
 	format.Window
 	dialect
-	spread uint64 // its first byte, eight times
-	quote  int    // the byte round a quoted field, or -1
+	quote int // the byte round a quoted field, or -1
+	// simple is set if one byte sets fields apart.
+	simple bool
 
 	line      int // of the next record
 	opened    int // the line of the latest opening quote
@@ -89,7 +90,8 @@ type scanner struct {
 }
 
 func newScanner(f format.File, in io.Reader, d dialect) *scanner {
-	s := &scanner{Window: format.NewWindow(f, in), dialect: d, spread: uint64(d.delimiter[0]) * eachByte, quote: -1, line: 1}
+	s := &scanner{Window: format.NewWindow(f, in), dialect: d, quote: -1, line: 1}
+	s.simple = len(d.delimiter) == 1 && !d.spaced
 	if f.Quote != format.NoQuote {
 		s.quote = int(cmp.Or(f.Quote, `"`)[0])
 	}
@@ -124,7 +126,10 @@ func (s *scanner) parse(b []byte) (int, error) {
 	*r = record{fields: r.fields[:0], line: s.line, lastLine: s.line}
 	s.unescaped = s.unescaped[:0]
 	for i := 0; ; {
-		if len(r.fields) == format.MaxColumns {
+		if s.simple && i < len(b) && int(b[i]) != s.quote {
+			i = s.bareFields(b, i)
+		}
+		if len(r.fields) >= format.MaxColumns {
 			return 0, s.TooWide(r.line)
 		}
 		if i < len(b) && int(b[i]) == s.quote && !r.damaged {
@@ -162,6 +167,24 @@ func (s *scanner) parse(b []byte) (int, error) {
 	}
 }
 
+// bareFields is a short cut, eight bytes at a time. It adds the fields from start
+// that end before any quote or line end, and returns where the next one starts.
+func (s *scanner) bareFields(b []byte, start int) int {
+	fields, delimiter, quote := s.rec.fields, s.delimiter[0], byte(s.quote)
+	var stops uint64
+	for i := start; stops == 0 && i+8 < len(b) && len(fields) < format.MaxColumns; i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		stops = format.First(word, quote) | format.First(word, '\n') | format.First(word, '\r')
+		beforeStop := stops&-stops - 1
+		for ends := format.All(word, delimiter) & beforeStop; ends != 0; ends &= ends - 1 {
+			end := i + bits.TrailingZeros64(ends)/8
+			fields, start = append(fields, field{text: b[start:end]}), end+1
+		}
+	}
+	s.rec.fields = fields
+	return start
+}
+
 func (s *scanner) delimits(b []byte) bool {
 	return b[0] == s.delimiter[0] && (len(s.delimiter) == 1 || bytes.HasPrefix(b, []byte(s.delimiter)))
 }
@@ -182,7 +205,7 @@ func (s *scanner) fieldEnd(b []byte, i int) int {
 		// Eight bytes at a time, move to the first that is the delimiter's or as low as a line end.
 		for ; i+8 < len(b); i += 8 {
 			word := binary.LittleEndian.Uint64(b[i:])
-			if found := below(word^s.spread, 1) | below(word, '\r'+1); found != 0 {
+			if found := format.First(word, s.delimiter[0]) | format.Below(word, '\r'+1); found != 0 {
 				i += bits.TrailingZeros64(found) / 8
 				break
 			}
@@ -193,12 +216,6 @@ func (s *scanner) fieldEnd(b []byte, i int) int {
 	}
 	return i
 }
-
-// eachByte times a byte repeats it through a word.
-const eachByte = 0x0101010101010101
-
-// below sets the top bit of the word's first byte that is less than n, and of none before it.
-func below(word, n uint64) uint64 { return (word - n*eachByte) &^ word & (0x80 * eachByte) }
 
 // quoted adds the quoted field at the start of b, and returns its length, or 0.
 func (s *scanner) quoted(b []byte) (int, error) {

@@ -15,22 +15,35 @@ import (
 type Encoder struct {
 	delimiter string
 	names     []string
-	special   [256]bool
-	layout    *format.Layout
-	rows      int
+	// risky has the bytes that call for quotes, and special marks them.
+	risky   string
+	special [256]bool
+	// inValues is set if the delimiter could stand in a number, a time or the like.
+	inValues bool
+	// harmless marks the columns of the batch whose text has no risky byte.
+	harmless []bool
+	layout   *format.Layout
+	rows     int
 }
 
 // NewEncoder returns an Encoder for rows with those column names.
 func NewEncoder(names []string, delimiter string) *Encoder {
-	e := &Encoder{delimiter: delimiter, names: names, layout: format.LayoutOf(names)}
-	risky := "\"\r\n" + delimiter
+	e := &Encoder{delimiter: delimiter, names: names, layout: format.LayoutOf(names), harmless: make([]bool, len(names))}
+	e.risky, e.inValues = "\"\r\n"+delimiter, strings.Trim(delimiter, ",;|\t") != ""
 	if len(names) == 1 {
-		risky += strings.Join(delimiters, "") // no header shows which is meant
+		e.risky += strings.Join(delimiters, "") // no header shows which is meant
 	}
-	for i := range len(risky) {
-		e.special[risky[i]] = true
+	for i := range len(e.risky) {
+		e.special[e.risky[i]] = true
 	}
 	return e
+}
+
+// Preview implements [format.Previewer].
+func (e *Encoder) Preview(rows *data.Batch) {
+	for c := range rows.Cols {
+		e.harmless[c] = !rows.Cols[c].MayContain(e.risky)
+	}
 }
 
 // AppendStart appends the header.
@@ -57,10 +70,14 @@ func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
 	line, spansLines := len(b), false
 	for c := range rows.Cols {
 		if c > 0 {
-			b = append(b, e.delimiter...)
+			b = e.appendDelimiter(b)
 		}
 		switch v := rows.Cols[c].At(i); {
+		case v.Kind() == data.Text && e.harmless[c] && !isBlank(v.Raw()):
+			b = append(b, v.Raw()...)
 		case v.Absent():
+		case v.Kind() != data.Text && v.Kind() < data.Bytes && !e.inValues:
+			b = v.AppendText(b)
 		case v.Kind() != data.Text:
 			start := len(b)
 			b = v.AppendText(b)
@@ -79,6 +96,13 @@ func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
 		return e.appendMarked(b[:line], rows.Row(i, nil))
 	}
 	return append(b, '\n')
+}
+
+func (e *Encoder) appendDelimiter(b []byte) []byte {
+	if len(e.delimiter) == 1 {
+		return append(b, e.delimiter[0]) // which needs no call
+	}
+	return append(b, e.delimiter...)
 }
 
 func (e *Encoder) appendMarked(b []byte, row []data.Value) []byte {
@@ -128,9 +152,11 @@ func (e *Encoder) needsQuotes(s string) bool {
 			return true
 		}
 	}
-	// Unquoted, blank text could read back as null or as an empty row.
-	return s == "" || s[0]-'!' > '~'-'!' && strings.TrimSpace(s) == ""
+	return isBlank(s)
 }
+
+// isBlank reports whether text, unquoted, could read back as null or as an empty row.
+func isBlank(s string) bool { return s == "" || s[0]-'!' > '~'-'!' && strings.TrimSpace(s) == "" }
 
 func appendQuoted(b []byte, s string) []byte {
 	b = append(b, '"')

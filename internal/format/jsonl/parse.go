@@ -2,8 +2,10 @@ package jsonl
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -84,7 +86,10 @@ func (p *parser) value(n *node, depth int) (err error) {
 		}
 	}
 	if n != nil {
-		p.hits = append(p.hits, hit{n, v})
+		// Filling it in place is a third quicker than copying one in.
+		p.hits = append(p.hits, hit{})
+		h := &p.hits[len(p.hits)-1]
+		h.node, h.value = n, v
 	}
 	return err
 }
@@ -104,39 +109,17 @@ func (p *parser) more(first bool, end byte) (bool, error) {
 	return false, p.expected(fmt.Sprintf("a comma or %c", end))
 }
 
-func (p *parser) object(n *node, depth int) error {
+func (p *parser) object(n *node, depth int) (err error) {
 	p.i++
 	for first, next := true, 0; ; first = false {
 		if more, err := p.more(first, '}'); !more {
 			return err
 		}
-		if p.peek() != '"' {
-			return p.expected("a key in double quotes")
-		}
-		key, err := p.text()
-		if err != nil {
-			return err
-		} else if key.Kind() == data.Bad {
-			return errors.New("a key has an invalid escape")
-		}
-		if p.peek() != ':' {
-			return p.expected("a colon")
-		}
-		p.i++
-
 		var member *node
-		switch {
-		case n == nil:
-		case next < len(n.order) && n.order[next].key == key.Raw():
+		if n != nil && next < len(n.order) && p.take(n.order[next].spelled) {
 			member = n.order[next]
-		default:
-			member = n.members[key.Raw()]
-			if member == nil && p.learning {
-				member = p.tree.member(n, key.Clone().Raw())
-				if member.id > 2*format.MaxColumns {
-					return errWide
-				}
-			}
+		} else if member, err = p.key(n); err != nil {
+			return err
 		}
 		if member != nil {
 			next = member.rank + 1
@@ -145,6 +128,45 @@ func (p *parser) object(n *node, depth int) error {
 			return err
 		}
 	}
+}
+
+// take moves past some text, if that comes next and is not empty.
+func (p *parser) take(text string) bool {
+	p.peek()
+	end := p.i + len(text)
+	if text == "" || end > len(p.b) || string(p.b[p.i:end]) != text {
+		return false
+	}
+	p.i = end
+	return true
+}
+
+// key reads a key and its colon, and returns that member of n, or nil if it is not wanted.
+func (p *parser) key(n *node) (*node, error) {
+	if p.peek() != '"' {
+		return nil, p.expected("a key in double quotes")
+	}
+	key, err := p.text()
+	if err != nil {
+		return nil, err
+	} else if key.Kind() == data.Bad {
+		return nil, errors.New("a key has an invalid escape")
+	}
+	if p.peek() != ':' {
+		return nil, p.expected("a colon")
+	}
+	p.i++
+	if n == nil {
+		return nil, nil
+	}
+	member := n.members[key.Raw()]
+	if member == nil && p.learning {
+		member = p.tree.member(n, key.Clone().Raw())
+		if p.tree.tooWide() {
+			return nil, errWide
+		}
+	}
+	return member, nil
 }
 
 func (p *parser) array(n *node, depth int) error {
@@ -163,21 +185,26 @@ func (p *parser) array(n *node, depth int) error {
 	}
 }
 
-// notPlain marks the bytes that interrupt a string.
-var notPlain = func() (stops [256]bool) {
-	for c := range stops {
-		stops[c] = c < ' ' || c == '"' || c == '\\'
+// plainUntil returns where, from i on, the first byte that interrupts a string stands, or else the end of b.
+func plainUntil(b []byte, i int) int {
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		if found := format.Below(word, ' ') | format.First(word, '"') | format.First(word, '\\'); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
 	}
-	return stops
-}()
+	for i < len(b) && b[i] >= ' ' && b[i] != '"' && b[i] != '\\' {
+		i++
+	}
+	return i
+}
 
 const causeEscape = "the JSON text has an invalid escape"
 
 func (p *parser) text() (data.Value, error) {
 	b, start, escaped := p.b, p.i, false
-	for i := start + 1; i < len(b); i++ {
+	for i := plainUntil(b, start+1); i < len(b); i = plainUntil(b, i+1) {
 		switch c := b[i]; {
-		case !notPlain[c]:
 		case c == '\\':
 			escaped = true
 			i++

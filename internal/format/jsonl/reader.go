@@ -61,39 +61,8 @@ func open(f format.File, byLine bool) (*format.Table, error) {
 	return &format.Table{Schema: t.schema, Sparse: true, Empty: rows == 0, Notes: t.location.notes, Read: t.read}, f.CheckDistinct(t.schema.Names())
 }
 
-// survey learns where the rows have values, and of what kinds.
-func (t *table) survey(f format.File) (rows int, err error) {
-	s, err := newScanner(f, &t.tree)
-	if err != nil {
-		return 0, err
-	}
-	s.learning = f.Columns == nil
-	var firstProblem error
-	err = s.each(t.location, func(line int, raw []byte, problem error) error {
-		if cause, detail := judge(f, raw, problem); cause != "" {
-			if firstProblem == nil {
-				firstProblem = f.Errorf(line, "no row can be read: %s", data.Reject{Cause: cause, Detail: detail}.Reason())
-			}
-			return nil
-		}
-		rows++
-		for i := range s.hits {
-			n, kind := s.hits[i].node, nulled(s.hits[i].value, f.Nulls).Kind()
-			n.seen = true
-			if kind != n.kind {
-				n.kind = format.Widen(n.kind, kind)
-			}
-		}
-		return nil
-	})
-	if err == nil && rows == 0 {
-		err = firstProblem
-	}
-	return rows, err
-}
-
 // judge returns why a line or item is not a row, if it is not.
-func judge(f format.File, raw []byte, problem error) (cause, detail string) {
+func judge(f *format.File, raw []byte, problem error) (cause, detail string) {
 	switch {
 	case problem != nil:
 		return causeSyntax, problem.Error()
@@ -119,7 +88,7 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 	type found struct{ row, hit int }
 	latest, row := make([]found, len(t.tree)), 0
 	return s.each(t.location, func(line int, raw []byte, problem error) error {
-		if cause, detail := judge(f, raw, problem); cause != "" {
+		if cause, detail := judge(&f, raw, problem); cause != "" {
 			return out.Reject(line, string(raw), cause, detail)
 		}
 		row++

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/format"
 )
 
 // A node is a place within a row: the row itself, a member or an item.
@@ -13,8 +14,10 @@ type node struct {
 	id int
 	// key is the member's name, and name its path from the row.
 	key, name string
-	members   map[string]*node
-	items     map[int]*node
+	// spelled is the key with its quotes and its colon, unless it needs an escape.
+	spelled string
+	members map[string]*node
+	items   map[int]*node
 	// order has the members as they were first met. Rows mostly repeat it, and
 	// following it saves a search. rank is this node's own index in its parent's.
 	order []*node
@@ -41,6 +44,9 @@ func (t *tree) member(parent *node, key string) *node {
 		return n
 	}
 	n := t.add(&node{key: key, name: key, rank: len(parent.order)})
+	if plainUntil([]byte(key), 0) == len(key) {
+		n.spelled = `"` + key + `":`
+	}
 	if parent.id != 0 {
 		n.name = parent.name + "." + key
 	}
@@ -59,6 +65,25 @@ func (t *tree) item(parent *node, index int) *node {
 		parent.items[index] = t.add(&node{})
 	}
 	return parent.items[index]
+}
+
+func (t tree) tooWide() bool { return len(t) > 2*format.MaxColumns+1 }
+
+// absorb adds to n what another tree knows of the same place.
+func (t *tree) absorb(n, other *node) {
+	n.whole, n.seen, n.kind = n.whole || other.whole, n.seen || other.seen, format.Widen(n.kind, other.kind)
+	for _, m := range other.order {
+		t.absorb(t.member(n, m.key), m)
+	}
+	for index, item := range other.items {
+		t.absorb(t.item(n, index), item)
+	}
+}
+
+func (t tree) clone() tree {
+	c := tree{&node{}}
+	c.absorb(c[0], t[0])
+	return c
 }
 
 // at returns the node at the end of a path, and adds it if it is new.

@@ -22,6 +22,12 @@ type cursor struct {
 	values  []parquet.Value
 	scratch []byte
 	array   []byte
+
+	// A page of numbers in the chunk's dictionary takes the place of values, so that each entry is decoded only once.
+	// It has a number for each row whose level is present, or for every row if there are no levels.
+	entries data.Column
+	numbers []int32
+	levels  []byte
 }
 
 func (c *cursor) close() {
@@ -33,7 +39,7 @@ func (c *cursor) close() {
 func (c *cursor) fill() (err error) {
 	defer guard(c.pages.file, &err)
 	for {
-		if c.page != nil {
+		if c.reader != nil {
 			n, err := c.reader.ReadValues(c.buffer[:])
 			c.values = c.buffer[:n]
 			if n > 0 {
@@ -41,14 +47,50 @@ func (c *cursor) fill() (err error) {
 			} else if err != nil && err != io.EOF {
 				return err
 			}
-			parquet.Release(c.page)
 		}
+		parquet.Release(c.page)
+		c.reader = nil
 		if c.page, err = c.pages.next(); err != nil {
 			c.page = nil
 			return err
 		}
-		c.reader = c.page.Values()
+		if c.page.Dictionary() == nil || c.lists != nil {
+			c.reader = c.page.Values()
+			continue
+		}
+		c.takeNumbers()
+		if c.numbered() {
+			return nil
+		}
 	}
+}
+
+func (c *cursor) takeNumbers() {
+	dictionary, numbers := c.page.Dictionary(), c.page.Data()
+	for n := c.entries.Len(); n < dictionary.Len(); n++ {
+		entry := dictionary.Index(int32(n))
+		c.entries.Append(c.decode(&entry, &c.scratch))
+	}
+	c.numbers, c.levels = numbers.Int32(), c.page.DefinitionLevels()
+}
+
+// numbered reports whether any rows are left of a page of numbers.
+func (c *cursor) numbered() bool { return len(c.levels) > 0 || c.present == 0 && len(c.numbers) > 0 }
+
+func (c *cursor) nextEntry() (data.Value, error) {
+	if len(c.levels) > 0 {
+		level := c.levels[0]
+		c.levels = c.levels[1:]
+		if level != c.present {
+			return data.Value{}, nil
+		}
+	}
+	if len(c.numbers) == 0 || uint(c.numbers[0]) >= uint(c.entries.Len()) {
+		return data.Value{}, errors.New("a value is not in its dictionary")
+	}
+	number := c.numbers[0]
+	c.numbers = c.numbers[1:]
+	return c.entries.At(int(number)), nil
 }
 
 // take returns the next value of the buffer, which lasts until the next is taken.
@@ -63,12 +105,15 @@ func (c *cursor) take() data.Value {
 
 // next returns the cell of the next row.
 func (c *cursor) next() (data.Value, error) {
-	if len(c.values) == 0 {
+	if len(c.values) == 0 && !c.numbered() {
 		if err := c.fill(); err != nil {
 			return data.Value{}, err
 		}
 	}
-	if c.lists == nil {
+	switch {
+	case len(c.values) == 0:
+		return c.nextEntry()
+	case c.lists == nil:
 		return c.take(), nil
 	}
 	return c.nextList()

@@ -1,11 +1,13 @@
 package parquet
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
 	"math"
 	"math/big"
 	"strings"
 	"time"
-	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -71,70 +73,113 @@ func (s shape) settled() bool {
 	return s.kind == data.Text || s.kind == data.Any || s.fixed
 }
 
-// An encoder gives a value that is not null its stored form, which may share its memory.
-type encoder func(data.Value) parquet.Value
+// A form is how a column's values are stored.
+type form struct {
+	node parquet.Node
+	// encode appends a value that is not null, in the plain encoding. A bool takes a byte for now.
+	encode func([]byte, data.Value) []byte
+	// compare orders what encode gives, as the type does.
+	compare func(a, b []byte) int
+}
 
-// column returns the type that holds every value of the shape exactly. Where none does, that is text,
-// which has no encoder.
-func (s shape) column() (parquet.Node, encoder) {
+var le = binary.LittleEndian
+
+// form returns the type that holds every value of the shape exactly. Where none does, that is text.
+func (s shape) form() form {
 	switch digits := s.whole + s.scale; {
 	case s.kind == data.Bool:
-		return parquet.Leaf(parquet.BooleanType), func(v data.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }
+		return form{parquet.Leaf(parquet.BooleanType), func(b []byte, v data.Value) []byte { return append(b, byte(v.Int())) }, bytes.Compare}
 	case s.kind == data.Int && s.narrow:
-		return parquet.Int(32), func(v data.Value) parquet.Value { return parquet.Int32Value(int32(v.Int())) }
+		return int32s(parquet.Int(32), data.Value.Int)
 	case s.kind == data.Int:
-		return parquet.Int(64), func(v data.Value) parquet.Value { return parquet.Int64Value(v.Int()) }
+		return int64s(parquet.Int(64), data.Value.Int)
 	case s.kind == data.Float:
-		return parquet.Leaf(parquet.DoubleType), func(v data.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }
+		return form{parquet.Leaf(parquet.DoubleType), appendDouble, compareDoubles}
 	// The full precision is declared so that the chunks of one load agree.
 	case s.kind == data.Decimal && digits <= shortDigits:
-		return parquet.Decimal(s.scale, shortDigits, parquet.Int64Type), s.shortDecimal
+		return int64s(parquet.Decimal(s.scale, shortDigits, parquet.Int64Type), s.shortDecimal)
 	case s.kind == data.Decimal && digits <= longDigits:
-		return parquet.Decimal(s.scale, longDigits, parquet.FixedLenByteArrayType(16)), s.longDecimal
+		return form{parquet.Decimal(s.scale, longDigits, parquet.FixedLenByteArrayType(16)), s.appendLongDecimal, compareSigned}
 	case s.kind == data.Date:
-		return parquet.Date(), func(v data.Value) parquet.Value { return parquet.Int32Value(int32(v.Time().Unix() / secondsPerDay)) }
+		return int32s(parquet.Date(), func(v data.Value) int64 { return v.Time().Unix() / secondsPerDay })
 	case s.kind.IsTime() && !s.nanos:
-		return parquet.TimestampAdjusted(parquet.Microsecond, s.kind == data.Instant),
-			func(v data.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixMicro()) }
+		return int64s(parquet.TimestampAdjusted(parquet.Microsecond, s.kind == data.Instant), func(v data.Value) int64 { return v.Time().UnixMicro() })
 	case s.kind.IsTime() && !s.distant:
-		return parquet.TimestampAdjusted(parquet.Nanosecond, s.kind == data.Instant),
-			func(v data.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixNano()) }
+		return int64s(parquet.TimestampAdjusted(parquet.Nanosecond, s.kind == data.Instant), func(v data.Value) int64 { return v.Time().UnixNano() })
 	case s.kind == data.UUID:
-		return parquet.UUID(), func(v data.Value) parquet.Value { return parquet.FixedLenByteArrayValue([]byte(v.Raw())) }
+		return form{parquet.UUID(), appendUUID, bytes.Compare}
 	case s.kind == data.Bytes:
-		return parquet.Leaf(parquet.ByteArrayType), func(v data.Value) parquet.Value { return byteArray(v.Raw()) }
+		return form{parquet.Leaf(parquet.ByteArrayType), func(b []byte, v data.Value) []byte { return appendArray(b, v.Raw()) }, compareArrays}
 	}
-	return parquet.String(), nil
+	return form{parquet.String(), func(b []byte, v data.Value) []byte { return appendArray(b, v.String()) }, compareArrays}
 }
 
-// byteArray lends s to the library, which only reads it.
-func byteArray(s string) parquet.Value {
-	return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(s), len(s)))
+func int32s(node parquet.Node, number func(data.Value) int64) form {
+	return form{
+		node:    node,
+		encode:  func(b []byte, v data.Value) []byte { return le.AppendUint32(b, uint32(number(v))) },
+		compare: func(a, b []byte) int { return cmp.Compare(int32(le.Uint32(a)), int32(le.Uint32(b))) },
+	}
 }
 
-func (s shape) shortDecimal(v data.Value) parquet.Value {
+func int64s(node parquet.Node, number func(data.Value) int64) form {
+	return form{
+		node:    node,
+		encode:  func(b []byte, v data.Value) []byte { return le.AppendUint64(b, uint64(number(v))) },
+		compare: func(a, b []byte) int { return cmp.Compare(int64(le.Uint64(a)), int64(le.Uint64(b))) },
+	}
+}
+
+func appendDouble(b []byte, v data.Value) []byte {
+	return le.AppendUint64(b, math.Float64bits(v.Float()))
+}
+
+func double(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) }
+
+// compareDoubles puts NaN first.
+func compareDoubles(a, b []byte) int { return cmp.Compare(double(a), double(b)) }
+
+func appendUUID(b []byte, v data.Value) []byte {
+	id := v.UUID()
+	return append(b, id[:]...)
+}
+
+// lengthBytes come before an array of bytes.
+const lengthBytes = 4
+
+func appendArray(b []byte, s string) []byte { return append(le.AppendUint32(b, uint32(len(s))), s...) }
+
+func compareArrays(a, b []byte) int { return bytes.Compare(a[lengthBytes:], b[lengthBytes:]) }
+
+// compareSigned orders numbers of one length in two's complement.
+func compareSigned(a, b []byte) int {
+	return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b))
+}
+
+func (s shape) shortDecimal(v data.Value) int64 {
 	digits, negative := strings.CutPrefix(v.String(), "-")
-	_, fraction, _ := strings.Cut(digits, ".")
-	var n int64
-	for _, c := range []byte(digits) {
-		if c != '.' {
-			n = 10*n + int64(c-'0')
+	n, places := int64(0), 0
+	for i := range len(digits) {
+		if digits[i] == '.' {
+			places = len(digits) - i - 1
+		} else {
+			n = 10*n + int64(digits[i]-'0')
 		}
 	}
-	for range s.scale - len(fraction) {
+	for range s.scale - places {
 		n *= 10
 	}
 	if negative {
-		n = -n
+		return -n
 	}
-	return parquet.Int64Value(n)
+	return n
 }
 
-func (s shape) longDecimal(v data.Value) parquet.Value {
+func (s shape) appendLongDecimal(b []byte, v data.Value) []byte {
 	whole, fraction, _ := strings.Cut(v.String(), ".")
 	n, _ := new(big.Int).SetString(whole+fraction+strings.Repeat("0", s.scale-len(fraction)), 10)
 	if n.Sign() < 0 {
 		n.Add(n, new(big.Int).Lsh(big.NewInt(1), 128))
 	}
-	return parquet.FixedLenByteArrayValue(n.FillBytes(make([]byte, 16)))
+	return append(b, n.FillBytes(make([]byte, 16))...)
 }

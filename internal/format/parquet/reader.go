@@ -28,6 +28,8 @@ type leaf struct {
 	// lists has a definition level for each list that it lies in, from the outside
 	// in. A value under that level stands for no list at all, and one at it for an empty list.
 	lists []int
+	// present is the definition level of a value that is not null.
+	present byte
 	// variant is set within a column of the type VARIANT.
 	variant bool
 }
@@ -106,6 +108,7 @@ func (t table) add(schema data.Schema, c *parquet.Column, l leaf) (table, data.S
 	}
 	if c.Leaf() {
 		var kind data.Type
+		l.present = byte(c.MaxDefinitionLevel())
 		kind, l.decode = decoderOf(c.Type())
 		if l.variant {
 			kind, l.decode = unreadable("VARIANT")

@@ -4,8 +4,11 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	spec "github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/data"
@@ -16,74 +19,162 @@ import (
 const (
 	// groupBytes is about how much of the rows goes into a row group, which is built in memory.
 	groupBytes = 64 << 20
-	// stride is how many rows are handled at a time.
-	stride = 512
+	// magic starts and ends a file.
+	magic = "PAR1"
 )
 
-// A writer sets rows aside until it is sure of every column's type, which may
-// take until the last row: a Parquet column has one type, fixed before its
-// first value, and that must hold every value exactly.
+// A writer writes each row group once every column is sure of its type.
 type writer struct {
-	out    io.Writer
-	names  []string
-	shapes []shape
+	out     io.Writer
+	written int64
+	names   []string
+	columns []column
+	store   *store
 
-	spill *spill.File
-	aside []spill.Block
-	buf   []byte
-
-	file     *parquet.GenericWriter[any] // nil until the types are chosen
-	encoders []encoder
-	grouped  int // bytes in the open row group
+	groupBytes int
+	grouped    int // bytes in the open row group
+	waiting    int // full row groups that are not yet written
+	groups     []spec.RowGroup
 }
 
 // NewWriter returns a Writer of those columns. One of kind Any takes its type from its values.
-func NewWriter(w io.Writer, columns data.Schema) format.Writer {
-	shapes := make([]shape, len(columns))
-	for i, c := range columns {
-		shapes[i] = declared(c.Type)
+func NewWriter(out io.Writer, columns data.Schema) format.Writer {
+	w := &writer{out: out, names: columns.Names(), store: &store{File: spill.New("")}, groupBytes: groupBytes}
+	for _, c := range columns {
+		w.columns = append(w.columns, column{shape: declared(c.Type), store: w.store})
 	}
-	return &writer{out: w, names: columns.Names(), shapes: shapes, spill: spill.New("")}
+	return w
 }
 
-func (w *writer) Close() error { return w.spill.Close() }
+func (w *writer) Close() error { return w.store.Close() }
 
 func (w *writer) Write(rows *data.Batch) error {
-	if w.file == nil {
-		for c := range rows.Cols {
-			for i := 0; i < rows.Len() && !w.shapes[c].settled(); i++ {
-				w.shapes[c].include(rows.Cols[c].At(i))
+	if rows.Len() == 0 || len(w.columns) == 0 {
+		return nil
+	}
+	err := w.eachColumn(func(i int, c *column) error { return c.add(&rows.Cols[i]) })
+	w.grouped += rows.Size()
+	switch {
+	case err != nil || w.grouped < w.groupBytes:
+		return err
+	case slices.ContainsFunc(w.columns, func(c column) bool { return !c.shape.settled() }):
+		return w.wait()
+	}
+	return w.flush()
+}
+
+// eachColumn works on the columns side by side.
+func (w *writer) eachColumn(work func(int, *column) error) error {
+	var g errgroup.Group
+	var taken atomic.Int64
+	for range min(runtime.GOMAXPROCS(0), len(w.columns)) {
+		g.Go(func() error {
+			for {
+				i := int(taken.Add(1)) - 1
+				if i >= len(w.columns) {
+					return nil
+				}
+				if err := work(i, &w.columns[i]); err != nil {
+					return err
+				}
 			}
+		})
+	}
+	return g.Wait()
+}
+
+// wait ends the open row group, and keeps it for later.
+func (w *writer) wait() error {
+	w.grouped, w.waiting = 0, w.waiting+1
+	return w.eachColumn(func(_ int, c *column) error { return c.wait() })
+}
+
+// flush writes all the rows so far.
+func (w *writer) flush() (err error) {
+	switch {
+	case w.grouped > 0 && w.waiting == 0:
+		w.grouped = 0
+		return w.writeGroup()
+	case w.grouped > 0:
+		err = w.wait()
+	}
+	for ; w.waiting > 0 && err == nil; w.waiting-- {
+		err = w.writeGroup()
+	}
+	return err
+}
+
+func (w *writer) writeGroup() error {
+	pages := make([][]byte, len(w.columns))
+	group := spec.RowGroup{Columns: make([]spec.ColumnChunk, len(w.columns)), Ordinal: int16(len(w.groups))}
+	err := w.eachColumn(func(i int, c *column) (err error) {
+		pages[i], group.Columns[i].MetaData, err = c.next()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	group.FileOffset, group.NumRows = w.offset(), group.Columns[0].MetaData.NumValues
+	for i := range group.Columns {
+		meta := &group.Columns[i].MetaData
+		if meta.DataPageOffset > 0 {
+			meta.DictionaryPageOffset = w.offset()
 		}
-		if slices.ContainsFunc(w.shapes, func(s shape) bool { return !s.settled() }) {
-			return w.setAside(rows)
-		}
-		if err := w.begin(); err != nil {
+		meta.PathInSchema, meta.DataPageOffset = w.names[i:i+1], meta.DataPageOffset+w.offset()
+		group.TotalByteSize += meta.TotalUncompressedSize
+		group.TotalCompressedSize += meta.TotalCompressedSize
+		if err := w.put(pages[i]); err != nil {
 			return err
 		}
 	}
-	return w.encode(rows)
+	w.groups = append(w.groups, group)
+	return nil
+}
+
+// offset returns where the next bytes will stand.
+func (w *writer) offset() int64 { return int64(len(magic)) + w.written }
+
+func (w *writer) put(b []byte) error {
+	if w.written == 0 {
+		if _, err := io.WriteString(w.out, magic); err != nil {
+			return err
+		}
+	}
+	w.written += int64(len(b))
+	_, err := w.out.Write(b)
+	return err
 }
 
 func (w *writer) Finish() error {
-	if w.file == nil {
-		if err := w.begin(); err != nil {
-			return err
-		}
+	if err := w.flush(); err != nil {
+		return err
 	}
-	return w.file.Close()
+	footer, err := w.emptyFooter()
+	if err != nil {
+		return err
+	}
+	footer.RowGroups = w.groups
+	for _, g := range w.groups {
+		footer.NumRows += g.NumRows
+	}
+	spelled, err := thrift.Marshal(new(thrift.CompactProtocol), footer)
+	if err != nil {
+		return err
+	}
+	return w.put(append(le.AppendUint32(spelled, uint32(len(spelled))), magic...))
 }
 
-func (w *writer) setAside(rows *data.Batch) error {
-	w.buf = w.buf[:0]
-	for i := range rows.Len() {
-		for c := range rows.Cols {
-			w.buf = data.AppendValue(w.buf, rows.Cols[c].At(i))
-		}
+// emptyFooter has the library describe the columns, by writing a file of them with no rows.
+func (w *writer) emptyFooter() (*spec.FileMetaData, error) {
+	group := parquet.Group{}
+	for i, name := range w.names {
+		group[name] = parquet.Optional(w.columns[i].shape.form().node)
 	}
-	block, err := w.spill.Put(w.buf)
-	w.aside = append(w.aside, block)
-	return err
+	file := parquet.NewGenericWriter[any](io.Discard, parquet.NewSchema("rows", inOrder{group, w.names}))
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	return file.File().Metadata(), nil
 }
 
 // inOrder is a group whose fields keep their order, where the library's would be sorted.
@@ -98,76 +189,4 @@ func (g inOrder) Fields() []parquet.Field {
 		fields[slices.Index(g.names, f.Name())] = f
 	}
 	return fields
-}
-
-// begin chooses the types, and writes the rows that were set aside.
-func (w *writer) begin() error {
-	group := parquet.Group{}
-	for c, name := range w.names {
-		node, encode := w.shapes[c].column()
-		group[name], w.encoders = parquet.Optional(node), append(w.encoders, encode)
-	}
-	// Plain pages in Snappy are what every reader takes.
-	w.file = parquet.NewGenericWriter[any](w.out, parquet.NewSchema("rows", inOrder{group, w.names}),
-		parquet.Compression(&parquet.Snappy), parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1))
-
-	row, rows := make([]data.Value, len(w.names)), data.NewBatch(len(w.names))
-	for _, block := range w.aside {
-		rest, err := w.spill.Get(block, &w.buf)
-		for rows = rows.Next(); len(rest) > 0 && err == nil; rows.Append(data.Origin{}, row) {
-			rest, err = data.DecodeRow(row, rest)
-		}
-		if err == nil {
-			err = w.encode(rows)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// encode adds rows to the file, its columns side by side.
-func (w *writer) encode(rows *data.Batch) error {
-	var g errgroup.Group
-	workers := runtime.GOMAXPROCS(0)
-	for first := range min(workers, len(w.names)) {
-		g.Go(func() (err error) {
-			values := make([]parquet.Value, stride)
-			for c := first; c < len(w.names) && err == nil; c += workers {
-				err = w.encodeColumn(c, &rows.Cols[c], values)
-			}
-			return err
-		})
-	}
-	if err := g.Wait(); err != nil {
-		return err
-	}
-	w.grouped += rows.Size()
-	if w.grouped < groupBytes {
-		return nil
-	}
-	w.grouped = 0
-	return w.file.Flush()
-}
-
-func (w *writer) encodeColumn(c int, cells *data.Column, values []parquet.Value) error {
-	to, encode := w.file.ColumnWriters()[c], w.encoders[c]
-	for from := 0; from < cells.Len(); from += stride {
-		values := values[:min(stride, cells.Len()-from)]
-		for i := range values {
-			switch v := cells.At(from + i); {
-			case v.Absent():
-				values[i] = parquet.NullValue().Level(0, 0, c)
-			case encode == nil:
-				values[i] = byteArray(v.String()).Level(0, 1, c)
-			default:
-				values[i] = encode(v).Level(0, 1, c)
-			}
-		}
-		if _, err := to.WriteRowValues(values); err != nil {
-			return err
-		}
-	}
-	return nil
 }

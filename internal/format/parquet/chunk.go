@@ -1,0 +1,181 @@
+package parquet
+
+import (
+	"bytes"
+	"cmp"
+	"hash/crc32"
+	"math"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	spec "github.com/parquet-go/parquet-go/format"
+
+	"github.com/sluice/sluice/internal/data"
+)
+
+const (
+	// pageBytes is about how much of the values goes into a plain page.
+	pageBytes = 60 << 10
+	// boundBytes is the longest value that the footer gives as a least or greatest.
+	boundBytes = 256
+)
+
+// A chunker makes the chunks of one column, one after another. Their pages are what every reader
+// takes: of version 1, in Snappy, and plain or else with a dictionary.
+//
+// The library's own writer takes several times as long, since it boxes each value and copies it four times.
+type chunker struct {
+	form
+	kind parquet.Kind
+	// dictionary is nil once the values have proved too varied for one.
+	dictionary *dictionary
+
+	// The open page has a level for each row, which is 0 for null, and either the values or their numbers.
+	levels  []byte
+	values  []byte
+	numbers []int32
+
+	// The open chunk has its finished pages, and offsets that count from its own start.
+	pages           []byte
+	meta            spec.ColumnMetaData
+	least, greatest []byte
+	err             error
+
+	body, scratch []byte
+}
+
+func newChunker(f form) *chunker {
+	c := &chunker{form: f, kind: f.node.Type().Kind()}
+	if c.kind != parquet.Boolean {
+		c.dictionary = newDictionary()
+	}
+	return c
+}
+
+func (c *chunker) add(v data.Value) {
+	switch {
+	case v.Absent():
+		c.levels = append(c.levels, 0)
+		c.meta.Statistics.NullCount++
+	case c.dictionary != nil:
+		c.scratch = c.encode(c.scratch[:0], v)
+		c.levels = append(c.levels, 1)
+		c.numbers = append(c.numbers, c.dictionary.number(c.scratch))
+		if c.dictionary.full() {
+			c.dropDictionary()
+		}
+	default:
+		start := len(c.values)
+		c.values = c.encode(c.values, v)
+		c.tookPlain(start)
+	}
+}
+
+// tookPlain accounts for the value that has been appended from start on.
+func (c *chunker) tookPlain(start int) {
+	c.levels = append(c.levels, 1)
+	c.bound(c.values[start:])
+	if len(c.values) >= pageBytes {
+		c.endPlainPage()
+	}
+}
+
+func (c *chunker) bound(value []byte) {
+	if c.least == nil || c.compare(value, c.least) < 0 {
+		c.least = append(c.least[:0], value...)
+	}
+	if c.greatest == nil || c.compare(value, c.greatest) > 0 {
+		c.greatest = append(c.greatest[:0], value...)
+	}
+}
+
+// dropDictionary puts the values so far into plain pages.
+func (c *chunker) dropDictionary() {
+	d, levels, numbers := c.dictionary, c.levels, c.numbers
+	c.dictionary, c.levels, c.numbers = nil, nil, nil
+	for _, level := range levels {
+		if level == 0 {
+			c.levels = append(c.levels, 0)
+			continue
+		}
+		start := len(c.values)
+		c.values, numbers = append(c.values, d.at(numbers[0])...), numbers[1:]
+		c.tookPlain(start)
+	}
+}
+
+// finish returns the chunk, whose pages last until the next value is added.
+func (c *chunker) finish() ([]byte, spec.ColumnMetaData, error) {
+	// A dictionary pays only if most values are repeats.
+	if c.dictionary != nil && 2*c.dictionary.len() >= len(c.numbers) {
+		c.dropDictionary()
+	}
+	c.meta.Encoding = []spec.Encoding{spec.Plain, spec.RLE}
+	if c.dictionary != nil {
+		c.endDictionaryPages()
+	} else if len(c.levels) > 0 {
+		c.endPlainPage()
+	}
+	c.meta.Type, c.meta.Codec, c.meta.TotalCompressedSize = spec.Type(c.kind), spec.Snappy, int64(len(c.pages))
+	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = c.bounds()
+	pages, meta := c.pages, c.meta
+	c.pages, c.meta, c.least, c.greatest = c.pages[:0], spec.ColumnMetaData{}, nil, nil
+	return pages, meta, c.err
+}
+
+// bounds returns the least and the greatest value, by which readers skip chunks, or neither.
+func (c *chunker) bounds() (least, greatest []byte) {
+	switch {
+	case c.least == nil, max(len(c.least), len(c.greatest)) > boundBytes, c.kind == parquet.Double && math.IsNaN(double(c.least)):
+		return nil, nil
+	case c.kind == parquet.ByteArray:
+		return c.least[lengthBytes:], c.greatest[lengthBytes:]
+	}
+	return c.least, c.greatest
+}
+
+func (c *chunker) endPlainPage() {
+	if c.kind == parquet.Boolean {
+		bits := make([]byte, (len(c.values)+7)/8)
+		for i, bit := range c.values {
+			bits[i/8] |= bit << (i % 8)
+		}
+		c.values = append(c.values[:0], bits...)
+	}
+	c.endDataPage(spec.Plain)
+}
+
+func (c *chunker) endDictionaryPages() {
+	d := c.dictionary
+	for n := range int32(d.len()) {
+		c.bound(d.at(n))
+	}
+	header := spec.DictionaryPageHeader{NumValues: int32(d.len()), Encoding: spec.Plain}
+	c.addPage(spec.PageHeader{Type: spec.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.values)
+	c.meta.Encoding, c.meta.DataPageOffset = append(c.meta.Encoding, spec.RLEDictionary), int64(len(c.pages))
+	numbers, err := parquet.RLEDictionary.EncodeInt32(c.values, c.numbers)
+	c.values, c.numbers, c.err = numbers, c.numbers[:0], cmp.Or(c.err, err)
+	c.endDataPage(spec.RLEDictionary)
+	d.reset()
+}
+
+func (c *chunker) endDataPage(encoding spec.Encoding) {
+	levels, err := (&rle.Encoding{BitWidth: 1}).EncodeLevels(c.scratch, c.levels)
+	c.scratch, c.err = levels, cmp.Or(c.err, err)
+	c.body = append(append(le.AppendUint32(c.body[:0], uint32(len(levels))), levels...), c.values...)
+	header := spec.DataPageHeader{NumValues: int32(len(c.levels)), Encoding: encoding, DefinitionLevelEncoding: spec.RLE, RepetitionLevelEncoding: spec.RLE}
+	header.Statistics.NullCount = int64(bytes.Count(c.levels, []byte{0}))
+	c.addPage(spec.PageHeader{Type: spec.DataPage, DataPageHeader: thrift.New(header)}, c.body)
+	c.meta.NumValues += int64(len(c.levels))
+	c.levels, c.values = c.levels[:0], c.values[:0]
+}
+
+func (c *chunker) addPage(header spec.PageHeader, body []byte) {
+	c.scratch = s2.EncodeSnappyBetter(c.scratch[:cap(c.scratch)], body)
+	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(body)), int32(len(c.scratch)), int32(crc32.ChecksumIEEE(c.scratch))
+	spelled, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
+	c.pages, c.err = append(append(c.pages, spelled...), c.scratch...), cmp.Or(c.err, err)
+	c.meta.TotalUncompressedSize += int64(len(spelled) + len(body))
+}
