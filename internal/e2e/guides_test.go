@@ -112,6 +112,12 @@ func TestTheGuidesWorkWordForWord(t *testing.T) {
 	}
 }
 
+func TestTheCommandsOfTheEDIPagesWork(t *testing.T) {
+	for _, standard := range []string{"edifact", "x12"} {
+		followGuide(t, newWorkspace(t).withExample(standard), "reference/"+standard+".md")
+	}
+}
+
 func TestTheREADMEShowsTheQuickStart(t *testing.T) {
 	w := newWorkspace(t).withExample("quickstart")
 	expectSamples(t, "../README.md", "yaml", w.exampleJobs())

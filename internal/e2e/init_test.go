@@ -28,6 +28,7 @@ func TestTheSalesforceGuide(t *testing.T) {
 			t.Errorf("the guide never shows %q:\n%s", want, out)
 		}
 	}
+	expectSamples(t, "guides/salesforce.md", "yaml", w.exampleJobs())
 	drafted, finished := w.read("examples/salesforce/work/job.yaml"), w.read("examples/salesforce/job.yaml")
 	if withoutComments(drafted) != withoutComments(finished) || strings.Count(finished, "\n") >= 100 {
 		t.Errorf("the example is not the draft with its maps filled in, in under 100 lines. The draft is:\n%s", drafted)

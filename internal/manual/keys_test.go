@@ -4,9 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	_ "github.com/sluice/sluice/internal/endpoint/all" // the drivers add settings to a connection
 	"github.com/sluice/sluice/internal/job"
@@ -108,6 +113,30 @@ func keyCell(part, key string) string {
 	return "`" + key + "`"
 }
 
+// Most samples are parts of jobs, so only their syntax and their keys can be checked.
+func TestSampleJobsHaveNoUnknownKey(t *testing.T) {
+	sample := regexp.MustCompile("(?ms)^```yaml\n((?:connections|transfers|syncs|maps|edi|environments|include|defaults|name|schedule):.*?)```")
+	checked := 0
+	for name, page := range filesMatching(t, `^(docs/.*|README)\.md$`) {
+		for _, found := range sample.FindAllStringSubmatch(page, -1) {
+			checked++
+			if err := yaml.Unmarshal([]byte(found[1]), new(yaml.Node)); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+			path := filepath.Join(t.TempDir(), "job.yaml")
+			if err := os.WriteFile(path, []byte(found[1]), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := job.Load(path, ""); err != nil && strings.Contains(err.Error(), "unknown key") {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no page has a sample job")
+	}
+}
+
 func TestTheReferenceOfKeysIsCurrent(t *testing.T) {
 	var root schema
 	if err := json.Unmarshal(job.Schema(), &root); err != nil {
@@ -127,16 +156,16 @@ func TestTheReferenceOfKeysIsCurrent(t *testing.T) {
 	}
 
 	var b strings.Builder
-	b.WriteString("# Job keys\n\n" + Notice + "\n\nEvery key that a [job file](jobs.md) may have. A key that is a link has more said about it there.\n")
+	b.WriteString("# Job keys\n\n" + Notice + "\n\nEvery key that a [job file](jobs.md) may have. Follow a key's link to read more.\n")
 	for _, part := range parts {
-		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n| Key | Meaning | Values, such as |\n|---|---|---|\n", part.title, part.intro)
+		fmt.Fprintf(&b, "\n## %s\n\n%s\n\n| Key | Meaning |\n|---|---|\n", part.title, part.intro)
 		keys := unlisted[part.name]
 		for _, key := range slices.Sorted(maps.Keys(keys)) {
-			var values []string
-			for _, v := range keys[key].Examples {
-				values = append(values, "`"+v+"`")
+			meaning := keys[key].Description
+			if values := keys[key].Examples; values != nil {
+				meaning += " Values include `" + strings.Join(values, "`, `") + "`."
 			}
-			fmt.Fprintf(&b, "| %s | %s | %s |\n", keyCell(part.name, key), keys[key].Description, strings.Join(values, " "))
+			fmt.Fprintf(&b, "| %s | %s |\n", keyCell(part.name, key), meaning)
 		}
 		delete(unlisted, part.name)
 	}
