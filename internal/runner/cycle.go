@@ -63,8 +63,8 @@ func (r *Run) Again(ctx context.Context, c Cycle) (*Run, error) {
 	next := newRun(r.job, selected, opts)
 	next.opener.connections, next.opener.files = r.opener.connections, r.opener.files
 	next.opener.files.Desk().Renew()
-	next.opener.connections.known.state = next.currentState
-	next.state, next.cycle, next.recorder.cycle = r.state, &c, true
+	next.opener.connections.known.state = next.session.current
+	next.session.state, next.session.cycle, next.recorder.cycle = r.session.state, &c, true
 	next.recorder.previous = r.recorder.outcome
 	for i, t := range next.Transfers {
 		was := r.Transfers[i]
@@ -88,7 +88,7 @@ func (r *Run) Again(ctx context.Context, c Cycle) (*Run, error) {
 			child.rests = child.rests && t.rests
 		}
 		for _, other := range next.Transfers {
-			if t.Job.Sync != nil && other.Job.Sync == t.Job.Sync || next.readsMessages(t) && next.readsMessages(other) {
+			if t.Job.Sync != nil && other.Job.Sync == t.Job.Sync || next.opener.readsMessages(t) && next.opener.readsMessages(other) {
 				other.rests = other.rests && t.rests
 			}
 		}
@@ -132,13 +132,13 @@ func (t *Transfer) agesQuickly() bool {
 	return slices.ContainsFunc(t.Plan.Fields, func(f plan.Field) bool { return f.Info.Volatile }) || t.Plan.Formulas != nil && t.Plan.Formulas.Where().Volatile
 }
 
-// beginCycle is [Run.begin] for a run whose transfers an earlier one has claimed.
-func (r *Run) beginCycle(ctx context.Context) error {
-	r.id = state.NewRunID()
-	if err := r.neighbourhood.findOtherJobs(ctx, r.state); err != nil {
+// beginCycle is [session.begin] for a run whose transfers an earlier one has claimed.
+func (ss *session) beginCycle(ctx context.Context) error {
+	ss.id = state.NewRunID()
+	if err := ss.neighbourhood.findOtherJobs(ctx, ss.state); err != nil {
 		return err
 	}
-	for _, t := range r.Transfers {
+	for _, t := range ss.selection.transfers {
 		if t.rests {
 			continue
 		}
@@ -146,8 +146,8 @@ func (r *Run) beginCycle(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.cycle.Thorough {
-		return r.state.Prune(ctx)
+	if ss.cycle.Thorough {
+		return ss.state.Prune(ctx)
 	}
 	return nil
 }

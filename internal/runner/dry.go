@@ -67,14 +67,14 @@ func (d *dryRun) blindTo(t *Transfer) *Transfer {
 	return nil
 }
 
-// scratchState returns a copy of the transfers' state, which ends with the run.
-func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
-	real, err := ReadState(ctx, r.job, r.opts.State)
+// scratch returns a copy of the transfers' state, which ends with the run.
+func (ss *session) scratch(ctx context.Context) (*state.Store, error) {
+	real, err := ReadState(ctx, ss.job, ss.opts.State)
 	if err != nil {
 		return nil, err
 	}
 	defer real.Close()
-	if err := r.neighbourhood.findOtherJobs(ctx, real); err != nil {
+	if err := ss.neighbourhood.findOtherJobs(ctx, real); err != nil {
 		return nil, err
 	}
 	scratch, err := state.Scratch(ctx)
@@ -82,8 +82,8 @@ func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
 		return nil, err
 	}
 	var addresses []string
-	for _, t := range r.job.Transfers { // a reference asks for the rejects of transfers that do not run
-		addresses = append(addresses, r.job.Address(t.Destination()))
+	for _, t := range ss.job.Transfers { // a reference asks for the rejects of transfers that do not run
+		addresses = append(addresses, ss.job.Address(t.Destination()))
 	}
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
 		if err := real.CopyTo(ctx, scratch, address); err != nil {
@@ -94,14 +94,14 @@ func (r *Run) scratchState(ctx context.Context) (*state.Store, error) {
 }
 
 // charge turns a dry run's requests into what the real run would be charged for.
-func (r *Run) charge(t *Transfer, s *TransferSummary) {
+func (t *Transfer) charge(j *job.Job, s *TransferSummary) {
 	s.Requests -= t.operations.Writes.Load()
-	c := r.job.Connection(t.Job.To.Connection)
+	c := j.Connection(t.Job.To.Connection)
 	if c.Syntax().Metered {
 		operations := s.Requests + t.operations.Rows.Load()
 		if t.Job.Sync != nil {
 			operations += s.Created + s.Updated + s.Deleted
-		} else if r.job.File != "" && c.UndoFor() > 0 {
+		} else if j.File != "" && c.UndoFor() > 0 {
 			operations += undo.StampRequests(s.Created + s.Updated)
 		}
 		s.Operations = &operations

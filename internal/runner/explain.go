@@ -13,6 +13,15 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
+// An inspector maps rows and compares records for a run that is not to be executed.
+type inspector struct {
+	job       *job.Job
+	selection *selection
+	session   *session
+	planner   *planner
+	syncs     *syncSet
+}
+
 // inspect opens the state, and plans the transfers of the options against all of their sources' files. The run is not to be executed.
 func inspect(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
 	opts.Shard, opts.Options, opts.verifying = data.Shard{}, engine.Options{}, true
@@ -20,7 +29,7 @@ func inspect(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.state, err = ReadState(ctx, j, opts.State)
+	r.session.state, err = ReadState(ctx, j, opts.State)
 	if err != nil {
 		r.Close()
 		return nil, err
@@ -39,12 +48,12 @@ func withAllFiles(j *job.Job) *job.Job {
 }
 
 // mapperOf plans a transfer afresh, and returns what maps its rows. Its inputs stay open until done is called.
-func (r *Run) mapperOf(ctx context.Context, name string) (c mapper.Config, done func(), err error) {
-	planned := r.Transfers[slices.IndexFunc(r.Transfers, func(t *Transfer) bool { return t.Job.Name == name })]
+func (in *inspector) mapperOf(ctx context.Context, name string) (c mapper.Config, done func(), err error) {
+	planned := in.selection.transfers[slices.IndexFunc(in.selection.transfers, func(t *Transfer) bool { return t.Job.Name == name })]
 	whole := *planned.Job
 	whole.From.Once = false
 	t := &Transfer{Job: &whole, From: planned.From, destination: planned.destination, target: planned.target, stdin: planned.stdin}
-	err = r.planner.plan(ctx, t, false)
+	err = in.planner.plan(ctx, t, false)
 	if err == nil && t.Plan == nil {
 		err = fault.Invalidf(whole.At("from"), "%s has no rows", t.From)
 	}
@@ -52,7 +61,7 @@ func (r *Run) mapperOf(ctx context.Context, name string) (c mapper.Config, done 
 		t.inputs.close()
 		return c, nil, err
 	}
-	reading := forReading(r.job, r.state, t)
+	reading := forReading(in.job, in.session.state, t)
 	return mapper.Config{Plan: reading.Plan, Fetcher: reading.Fetcher, Rejects: reading.Rejects, Settled: true}, t.inputs.close, nil
 }
 
@@ -61,7 +70,7 @@ func (r *Run) SourceLines(ctx context.Context, transfer string, rejects []data.R
 	if r.job.Transfer(transfer).Sync != nil { // its rows are mended where they are
 		return make([][]explain.Cell, len(rejects)), nil
 	}
-	c, done, err := r.mapperOf(ctx, transfer)
+	c, done, err := r.inspector().mapperOf(ctx, transfer)
 	if err != nil {
 		return nil, err
 	}
@@ -93,24 +102,24 @@ func Explain(ctx context.Context, j *job.Job, opts Options, transfer string, q e
 	defer r.Close()
 	t := r.Transfers[0]
 	if t.sync != nil {
-		return r.explainSync(ctx, transfer, q)
+		return r.inspector().explainSync(ctx, transfer, q)
 	}
 	var subject explain.Subject
 	var done func()
-	subject.Mapper, done, err = r.mapperOf(ctx, transfer)
+	subject.Mapper, done, err = r.inspector().mapperOf(ctx, transfer)
 	if err != nil {
 		return e, err
 	}
 	defer done()
-	subject.Stream, err = r.state.Peek(ctx, r.selection.stateName(t))
+	subject.Stream, err = r.session.state.Peek(ctx, r.selection.stateName(t))
 	if err != nil {
 		return e, err
 	}
-	subject.Rejects, err = Rejects(ctx, r.state, j, t.Job, false)
+	subject.Rejects, err = Rejects(ctx, r.session.state, j, t.Job, false)
 	if err != nil {
 		return e, err
 	}
-	subject.Runs, err = History{r.state, j}.runsOf(ctx, t.Job, subject.Stream)
+	subject.Runs, err = History{r.session.state, j}.runsOf(ctx, t.Job, subject.Stream)
 	if err != nil {
 		return e, err
 	}

@@ -14,8 +14,8 @@ import (
 // A jointLoad is the readers of messages that write in one transaction for each of their databases.
 // They run one after another, each up to its commit, and then all commit or none does.
 type jointLoad struct {
-	run  *Run
-	desk driver.Desk
+	loader *loader
+	desk   driver.Desk
 	// members are in an order that they can run in, and errs has how each has ended.
 	members []*Transfer
 	errs    []error
@@ -26,16 +26,16 @@ type jointLoad struct {
 var errAgain = &fault.Error{Msg: "the load begins again, without the messages that were rejected"}
 
 func (m *messageLoad) chooseJoint(ctx context.Context) *jointLoad {
-	j := &jointLoad{run: m.run, desk: m.desk, stores: map[string]endpoint.Transactor{}}
+	j := &jointLoad{loader: m.loader, desk: m.desk, stores: map[string]endpoint.Transactor{}}
 	inOrder := slices.Clone(m.readers)
 	slices.SortStableFunc(inOrder, func(a, b *Transfer) int { return cmp.Compare(len(m.needs[a]), len(m.needs[b])) })
 	for _, t := range inOrder {
 		connection := t.Job.To.Connection
 		waits := slices.ContainsFunc(m.needs[t], func(other *Transfer) bool { return !m.started[other] && !slices.Contains(j.members, other) })
-		if m.run.opts.DryRun || connection == "" || waits || t.Deferred != nil || t.Job.Mode == endpoint.Replace || t.Job.Link != nil {
+		if m.loader.opts.DryRun || connection == "" || waits || t.Deferred != nil || t.Job.Mode == endpoint.Replace || t.Job.Link != nil {
 			continue
 		}
-		store, err := m.run.opener.connections.store(ctx, connection)
+		store, err := m.loader.opener.connections.store(ctx, connection)
 		if err != nil || store.Features().Transactor == nil || j.hasByAnotherName(t) {
 			continue // it says what is wrong when it runs
 		}
@@ -78,7 +78,7 @@ func (j *jointLoad) attempt(ctx context.Context) (ended bool) {
 		running = append(running, done)
 		go func() {
 			defer close(done)
-			j.errs[i] = j.run.runOne(ctx, j.members[i], func(context.Context) error { return nil })
+			j.errs[i] = j.loader.load(ctx, j.members[i], func(context.Context) error { return nil })
 		}()
 		select {
 		case <-v.arrived:
@@ -148,7 +148,7 @@ func (j *jointLoad) reset(ctx context.Context) (err error) {
 		t.Progress.Deleted.Store(0)
 		t.Progress.DeletesRejected.Store(0)
 		t.Plan, t.untaken = nil, untaken{}
-		t.target, err = j.run.opener.openDestination(ctx, t.Job)
+		t.target, err = j.loader.opener.openDestination(ctx, t.Job)
 		if err == nil {
 			err = t.stream.Restart(ctx)
 		}

@@ -61,12 +61,12 @@ func (l *labeller) flush(ctx context.Context) error {
 }
 
 // labelRejects finds what people know the keys of a transfer's sample rejects by, where they hold references or choices.
-func (r *Run) labelRejects(ctx context.Context, t *Transfer) error {
+func (t *Transfer) labelRejects(ctx context.Context, connections *connections) error {
 	if t.Plan == nil || len(t.causes) == 0 {
 		return nil
 	}
 	t.keyLabels = map[string]string{}
-	l := &labeller{connections: r.opener.connections, plan: t.Plan, labelled: func(d verify.Difference) error {
+	l := &labeller{connections: connections, plan: t.Plan, labelled: func(d verify.Difference) error {
 		if d.KeyLabel != "" {
 			t.keyLabels[d.Key] = d.KeyLabel
 		}

@@ -57,14 +57,6 @@ func (lt *linkedTables) inState(real endpoint.Destination) *link.StateLedger {
 	return ledger
 }
 
-// withRealState calls f with the job's own state, which in a dry run is not the one that the run has open.
-func (r *Run) withRealState(ctx context.Context, f func(*state.Store) error) error {
-	if r.state != nil && !r.opts.DryRun {
-		return f(r.state)
-	}
-	return r.readState(ctx, f)
-}
-
 // A LinkedRow is a row's id in the source, and in the destination. ID is empty if it may have been created.
 type LinkedRow struct{ Transfer, System, Source, ID string }
 
@@ -99,7 +91,7 @@ func Links(ctx context.Context, j *job.Job, opts Options) (rows []LinkedRow, err
 		kept := pairsOf(t.Job, t.target)
 		switch {
 		case kept == nil:
-			pairs, err = r.derivedPairs(ctx, t)
+			pairs, err = r.inspector().derivedPairs(ctx, t)
 		case !listed[kept]:
 			listed[kept] = true
 			pairs, err = kept.All(ctx)
@@ -124,8 +116,8 @@ func pairsOf(t *job.Transfer, destination endpoint.Destination) *link.Pairs {
 }
 
 // derivedPairs returns those of the source's rows that the destination has.
-func (r *Run) derivedPairs(ctx context.Context, t *Transfer) (pairs []link.Pair, _ error) {
-	c, done, err := r.mapperOf(ctx, t.Job.Name)
+func (in *inspector) derivedPairs(ctx context.Context, t *Transfer) (pairs []link.Pair, _ error) {
+	c, done, err := in.mapperOf(ctx, t.Job.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -174,12 +166,12 @@ func ImportLinks(ctx context.Context, j *job.Job, opts Options, path string) (im
 	if len(tables) == 0 {
 		return 0, fault.Invalidf(j.Pos, "the ids of these transfers are derived from their links, so there are no pairs to import")
 	}
-	r.state, err = state.Open(ctx, opts.State)
+	r.session.state, err = state.Open(ctx, opts.State)
 	if err != nil {
 		return 0, err
 	}
 	for _, t := range r.Transfers { // so that no run is adding pairs meanwhile
-		stream, err := r.state.Claim(ctx, state.Claim{Name: r.selection.stateName(t), Visit: true})
+		stream, err := r.session.state.Claim(ctx, state.Claim{Name: r.selection.stateName(t), Visit: true})
 		if err != nil {
 			return 0, err
 		}

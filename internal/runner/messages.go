@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 
@@ -33,21 +32,21 @@ func withCompanions(j *job.Job, selected []*job.Transfer, shard data.Shard) (all
 }
 
 // readsMessages reports whether a transfer's source is the desk's.
-func (r *Run) readsMessages(t *Transfer) bool { return r.opener.files.Desk().Reads(t.Job.From) }
+func (o *opener) readsMessages(t *Transfer) bool { return o.files.Desk().Reads(t.Job.From) }
 
 // adaptToMessages tells the engine what differs for a transfer that reads or sends messages.
-func (r *Run) adaptToMessages(t *Transfer, run *engine.Transfer) {
+func (ld *loader) adaptToMessages(t *Transfer, run *engine.Transfer) {
 	if t.Job.To.Partner != "" {
 		run.Rejected = func([]data.Reject) {}
 	}
-	if !r.readsMessages(t) {
+	if !ld.opener.readsMessages(t) {
 		return
 	}
-	if r.admitted {
-		run.Rejected = func(rejects []data.Reject) { r.opener.files.Desk().Reject(t.Job.Name, rejects) }
+	if ld.admitted {
+		run.Rejected = func(rejects []data.Reject) { ld.opener.files.Desk().Reject(t.Job.Name, rejects) }
 	}
 	// One that only keeps another company must not append its rows again.
-	if r.opts.Transfers != nil && !slices.Contains(r.opts.Transfers, t.Job.Name) {
+	if ld.opts.Transfers != nil && !slices.Contains(ld.opts.Transfers, t.Job.Name) {
 		run.Full, run.Resume = false, run.Resume || run.Full
 	}
 }
@@ -59,35 +58,24 @@ func (r *Run) adaptToMessages(t *Transfer, run *engine.Transfer) {
 //	join     the others write in one transaction, and begin again without the messages that had a reject
 //	settle   once the rest have written too, the desk records and acknowledges
 type messageLoad struct {
-	run     *Run
-	desk    driver.Desk
-	readers []*Transfer
-	needs   map[*Transfer][]*Transfer
+	dispatcher *dispatcher
+	loader     *loader
+	desk       driver.Desk
+	readers    []*Transfer
+	needs      map[*Transfer][]*Transfer
 	// started has the transfers that have had their turn.
 	started map[*Transfer]bool
-}
-
-// runAll runs the transfers, each when those that it waits for have loaded.
-func (r *Run) runAll(ctx context.Context) error {
-	m := &messageLoad{run: r, desk: r.opener.files.Desk(), needs: r.selection.needs(), started: map[*Transfer]bool{}}
-	m.readers = slices.DeleteFunc(slices.Clone(r.Transfers), func(t *Transfer) bool { return t.rests || !r.readsMessages(t) })
-	var unsettled error
-	if len(m.readers) > 0 {
-		unsettled = m.load(ctx)
-	}
-	m.start(ctx, func(*Transfer) bool { return true })
-	return errors.Join(r.problems(ctx), unsettled)
 }
 
 // start runs those of the transfers that are picked, and have not had their turn.
 func (m *messageLoad) start(ctx context.Context, pick func(*Transfer) bool) {
 	var picked []*Transfer
-	for _, t := range m.run.Transfers {
+	for _, t := range m.loader.selection.transfers {
 		if !m.started[t] && pick(t) {
 			picked, m.started[t] = append(picked, t), true
 		}
 	}
-	m.run.runSome(ctx, picked)
+	m.dispatcher.runSome(ctx, picked)
 }
 
 func (m *messageLoad) isReader(t *Transfer) bool { return slices.Contains(m.readers, t) }
@@ -115,7 +103,7 @@ func (m *messageLoad) load(ctx context.Context) error {
 	if slices.ContainsFunc(m.readers, func(t *Transfer) bool { return stops(t.err) }) {
 		return nil
 	}
-	notes, err := m.desk.Settle(ctx, m.run.opts.Limit == 0)
+	notes, err := m.desk.Settle(ctx, m.loader.opts.Limit == 0)
 	for _, note := range notes {
 		m.readers[0].Progress.Warn(note)
 	}
@@ -130,7 +118,7 @@ func (m *messageLoad) end(t *Transfer, err error) {
 
 // checkAndJoin returns an error with the reader that it is best told of.
 func (m *messageLoad) checkAndJoin(ctx context.Context) (*Transfer, error) {
-	if slices.ContainsFunc(m.run.Transfers, func(t *Transfer) bool { return m.started[t] && stops(t.err) }) {
+	if slices.ContainsFunc(m.loader.selection.transfers, func(t *Transfer) bool { return m.started[t] && stops(t.err) }) {
 		return nil, errSkipped
 	}
 	var takes []driver.Take
@@ -144,7 +132,7 @@ func (m *messageLoad) checkAndJoin(ctx context.Context) (*Transfer, error) {
 		trials[t], takes = trial, append(takes, take)
 	}
 	entwined, err := m.desk.Admit(ctx, takes)
-	m.run.admitted = err == nil
+	m.loader.admitted = err == nil
 	if err != nil || !entwined || !slices.ContainsFunc(takes, func(take driver.Take) bool { return len(take.Files) > 0 }) {
 		return m.readers[0], err
 	}
@@ -152,7 +140,7 @@ func (m *messageLoad) checkAndJoin(ctx context.Context) (*Transfer, error) {
 	for again := true; again; {
 		for _, t := range m.readers {
 			if trial := trials[t]; trial.Plan != nil && !slices.Contains(joint.members, t) {
-				err := engine.Screen(t.Progress.Metered(ctx), m.run.forEngine(trial), m.waitsForMore(t))
+				err := engine.Screen(t.Progress.Metered(ctx), m.loader.forEngine(trial), m.waitsForMore(t))
 				if err != nil {
 					return t, err
 				}
@@ -177,27 +165,27 @@ func (m *messageLoad) waitsForMore(t *Transfer) bool {
 // try plans a reader against the files that it will take, leaving its own plan as it is.
 // The trial has no plan if there are none, or if it looks in a table that is yet to be made.
 func (m *messageLoad) try(ctx context.Context, t *Transfer) (trial *Transfer, take driver.Take, err error) {
-	r, from := m.run, t.Job.From
+	ld, from := m.loader, t.Job.From
 	trial, take = &Transfer{Job: t.Job, From: t.From, destination: t.destination, stream: t.stream}, driver.Take{Transfer: t.Job}
 	if from.Once {
-		take.Listed, err = r.planner.listOnce(ctx, t)
+		take.Listed, err = ld.planner.listOnce(ctx, t)
 	} else {
-		take.Listed, err = r.planner.listAll(ctx, t)
+		take.Listed, err = ld.planner.listAll(ctx, t)
 	}
 	take.Files = take.Listed
 	if err == nil {
-		take.Rejects, err = r.Rejects(ctx, t)
+		take.Rejects, err = ld.session.rejects(ctx, t)
 	}
 	if err == nil {
-		trial.target, err = r.opener.openDestination(ctx, t.Job)
+		trial.target, err = ld.opener.openDestination(ctx, t.Job)
 	}
 	if err != nil || t.inputs.awaited && m.waitsForMore(t) {
 		return trial, take, err
 	}
 	if !from.Once {
-		return trial, take, r.planner.plan(ctx, trial, false)
+		return trial, take, ld.planner.plan(ctx, trial, false)
 	}
-	err = r.chooseFiles(ctx, trial, true)
+	err = ld.chooseFiles(ctx, trial, true)
 	take.Files = trial.untaken.parts
 	return trial, take, err
 }

@@ -105,15 +105,15 @@ type untaken struct {
 }
 
 // chooseFiles plans a transfer against the files that it has not taken. With none, it has no plan.
-func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error {
-	listed, err := r.planner.listOnce(ctx, t)
+func (ld *loader) chooseFiles(ctx context.Context, t *Transfer, probing bool) error {
+	listed, err := ld.planner.listOnce(ctx, t)
 	if err != nil {
 		return err
 	}
 	// Choosing needs a plan, and JSON with no rows gives none.
 	for i := len(listed) - 1; i >= 0 && t.Plan == nil; i-- {
 		t.untaken = untaken{parts: listed[i : i+1]}
-		if err := r.planner.plan(ctx, t, false); err != nil {
+		if err := ld.planner.plan(ctx, t, false); err != nil {
 			return err
 		}
 	}
@@ -121,13 +121,13 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 		t.Plan = nil
 		return nil
 	}
-	run := r.forEngine(t)
-	run.Once = r.planner.describeFiles(t.Job.From, listed)
+	run := ld.forEngine(t)
+	run.Once = ld.planner.describeFiles(t.Job.From, listed)
 	if probing {
 		run.Progress = new(progress.Tracker)
 	}
 	chosen, spent, err := engine.Untaken(ctx, run, probing)
-	if err == nil && !r.opts.DryRun {
+	if err == nil && !ld.opts.DryRun {
 		err = t.removeChunks(ctx, spent)
 	}
 	if err != nil || chosen == nil {
@@ -140,7 +140,7 @@ func (r *Run) chooseFiles(ctx context.Context, t *Transfer, probing bool) error 
 		origins[f.Origin] = true
 	}
 	t.untaken = untaken{slices.DeleteFunc(slices.Clone(listed), func(p driver.File) bool { return !origins[p.Name] }), chosen}
-	return r.planner.plan(ctx, t, false)
+	return ld.planner.plan(ctx, t, false)
 }
 
 // removeChunks removes those that are past their retention. One that cannot be removed does not stop the load.

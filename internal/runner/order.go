@@ -52,26 +52,26 @@ func await(ctx context.Context, waits []wait) error {
 	return nil
 }
 
-func (r *Run) order() error {
-	footprints := make([]plan.Footprint, len(r.Transfers))
-	for i, t := range r.Transfers {
+// order works out what each transfer waits for.
+func (s *selection) order(dry *dryRun) error {
+	footprints := make([]plan.Footprint, len(s.transfers))
+	for i, t := range s.transfers {
 		var err error
-		footprints[i], err = r.selection.footprint(t)
+		footprints[i], err = s.footprint(t)
 		if err != nil {
 			return err
 		}
 	}
 	schedule, err := plan.Order(footprints)
-	for i, t := range r.Transfers {
+	for i, t := range s.transfers {
 		t.Deferred = schedule.Deferred[i]
-		r.dry.rememberIfRevisited(t, footprints)
+		dry.rememberIfRevisited(t, footprints)
 		for pass, second := range []bool{false, true} {
 			for _, p := range schedule.After[plan.Pass{Transfer: i, Second: second}] {
-				t.waits[pass] = append(t.waits[pass], wait{r.Transfers[p.Transfer], p.Second})
+				t.waits[pass] = append(t.waits[pass], wait{s.transfers[p.Transfer], p.Second})
 			}
 		}
 	}
-	r.syncs.order()
 	return err
 }
 

@@ -15,27 +15,27 @@ import (
 
 // Check reads the sources of a run that will not be executed, and returns what would stop it before it writes.
 func (r *Run) Check(ctx context.Context) error {
-	return r.readState(ctx, func(store *state.Store) (err error) {
-		r.state = store
-		defer func() { r.state = nil }()
+	return r.session.read(ctx, func(store *state.Store) (err error) {
+		r.session.state = store
+		defer func() { r.session.state = nil }()
 		for _, t := range r.Transfers {
 			t.stream, err = store.Peek(ctx, r.selection.stateName(t))
 			if err != nil {
 				return err
 			}
 		}
-		return r.preflight(ctx, true)
+		return r.loader.preflight(ctx, true)
 	})
 }
 
 // preflight asks each transfer what would stop it, so that none is refused after another has written.
-func (r *Run) preflight(ctx context.Context, thorough bool) error {
+func (ld *loader) preflight(ctx context.Context, thorough bool) error {
 	var problems []error
-	for i, t := range r.Transfers {
-		if t.Job.Sync == nil && slices.ContainsFunc(r.Transfers, func(other *Transfer) bool { return other != t && r.selection.feeds(other.Job, t.Job.From) }) {
+	for i, t := range ld.selection.transfers {
+		if t.Job.Sync == nil && slices.ContainsFunc(ld.selection.transfers, func(other *Transfer) bool { return other != t && ld.selection.feeds(other.Job, t.Job.From) }) {
 			continue // its source is yet to be written
 		}
-		err := r.preflightOne(ctx, t, r.Transfers[:i], thorough)
+		err := ld.preflightOne(ctx, t, ld.selection.transfers[:i], thorough)
 		// Any other error may pass, or is the transfer's alone.
 		if fault.Is(err, fault.Invalid) || err != nil && thorough {
 			t.err, problems = err, append(problems, fmt.Errorf("%s: %w", t.Job.Name, err))
@@ -44,9 +44,9 @@ func (r *Run) preflight(ctx context.Context, thorough bool) error {
 	return errors.Join(problems...)
 }
 
-func (r *Run) preflightOne(ctx context.Context, t *Transfer, earlier []*Transfer, thorough bool) error {
+func (ld *loader) preflightOne(ctx context.Context, t *Transfer, earlier []*Transfer, thorough bool) error {
 	if t.sync != nil && thorough {
-		return t.sync.CheckLog(ctx, t.Job.From.Connection, derivedSubscription(r.job, t.Job).Reader)
+		return t.sync.CheckLog(ctx, t.Job.From.Connection, derivedSubscription(ld.job, t.Job).Reader)
 	}
 	if t.Plan == nil {
 		return nil
@@ -56,16 +56,16 @@ func (r *Run) preflightOne(ctx context.Context, t *Transfer, earlier []*Transfer
 	trial.inputs.tables, trial.inputs.remote = t.inputs.tables, t.inputs.remote
 	defer trial.inputs.close()
 	if t.Job.From.Once {
-		if err := r.chooseFiles(ctx, trial, true); err != nil || trial.Plan == nil {
+		if err := ld.chooseFiles(ctx, trial, true); err != nil || trial.Plan == nil {
 			return err
 		}
 	}
-	if err := r.follow(ctx, trial, true); err != nil {
+	if err := ld.follow(ctx, trial, true); err != nil {
 		return err
 	}
-	run := r.forEngine(trial)
+	run := ld.forEngine(trial)
 	run.Preceded = slices.ContainsFunc(earlier, func(other *Transfer) bool {
-		return other.Job.Mode != endpoint.UpdateOnly && t.Job.To.Table != "" && strings.EqualFold(r.job.Address(other.Job.Destination()), r.job.Address(t.Job.Destination()))
+		return other.Job.Mode != endpoint.UpdateOnly && t.Job.To.Table != "" && strings.EqualFold(ld.job.Address(other.Job.Destination()), ld.job.Address(t.Job.Destination()))
 	})
 	return engine.Preflight(t.Progress.Metered(ctx), run, thorough)
 }

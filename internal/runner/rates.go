@@ -11,6 +11,16 @@ import (
 	"github.com/sluice/sluice/internal/state"
 )
 
+// rates work out how fast a run's destinations have taken their rows.
+type rates struct {
+	job         *job.Job
+	opts        Options
+	selection   *selection
+	session     *session
+	connections *connections
+	recorder    *recorder
+}
+
 // A workload is what a run did to one connection.
 type workload struct {
 	connection *job.Connection
@@ -23,15 +33,15 @@ type workload struct {
 }
 
 // workloads returns one for each connection that the run's transfers have started to write to.
-func (r *Run) workloads(ctx context.Context) (all []*workload) {
-	for _, t := range r.Transfers {
-		c := r.job.Connection(t.Job.To.Connection)
+func (rs *rates) workloads(ctx context.Context) (all []*workload) {
+	for _, t := range rs.selection.transfers {
+		c := rs.job.Connection(t.Job.To.Connection)
 		if c == nil || t.Job.To.File != "" || t.began.IsZero() {
 			continue
 		}
 		i := slices.IndexFunc(all, func(w *workload) bool { return w.connection == c })
 		if i < 0 {
-			opened, _ := r.opener.connections.open(ctx, c.Name) // the transfer has opened it
+			opened, _ := rs.connections.open(ctx, c.Name) // the transfer has opened it
 			i, all = len(all), append(all, &workload{connection: c, users: max(opened.Users, 1), speed: cmp.Or(opened.Speed, 1), began: t.began})
 		}
 		w := all[i]
@@ -46,24 +56,24 @@ func (r *Run) workloads(ctx context.Context) (all []*workload) {
 	return all
 }
 
-func (r *Run) rateSetting(w *workload) string {
-	return "rate" + r.job.Address(job.End{Connection: w.connection.Name})
+func (rs *rates) setting(w *workload) string {
+	return "rate" + rs.job.Address(job.End{Connection: w.connection.Name})
 }
 
-// recordRates keeps how fast each destination took its rows, for the next estimate. A shard has only a part of that.
-func (r *Run) recordRates(ctx context.Context) error {
-	for _, w := range r.workloads(ctx) {
+// record keeps how fast each destination took its rows, for the next estimate. A shard has only a part of that.
+func (rs *rates) record(ctx context.Context) error {
+	for _, w := range rs.workloads(ctx) {
 		rate := estimate.Rate{
-			Run: r.id, Time: w.ended.UTC(), Rows: w.rows, Seconds: rounded(time.Since(w.began).Seconds()), Users: w.users, Speed: w.speed, Throttled: w.throttled,
+			Run: rs.session.id, Time: w.ended.UTC(), Rows: w.rows, Seconds: rounded(time.Since(w.began).Seconds()), Users: w.users, Speed: w.speed, Throttled: w.throttled,
 		}
-		if r.opts.DryRun || !r.opts.Shard.Whole() || !rate.Replaces(estimate.Rate{}) {
+		if rs.opts.DryRun || !rs.opts.Shard.Whole() || !rate.Replaces(estimate.Rate{}) {
 			continue
 		}
-		rate.FindBurst(r.samplesSince(w.began))
+		rate.FindBurst(rs.samplesSince(w.began))
 		var old estimate.Rate
-		err := r.state.Setting(ctx, r.rateSetting(w), &old)
+		err := rs.session.state.Setting(ctx, rs.setting(w), &old)
 		if err == nil && rate.Replaces(old) {
-			err = r.state.SetSetting(ctx, r.rateSetting(w), rate)
+			err = rs.session.state.SetSetting(ctx, rs.setting(w), rate)
 		}
 		if err != nil {
 			return err
@@ -73,9 +83,9 @@ func (r *Run) recordRates(ctx context.Context) error {
 }
 
 // samplesSince returns the run's timeline, with its seconds counted from a time.
-func (r *Run) samplesSince(began time.Time) (samples []estimate.Sample) {
-	offset := began.Sub(r.recorder.began).Seconds()
-	for _, p := range r.recorder.timeline.until(0) {
+func (rs *rates) samplesSince(began time.Time) (samples []estimate.Sample) {
+	offset := began.Sub(rs.recorder.began).Seconds()
+	for _, p := range rs.recorder.timeline.until(0) {
 		samples = append(samples, estimate.Sample{Seconds: p.Seconds - offset, Rows: p.Rows, Throttled: p.Throttled > 0})
 	}
 	return samples
@@ -83,10 +93,10 @@ func (r *Run) samplesSince(began time.Time) (samples []estimate.Sample) {
 
 // realSeconds returns how long a run of that length would have taken had no simulator run fast, or 0 if none did.
 // Only the time in which its transfers had requests to wait for is stretched.
-func (r *Run) realSeconds(ctx context.Context, seconds float64) (real float64) {
-	for _, w := range r.workloads(ctx) {
+func (rs *rates) realSeconds(ctx context.Context, seconds float64) (real float64) {
+	for _, w := range rs.workloads(ctx) {
 		if w.speed > 1 && w.rows > 0 {
-			waiting := min(r.recorder.timeline.waiting(), w.ended.Sub(w.began).Seconds())
+			waiting := min(rs.recorder.timeline.waiting(), w.ended.Sub(w.began).Seconds())
 			real = max(real, rounded(seconds+waiting*(w.speed-1)))
 		}
 	}
@@ -107,15 +117,15 @@ func Estimate(ctx context.Context, j *job.Job, opts Options, entitlement int64) 
 		return e, err
 	}
 	var loads []estimate.Load
-	err = r.readState(ctx, func(store *state.Store) error {
-		for _, w := range r.workloads(ctx) {
+	err = r.session.read(ctx, func(store *state.Store) error {
+		for _, w := range r.rates().workloads(ctx) {
 			l := estimate.Load{Connection: w.connection.Name, Kind: kindOf(w.connection.Syntax()), Rows: w.rows, Users: w.users, Speed: w.speed}
 			for i, t := range r.Transfers {
 				if operations := s.Transfers[i].Operations; operations != nil && t.Job.To.Connection == l.Connection {
 					l.Operations += *operations
 				}
 			}
-			if err := store.Setting(ctx, r.rateSetting(w), &l.Last); err != nil {
+			if err := store.Setting(ctx, r.rates().setting(w), &l.Last); err != nil {
 				return err
 			}
 			loads = append(loads, l)

@@ -13,7 +13,11 @@ import (
 
 // Rejects returns the open rejects of a transfer of the run that has been executed.
 func (r *Run) Rejects(ctx context.Context, t *Transfer) ([]data.Reject, error) {
-	return r.state.Rejects(ctx, r.selection.stateName(t), false)
+	return r.session.rejects(ctx, t)
+}
+
+func (ss *session) rejects(ctx context.Context, t *Transfer) ([]data.Reject, error) {
+	return ss.state.Rejects(ctx, ss.selection.stateName(t), false)
 }
 
 // Rejects returns a transfer's open rejects or, with superseded, the rows that

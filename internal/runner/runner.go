@@ -72,21 +72,16 @@ type Run struct {
 
 	selection     *selection
 	opener        *opener
-	dry           *dryRun
+	session       *session
 	planner       *planner
 	syncs         *syncSet
 	views         *viewSet
 	neighbourhood *neighbourhood
+	loader        *loader
 	recorder      *recorder
 
-	// These are set when it begins.
-	state *state.Store
-	id    string
-	// admitted is set once the desk has decided on the run's messages.
-	admitted bool
-	// cycle is set if an earlier run has handed it the job. held is set if it failed only by holding deletes back.
-	cycle *Cycle
-	held  bool
+	// held is set if it failed only by holding deletes back.
+	held bool
 }
 
 // A Transfer is one of a Run's transfers.
@@ -159,13 +154,15 @@ func Prepare(ctx context.Context, j *job.Job, opts Options) (*Run, error) {
 func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
 	s := newSelection(j, withCompanions(j, selected, opts.Shard))
 	r := &Run{Transfers: s.transfers, job: j, opts: opts, now: time.Now(), selection: s}
-	r.opener = newOpener(s, opts, r.currentState)
-	r.opener.links.withState, r.opener.later.with = r.withRealState, r.withRealState
-	r.dry = r.opener.dry
-	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.dry, now: r.now, readState: r.readState}
+	r.session = &session{job: j, opts: opts, selection: s}
+	r.opener = newOpener(s, opts, r.session.current)
+	r.opener.links.withState, r.opener.later.with = r.session.withReal, r.session.withReal
+	r.planner = &planner{job: j, selection: s, opener: r.opener, dry: r.opener.dry, now: r.now, readState: r.session.read}
 	r.syncs = &syncSet{job: j, selection: s, opener: r.opener}
 	r.views = &viewSet{job: j, selection: s, connections: r.opener.connections}
 	r.neighbourhood = &neighbourhood{job: j, selection: s, opener: r.opener, planner: r.planner}
+	r.session.opener, r.session.neighbourhood = r.opener, r.neighbourhood
+	r.loader = &loader{job: j, opts: opts, selection: s, session: r.session, opener: r.opener, planner: r.planner, neighbourhood: r.neighbourhood}
 	r.recorder = &recorder{job: j, opts: opts, transfers: s.transfers, began: r.now}
 	if opts.Within != nil {
 		r.recorder.earlier = opts.Within.Earlier
@@ -173,12 +170,12 @@ func newRun(j *job.Job, selected []*job.Transfer, opts Options) *Run {
 	return r
 }
 
-// currentState returns the state that the run has open or is a step within, or nil.
-func (r *Run) currentState() *state.Store {
-	if r.state == nil && r.opts.Within != nil {
-		return r.opts.Within.Store
-	}
-	return r.state
+func (r *Run) rates() *rates {
+	return &rates{job: r.job, opts: r.opts, selection: r.selection, session: r.session, connections: r.opener.connections, recorder: r.recorder}
+}
+
+func (r *Run) inspector() *inspector {
+	return &inspector{job: r.job, selection: r.selection, session: r.session, planner: r.planner, syncs: r.syncs}
 }
 
 func (r *Run) prepare(ctx context.Context) error {
@@ -216,9 +213,10 @@ func (r *Run) prepare(ctx context.Context) error {
 	if err := r.opener.checkOutputs(ctx); err != nil {
 		return err
 	}
-	if err := r.order(); err != nil {
+	if err := r.selection.order(r.opener.dry); err != nil {
 		return err
 	}
+	r.syncs.order()
 	return r.views.prepare(ctx)
 }
 
@@ -235,11 +233,11 @@ func joinDistinct(problems []error) error {
 
 // Close closes every source and connection, and the state.
 func (r *Run) Close() {
-	if r.state != nil && r.opts.Within == nil {
-		defer r.state.Close()
+	if r.session.state != nil && r.opts.Within == nil {
+		defer r.session.state.Close()
 	}
 	if r.opts.Follow {
-		defer r.release()
+		defer r.session.release()
 	}
 	for _, t := range r.Transfers {
 		t.inputs.close()
@@ -249,21 +247,4 @@ func (r *Run) Close() {
 	}
 	r.syncs.close()
 	r.opener.close()
-}
-
-// readState calls f with the job's state, which the run need not have opened.
-func (r *Run) readState(ctx context.Context, f func(*state.Store) error) error {
-	if r.opts.Within != nil {
-		return f(r.opts.Within.Store)
-	}
-	return peekState(ctx, r.job, r.opts.State, f)
-}
-
-func peekState(ctx context.Context, j *job.Job, location string, f func(*state.Store) error) error {
-	store, err := ReadState(ctx, j, location)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	return f(store)
 }

@@ -53,7 +53,7 @@ func (r *Run) Steps() (steps []Step) {
 	split := func(t *Transfer) bool {
 		inRing := slices.ContainsFunc(needs[t], func(other *Transfer) bool { return slices.Contains(needs[other], t) })
 		alone := t.Plan != nil && (t.Plan.Load.Mode == endpoint.Replace || t.Plan.Log != nil && t.Plan.Log.Subscribes)
-		return t.Job.Shards > 1 && !r.readsMessages(t) && !inRing && t.Deferred == nil && !alone
+		return t.Job.Shards > 1 && !r.opener.readsMessages(t) && !inRing && t.Deferred == nil && !alone
 	}
 	for left := slices.Clone(r.Transfers); len(left) > 0; {
 		// A round is the transfers that wait for no shards of this round or a later one.

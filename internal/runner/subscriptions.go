@@ -32,35 +32,35 @@ func derivedSubscription(j *job.Job, t *job.Transfer) subscription {
 }
 
 // follow says how a transfer is to follow its source's log. With peek, it changes neither that nor the state.
-func (r *Run) follow(ctx context.Context, t *Transfer, peek bool) error {
-	t.following = changes.Following{Peek: peek, Tables: t.inputs.tables, Reused: t.reused, SkipRetries: r.cycle != nil && !r.cycle.Retry[t.Job.Name]}
+func (ld *loader) follow(ctx context.Context, t *Transfer, peek bool) error {
+	t.following = changes.Following{Peek: peek, Tables: t.inputs.tables, Reused: t.reused, SkipRetries: ld.session.cycle != nil && !ld.session.cycle.Retry[t.Job.Name]}
 	for table := range t.inputs.tables {
-		from, err := lookupEnd(r.job, t.Job, table)
+		from, err := lookupEnd(ld.job, t.Job, table)
 		searched := t.Plan.Formulas != nil && t.Plan.Formulas.Tables()[table] != nil
-		if err == nil && searched && from.File == "" && sourceAddress(r.job, from.Connection) == sourceAddress(r.job, t.Job.From.Connection) {
+		if err == nil && searched && from.File == "" && sourceAddress(ld.job, from.Connection) == sourceAddress(ld.job, t.Job.From.Connection) {
 			t.following.Related = append(t.following.Related, table)
 		}
 	}
 	subscribes := t.Plan.Log != nil && t.Plan.Log.Subscribes
-	if !r.opts.Shard.Whole() {
+	if !ld.opts.Shard.Whole() {
 		if subscribes {
 			t.Progress.Warn("a shard reads the whole source, since the log of changes has one reader")
 		}
 		return nil
 	}
 	var err error
-	t.following.Reader, err = r.subscribe(ctx, t, subscribes, peek)
+	t.following.Reader, err = ld.subscribe(ctx, t, subscribes, peek)
 	return err
 }
 
 // subscribe returns the transfer's reader, if it is to have one, and drops one that it had for another source.
-func (r *Run) subscribe(ctx context.Context, t *Transfer, wanted, peek bool) (reader string, err error) {
+func (ld *loader) subscribe(ctx context.Context, t *Transfer, wanted, peek bool) (reader string, err error) {
 	var stored, next subscription
 	if err := t.stream.Fact(ctx, subscriptionFact, &stored); err != nil {
 		return "", err
 	}
 	if wanted {
-		next = derivedSubscription(r.job, t.Job)
+		next = derivedSubscription(ld.job, t.Job)
 	}
 	if stored.Source == next.Source {
 		return stored.Reader, nil
@@ -69,7 +69,7 @@ func (r *Run) subscribe(ctx context.Context, t *Transfer, wanted, peek bool) (re
 		return next.Reader, nil
 	}
 	if stored.Reader != "" {
-		log, err := r.opener.connections.changeLog(ctx, stored.Source)
+		log, err := ld.opener.connections.changeLog(ctx, stored.Source)
 		if log != nil {
 			err = log.Unsubscribe(ctx, stored.Reader)
 		}
@@ -95,17 +95,17 @@ func (cs *connections) changeLog(ctx context.Context, address string) (endpoint.
 }
 
 // warnOfStrays tells of the slots of transfers that the job no longer has.
-func (r *Run) warnOfStrays(ctx context.Context) error {
-	streams, err := r.state.Streams(ctx)
+func (ss *session) warnOfStrays(ctx context.Context) error {
+	streams, err := ss.state.Streams(ctx)
 	for _, st := range streams {
 		name := st.Name()
-		if err != nil || name.Job != r.job.Name || r.job.Transfer(name.Transfer) != nil {
+		if err != nil || name.Job != ss.job.Name || ss.job.Transfer(name.Transfer) != nil {
 			continue
 		}
 		var s subscription
 		err = st.Fact(ctx, subscriptionFact, &s)
-		if s.Reader != "" && len(r.Transfers) > 0 {
-			r.Transfers[0].Progress.Warn(fmt.Sprintf("%s keeps its log for transfer %s, which the job no longer has; sluice forget JOB %[2]s --yes ends that", s.Source, name.Transfer))
+		if s.Reader != "" && len(ss.selection.transfers) > 0 {
+			ss.selection.transfers[0].Progress.Warn(fmt.Sprintf("%s keeps its log for transfer %s, which the job no longer has; sluice forget JOB %[2]s --yes ends that", s.Source, name.Transfer))
 		}
 	}
 	return err

@@ -117,11 +117,11 @@ func statusOf(ctx context.Context, err error) Status {
 
 func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Summary {
 	s := Summary{
-		Run: r.id, Job: r.job.Name, Started: r.now.UTC().Truncate(time.Millisecond), DryRun: r.opts.DryRun,
+		Run: r.session.id, Job: r.job.Name, Started: r.now.UTC().Truncate(time.Millisecond), DryRun: r.opts.DryRun,
 		Status: statusOf(ctx, err), Seconds: rounded(time.Since(r.now).Seconds()), Views: views, Environment: r.job.Environment.Name,
 	}
 	if !r.opts.DryRun {
-		s.RealSeconds = r.realSeconds(ctx, s.Seconds)
+		s.RealSeconds = r.rates().realSeconds(ctx, s.Seconds)
 	}
 	if err != nil {
 		s.Error = err.Error()
@@ -135,7 +135,7 @@ func (r *Run) summarise(ctx context.Context, views []ViewSummary, err error) Sum
 		}
 		s.Transfers = append(s.Transfers, t.summary(ctx))
 		if r.opts.DryRun {
-			r.charge(t, &s.Transfers[len(s.Transfers)-1])
+			t.charge(r.job, &s.Transfers[len(s.Transfers)-1])
 		}
 		s.Wrote = s.Wrote || t.Progress.Wrote.Load()
 	}

@@ -17,29 +17,29 @@ import (
 )
 
 // rehearseSyncs compares every record of a run that is not to be executed, on a copy of the state.
-func (r *Run) rehearseSyncs(ctx context.Context, only []data.Value, watch func(*job.Sync, twoway.Report) error) error {
-	if len(r.syncs.plans) == 0 {
+func (in *inspector) rehearseSyncs(ctx context.Context, only []data.Value, watch func(*job.Sync, twoway.Report) error) error {
+	if len(in.syncs.plans) == 0 {
 		return nil
 	}
-	scratch, err := r.scratchState(ctx)
+	scratch, err := in.session.scratch(ctx)
 	if err != nil {
 		return err
 	}
 	defer scratch.Close()
-	for _, t := range r.Transfers {
+	for _, t := range in.selection.transfers {
 		if t.sync == nil {
 			continue
 		}
-		t.stream, err = scratch.Claim(ctx, r.claim(t))
+		t.stream, err = scratch.Claim(ctx, in.session.claim(t))
 		if err != nil {
 			return err
 		}
 	}
-	errs := r.syncs.run(ctx, scratch, nil, func(s *job.Sync) twoway.Options {
+	errs := in.syncs.run(ctx, scratch, nil, func(s *job.Sync) twoway.Options {
 		return twoway.Options{Full: true, Rehearse: true, Only: only, Watch: func(report twoway.Report) error { return watch(s, report) }}
 	})
-	for i := range r.job.Syncs {
-		if s := &r.job.Syncs[i]; stops(errs[s]) {
+	for i := range in.job.Syncs {
+		if s := &in.job.Syncs[i]; stops(errs[s]) {
 			return fmt.Errorf("%s: %w", s.Name, errs[s])
 		}
 	}
@@ -47,14 +47,14 @@ func (r *Run) rehearseSyncs(ctx context.Context, only []data.Value, watch func(*
 }
 
 // verifySyncs returns the verdict on each side of each sync, by the name of its transfer.
-func (r *Run) verifySyncs(ctx context.Context, found Found) (map[string]*TransferVerdict, error) {
+func (in *inspector) verifySyncs(ctx context.Context, found Found) (map[string]*TransferVerdict, error) {
 	verdicts := map[string]*TransferVerdict{}
-	for _, t := range r.Transfers {
+	for _, t := range in.selection.transfers {
 		if t.sync != nil {
 			verdicts[t.Job.Name] = &TransferVerdict{Name: t.Job.Name, Time: time.Now().UTC(), Mapping: t.mapping(), Verdict: verify.Verdict{Columns: map[string]int64{}}}
 		}
 	}
-	return verdicts, r.rehearseSyncs(ctx, nil, func(s *job.Sync, report twoway.Report) error {
+	return verdicts, in.rehearseSyncs(ctx, nil, func(s *job.Sync, report twoway.Report) error {
 		for _, side := range s.Between {
 			v := verdicts[s.TransferInto(side.Connection)]
 			for _, d := range report.Verify(side.Connection, &v.Verdict) {
@@ -74,9 +74,9 @@ func (r *Run) verifySyncs(ctx context.Context, found Found) (map[string]*Transfe
 }
 
 // explainSync explains a record of the run's one sync. name is the sync's, or that of one of its transfers.
-func (r *Run) explainSync(ctx context.Context, name string, q explain.Question) (explain.Explanation, error) {
-	t, side := r.Transfers[0], ""
-	if named := r.job.Transfer(name); named != nil {
+func (in *inspector) explainSync(ctx context.Context, name string, q explain.Question) (explain.Explanation, error) {
+	t, side := in.selection.transfers[0], ""
+	if named := in.job.Transfer(name); named != nil {
 		side = named.To.Connection
 	}
 	if len(q.Key) != len(t.Job.Key) {
@@ -87,12 +87,12 @@ func (r *Run) explainSync(ctx context.Context, name string, q explain.Question) 
 		pair = append(pair, data.TextValue(text))
 	}
 	e := explain.Explanation{Outcome: "absent", Reason: "neither side has a row with this pair", Fields: []explain.Field{}}
-	err := r.rehearseSyncs(ctx, pair, func(_ *job.Sync, report twoway.Report) error {
+	err := in.rehearseSyncs(ctx, pair, func(_ *job.Sync, report twoway.Report) error {
 		e = report.Explain(side)
 		return nil
 	})
 	e.Transfer, e.Key = name, strings.Join(q.Key, ", ")
-	if last, findErr := (History{r.state, r.job}).Find(ctx, ""); findErr == nil && e.Outcome != "absent" {
+	if last, findErr := (History{in.session.state, in.job}).Find(ctx, ""); findErr == nil && e.Outcome != "absent" {
 		e.Run, e.Time = last.Summary.Run, last.Ended
 	}
 	return e, err

@@ -193,14 +193,14 @@ func (ss *syncSet) stateOf(ctx context.Context, store *state.Store, s *job.Sync)
 }
 
 // runSyncs returns what runs all the syncs when it is first called, and gives a transfer its sync's error.
-func (r *Run) runSyncs(ctx context.Context) func(*Transfer) error {
+func (d *dispatcher) runSyncs(ctx context.Context) func(*Transfer) error {
 	var started atomic.Bool
 	var errs map[*job.Sync]error
 	var err error
 	ended := make(chan struct{})
 	return func(t *Transfer) error {
 		if !started.Swap(true) {
-			errs, err = r.executeSyncs(ctx)
+			errs, err = d.executeSyncs(ctx)
 			close(ended)
 		}
 		<-ended
@@ -208,25 +208,25 @@ func (r *Run) runSyncs(ctx context.Context) func(*Transfer) error {
 	}
 }
 
-func (r *Run) executeSyncs(ctx context.Context) (map[*job.Sync]error, error) {
-	if len(r.syncs.plans) == 0 && !r.opts.DryRun {
-		if err := r.syncs.prepare(ctx, r.opts, false); err != nil {
+func (d *dispatcher) executeSyncs(ctx context.Context) (map[*job.Sync]error, error) {
+	if len(d.syncs.plans) == 0 && !d.opts.DryRun {
+		if err := d.syncs.prepare(ctx, d.opts, false); err != nil {
 			return nil, err
 		}
 	}
-	for _, t := range r.Transfers {
-		if t.Job.Sync != nil && r.opts.DryRun && t.waits[0] != nil {
+	for _, t := range d.selection.transfers {
+		if t.Job.Sync != nil && d.opts.DryRun && t.waits[0] != nil {
 			t.Progress.Warn("its counts leave out what " + strings.Join(names(t.waits[0]), " and ") + " would write")
 		}
 		if t.sync == nil || t.rests {
 			continue
 		}
 		var err error
-		t.following.Reader, err = r.subscribe(ctx, t, t.sync.Subscribes(t.Job.From.Connection), r.opts.DryRun)
+		t.following.Reader, err = d.loader.subscribe(ctx, t, t.sync.Subscribes(t.Job.From.Connection), d.opts.DryRun)
 		if err != nil {
 			return nil, err
 		}
 	}
-	o := twoway.Options{Full: r.opts.Full, AllowDeletes: r.opts.AllowDeletes, KeepRows: r.opts.KeepRows, InDoubt: r.opts.InDoubt, Rehearse: r.opts.DryRun}
-	return r.syncs.run(ctx, r.state, r.neighbourhood.machineLedger(), func(*job.Sync) twoway.Options { return o }), nil
+	o := twoway.Options{Full: d.opts.Full, AllowDeletes: d.opts.AllowDeletes, KeepRows: d.opts.KeepRows, InDoubt: d.opts.InDoubt, Rehearse: d.opts.DryRun}
+	return d.syncs.run(ctx, d.session.state, d.loader.neighbourhood.machineLedger(), func(*job.Sync) twoway.Options { return o }), nil
 }

@@ -167,10 +167,10 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 	defer scratch.Close()
 
 	vf := &verifier{
-		job: r.job, selection: r.selection, opener: r.opener, planner: r.planner, forEngine: r.forEngine,
+		job: r.job, selection: r.selection, opener: r.opener, planner: r.planner, forEngine: r.loader.forEngine,
 		lacking: map[endpoint.Place]map[data.Key]int{},
 	}
-	synced, err := r.verifySyncs(ctx, found)
+	synced, err := r.inspector().verifySyncs(ctx, found)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func verifyAll(ctx context.Context, j *job.Job, opts Options, found Found) (verd
 			continue
 		}
 		v := TransferVerdict{Name: t.Job.Name, Time: time.Now().UTC()}
-		t.stream, err = scratch.Claim(ctx, r.claim(t))
+		t.stream, err = scratch.Claim(ctx, r.session.claim(t))
 		if err == nil {
 			err = vf.verify(ctx, t, &v, found)
 		}

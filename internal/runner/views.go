@@ -163,7 +163,7 @@ func (vs *viewSet) finishView(ctx context.Context, store *state.Store, v view) (
 
 // FinishViews does the step of a run that has only its views left to make.
 func (r *Run) FinishViews(ctx context.Context) ([]ViewSummary, error) {
-	r.state = r.opts.Within.Store
+	r.session.state = r.opts.Within.Store
 	return r.finishViews(ctx)
 }
 
@@ -172,5 +172,5 @@ func (r *Run) finishViews(ctx context.Context) ([]ViewSummary, error) {
 	if r.opts.Within != nil && r.opts.Within.Step.LeavesViews {
 		return nil, nil
 	}
-	return r.views.finish(ctx, r.state)
+	return r.views.finish(ctx, r.session.state)
 }
