@@ -30,6 +30,9 @@ func (d *dispatcher) runAll(ctx context.Context) error {
 		unsettled = m.load(ctx)
 	}
 	m.start(ctx, func(*Transfer) bool { return true })
+	if unsettled == nil {
+		return d.problems(ctx) // which may be the very cause of a stop
+	}
 	return errors.Join(d.problems(ctx), unsettled)
 }
 
