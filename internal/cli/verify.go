@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -112,7 +113,14 @@ func printVerification(w io.Writer, v runner.Verification) {
 			say("there are more; --out FILE lists them all")
 		}
 	}
-	if v.Clean() {
+	compared := slices.DeleteFunc(slices.Clone(v.Transfers), func(t runner.TransferVerdict) bool { return !t.Compared() })
+	switch {
+	case !v.Clean():
+	case len(compared) == len(v.Transfers):
 		fmt.Fprintln(w, "No row is missing, different or extra.")
+	case len(compared) > 0:
+		fmt.Fprintf(w, "No row is missing, different or extra in the %d of %d transfers that could be compared.\n", len(compared), len(v.Transfers))
+	default:
+		fmt.Fprintln(w, "Nothing could be compared.")
 	}
 }
