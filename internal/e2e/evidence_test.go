@@ -85,3 +85,38 @@ func TestAFileThatIsOpenForWritingIsWaitedFor(t *testing.T) {
 		t.Errorf("it copied %q", w.read("out.csv"))
 	}
 }
+
+func TestARenamedFileIsNotTakenAgain(t *testing.T) {
+	t.Parallel()
+	w, db := newWorkspace(t), testserver.SQLite(t)
+	w.sqlJob("job.yaml", db, `transfers:
+  added: {from: {file: in/*.csv, once: true}, to: {connection: db, table: added}}
+  keyed: {from: {file: in/*.csv, once: true}, to: {connection: db, table: keyed}, key: k}`)
+	const held = "SELECT (SELECT group_concat(v) FROM added), (SELECT v FROM keyed)"
+	w.write("in/1.csv", "k,v\n1,ordered\n")
+	w.write("in/2.csv", "k,v\n1,delivered\n")
+	w.run(0, "run", "job.yaml")
+	if err := os.Rename(w.path("in/1.csv"), w.path("in/old.csv")); err != nil {
+		t.Fatal(err)
+	}
+	w.run(0, "run", "job.yaml").mentions("in/old.csv was left out, as it is 1.csv under another name")
+	db.Want(held, "ordered,delivered|delivered")
+
+	w.write("in/3.csv", "k,v\n1,ordered\n")
+	w.run(0, "run", "job.yaml")
+	db.Want(held, "ordered,delivered,ordered|ordered")
+
+	db.Run("DROP TABLE added", "DROP TABLE keyed")
+	w.run(0, "run", "job.yaml")
+	db.Want("SELECT count(*) FROM added", "3")
+}
+
+func TestVerifySaysWhatItCouldNotCompare(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("in.csv", "k\n1\n")
+	w.write("job.yaml", "transfers: {file: {from: in.csv, to: out.csv}, spool: {from: in.csv, to: {file: spool/, format: csv}}}")
+	w.run(0, "run", "job.yaml")
+	w.run(0, "verify", "job.yaml").mentions("in the 1 of 2 transfers that could be compared")
+	w.run(0, "verify", "job.yaml", "spool").mentions("Nothing could be compared")
+}

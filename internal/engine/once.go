@@ -21,7 +21,9 @@ type File struct {
 	Origin, Version string
 	// Lines is set if each row ends a line, and Chunk if it can never change.
 	Lines, Chunk bool
-	Content      Content
+	// Messages is set if it holds interchanges, whose repeats are answered and not passed over.
+	Messages bool
+	Content  Content
 	// Grown is set if it starts with the version that was last taken. So is Torn, in its place, if that ended within a row.
 	Grown, Torn bool
 }
@@ -59,7 +61,7 @@ type fileIntake struct{ *intake }
 
 func (in fileIntake) untaken(ctx context.Context) (untaken, spent []File, err error) {
 	var touched []*loads.Load
-	again := in.Full
+	again, originals := in.Full, &originals{book: in.book}
 	for _, f := range in.Once {
 		if !in.Full && in.isCovered(f) {
 			in.Progress.Warn(f.Origin + " was left out, as it is older than chunks of its producer that were taken and removed; rename it if it was never loaded")
@@ -71,6 +73,12 @@ func (in fileIntake) untaken(ctx context.Context) (untaken, spent []File, err er
 			return nil, nil, err
 		}
 		last := line.Current
+		if last == nil && taken == nil && !again {
+			if original := originals.of(f); original != "" {
+				in.Progress.Warn(f.Origin + " was left out, as it is " + original + " under another name; to load it all the same, save it again")
+				continue
+			}
+		}
 		switch {
 		case taken != nil && taken.Stage == loads.HasRejects && in.Resume:
 			again = again || in.keyed()

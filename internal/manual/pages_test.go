@@ -70,9 +70,6 @@ func linksOf(name, page string) (all [][2]string) {
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	pages := filesMatching(t, `\.md$`)
 	for name, page := range pages {
-		if name == "docs/performance.md" { // two of its links still lead to where pages were
-			continue
-		}
 		for _, to := range linksOf(name, page) {
 			file, anchor := to[0], to[1]
 			if _, err := fs.Stat(repository, file); err != nil {

@@ -93,6 +93,7 @@ func (p *planner) describeFiles(from job.From, listed []driver.File) (described 
 		described = append(described, engine.File{
 			File:   loads.File{Name: f.Short, Size: f.Size(), Stamp: f.Stamp()},
 			Origin: f.Name, Version: f.Version, Lines: p.opener.files.HasLines(from, f), Chunk: f.IsChunk(), Content: f,
+			Messages: p.opener.files.Desk().Reads(from),
 		})
 	}
 	return described
