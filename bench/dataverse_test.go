@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,59 +19,6 @@ import (
 	"github.com/sluice/sluice/internal/simulator"
 	"github.com/sluice/sluice/internal/simulator/capacity"
 )
-
-// A sustained rate is taken over this many limit windows, after one to settle.
-const windows = 4
-
-// A pace is rows a second, in the first window and in those after it.
-type pace struct{ first, sustained float64 }
-
-// clock reads a row counter at the end of the first window and of the last.
-func clock(p capacity.Profile, rows func() int) pace {
-	time.Sleep(p.Window)
-	first := rows()
-	time.Sleep(windows * p.Window)
-	return pace{float64(first) / p.Window.Seconds(), float64(rows()-first) / (windows * p.Window).Seconds()}
-}
-
-// fixed is a client with set threads and batch size, each thread obeying
-// Retry-After. It drives the simulator's limits and costs directly, so it pays
-// for no metadata, matching or journal.
-func fixed(t *testing.T, p capacity.Profile, kind capacity.Kind, threads, size int) (got pace) {
-	synctest.Test(t, func(t *testing.T) {
-		model := capacity.New(p, 1)
-		ctx, stop := context.WithCancel(t.Context())
-		var rows atomic.Int64
-		var wg sync.WaitGroup
-		for range threads {
-			wg.Go(func() {
-				for ctx.Err() == nil {
-					if ticket, refusal := model.Call(capacity.Request{Kind: kind, Rows: size}); refusal != nil {
-						time.Sleep(refusal.RetryAfter)
-					} else if !ticket.TimesOut {
-						rows.Add(int64(size))
-					}
-				}
-			})
-		}
-		got = clock(p, func() int { return int(rows.Load()) })
-		stop()
-		wg.Wait()
-	})
-	return got
-}
-
-// search tries every pairing of threads and batch size, and returns the best.
-func search(t *testing.T, p capacity.Profile) (best pace, setting string) {
-	for _, threads := range []int{1, 2, 4, 6, 8, 12, 16, 24, 32, 40, 52, 64, 128} {
-		for _, size := range []int{10, 25, 40, 100, 150, 250, 500, 1000} {
-			if got := fixed(t, p, capacity.CreateMultiple, threads, size); got.sustained > best.sustained {
-				best, setting = got, fmt.Sprintf("%d x %d", threads, size)
-			}
-		}
-	}
-	return best, setting
-}
 
 func writeContacts(t *testing.T, path string, rows int) {
 	generate(t, path, func(w *bufio.Writer) {
@@ -84,10 +30,15 @@ func writeContacts(t *testing.T, path string, rows int) {
 	})
 }
 
+// rowsToOutlast returns more rows than any client can create while it is measured.
+func rowsToOutlast(p capacity.Profile, users int) int {
+	return int(p.Ceiling(capacity.CreateMultiple, 0, users) * (windows + 1.3) * p.Window.Seconds())
+}
+
 // untuned runs the whole of Sluice, with no settings, against the whole simulator, in virtual time.
-func untuned(t *testing.T, p capacity.Profile, users int) (got pace) {
+func untuned(t *testing.T, p capacity.Profile, users int) (got rates) {
 	dir := t.TempDir()
-	writeContacts(t, filepath.Join(dir, "contacts.csv"), int(p.Ceiling(capacity.CreateMultiple, 0, users)*(windows+1.3)*p.Window.Seconds()))
+	writeContacts(t, filepath.Join(dir, "contacts.csv"), rowsToOutlast(p, users))
 	text := `
 connections:
   crm: {url: "dataverse://bench.example", users: [` + strings.Join([]string{"{token: first}", "{token: second}"}[:users], ", ") + `]}
@@ -155,6 +106,10 @@ func TestDataverseProfiles(t *testing.T) {
 		profile{"Round trip of 3 s", contactWith(func(p *capacity.Profile) { p.RTT = 3 * time.Second })},
 		profile{"Times out above 150 rows", contactWith(func(p *capacity.Profile) { p.TimeoutAbove = 150 })},
 		profile{"Times out above 40 rows", contactWith(func(p *capacity.Profile) { p.TimeoutAbove = 40 })},
+		profile{"Far away, 10 servers, costly rows", contactWith(func(p *capacity.Profile) {
+			p.RTT, p.Servers, p.Hint, p.CreateMultiple.Row = 1500*time.Millisecond, 10, 40, p.Single.Row
+		})},
+		profile{"Weak database, high hint, times out above 60 rows", contactWith(func(p *capacity.Profile) { p.Knee, p.Hint, p.TimeoutAbove = 6, 52, 60 })},
 		profile{"Custom table", capacity.Custom()},
 	)
 	row("Profile", "Ceiling", "Best found (threads x rows)", "Sluice", "Of the best", "Sluice, first window")
@@ -163,16 +118,70 @@ func TestDataverseProfiles(t *testing.T) {
 		got := untuned(t, p.Profile, 1)
 		row(p.name, fmt.Sprintf("%.0f", p.Ceiling(capacity.CreateMultiple, p.TimeoutAbove, 1)), fmt.Sprintf("%.0f (%s)", best.sustained, setting),
 			fmt.Sprintf("%.0f", got.sustained), fmt.Sprintf("%.0f%%", 100*got.sustained/best.sustained), fmt.Sprintf("%.0f", got.first))
-		if got.sustained < 0.9*best.sustained {
-			t.Errorf("%s: under 90%% of the best", p.name)
+		if got.sustained < worstShare*best.sustained {
+			t.Errorf("%s: under %s of the best", p.name, percent(worstShare))
 		}
 	}
 }
 
+// The targets, as shares of what the best fixed setting does in the same windows.
+const medianShare, worstShare, firstShare = 0.97, 0.93, 0.85
+
+// firstDraw is the seed of the first server drawn. Those below it are for working on the pacer.
+const firstDraw = 10_000
+
+// TestDataverseDraws sets the pacer beside the best fixed setting on 200 servers drawn at random.
+func TestDataverseDraws(t *testing.T) {
+	var sustained, first []float64
+	for seed := range uint64(200) {
+		p := drawServer(firstDraw + seed)
+		best, setting := search(t, p)
+		got := paced(t, p)
+		share, early := got.sustained/best.sustained, got.first/best.first
+		sustained, first = append(sustained, share), append(first, early)
+		if share < worstShare || early < firstShare {
+			t.Errorf("%s: %.1f%% of %s, and %.1f%% in the first window", describeServer(p), 100*share, setting, 100*early)
+		}
+	}
+	row("Of the best fixed setting", "Median", "Tenth percentile", "Worst")
+	show := func(name string, shares []float64) (median float64) {
+		slices.Sort(shares)
+		median = shares[len(shares)/2]
+		row(name, percent(median), percent(shares[len(shares)/10]), percent(shares[0]))
+		return median
+	}
+	median := show("Sustained", sustained)
+	show("First window", first)
+	if median < medianShare {
+		t.Errorf("the median is under %s", percent(medianShare))
+	}
+}
+
+// TestDataverseDrawsWhole runs the whole of Sluice on the first ten of those servers that take under a million rows.
+func TestDataverseDrawsWhole(t *testing.T) {
+	row("Server", "Pacer alone", "Whole", "Pacer alone, first window", "Whole, first window")
+	for seed, ran := uint64(firstDraw), 0; ran < 10; seed++ {
+		p := drawServer(seed)
+		if rowsToOutlast(p, 1) > 1_000_000 {
+			continue
+		}
+		ran++
+		best, _ := search(t, p)
+		alone, whole := paced(t, p), untuned(t, p, 1)
+		row(describeServer(p), percent(alone.sustained/best.sustained), percent(whole.sustained/best.sustained),
+			percent(alone.first/best.first), percent(whole.first/best.first))
+		if whole.sustained < worstShare*best.sustained {
+			t.Errorf("%s: under %s of the best", describeServer(p), percent(worstShare))
+		}
+	}
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
 func TestDataverseLadder(t *testing.T) {
 	p := capacity.Contact()
 	row("Method", "Published", "First window", "Sustained")
-	show := func(name, published string, got pace) float64 {
+	show := func(name, published string, got rates) float64 {
 		row(name, published, fmt.Sprintf("%.1f", got.first), fmt.Sprintf("%.1f", got.sustained))
 		return got.sustained
 	}

@@ -27,7 +27,11 @@ type Lane struct {
 }
 
 // Lane returns a new lane.
-func (p *Pacer) Lane(s Sizes) *Lane { return &Lane{Pacer: p, size: newSize(s)} }
+func (p *Pacer) Lane(s Sizes) *Lane {
+	l := &Lane{Pacer: p, size: newSize(s)}
+	l.size.hasty = !p.width.pinned
+	return l
+}
 
 // Next returns how many rows the next batch should hold. Call it once for each
 // batch: some answers are trials.

@@ -142,6 +142,7 @@ type permit struct {
 	sent     time.Time
 	inFlight int // with this one
 	round    int
+	steady   bool // the width was not being searched
 	halts    bool // it was refused, and its user waits with it
 }
 
@@ -155,7 +156,7 @@ func (p *Pacer) acquire(ctx context.Context) (permit, error) {
 			now := time.Now()
 			p.inFlight++
 			p.users[user].send(now)
-			granted := permit{user: user, sent: now, inFlight: p.inFlight, round: p.width.round}
+			granted := permit{user: user, sent: now, inFlight: p.inFlight, round: p.width.round, steady: p.width.steady()}
 			p.mu.Unlock()
 			return granted, nil
 		}
@@ -189,23 +190,44 @@ func (p *Pacer) release(held *permit, l *Lane, rows int, failure *fault.Error, w
 	defer p.broadcast()
 	now := time.Now()
 	user := &p.users[held.user]
+	took := now.Sub(held.sent)
 	p.inFlight--
 
 	if failure != nil && failure.Class == fault.Throttled {
 		remedied := failure.Limit == fault.LimitRequests && l.size.tooMany(rows)
 		held.halts = user.refused(now, failure.Limit, wait, remedied, p.peers())
+		p.width.echoed(took)
 		p.width.refused()
 		return
 	}
-	took := now.Sub(held.sent)
 	user.answered(now, took)
 	switch {
+	case rows == 0 && failure == nil:
+		p.width.echoed(took)
 	case rows == 0:
 	case failure == nil:
-		p.width.observe(*held, kind{l, rows}, took)
-		l.size.succeeded(rows, took, p.width.steady())
+		p.written(*held, l, rows, took)
 	case failure.Class == fault.TooLarge || failure.Class == fault.TimedOut:
 		l.size.tooLarge(rows)
+	}
+}
+
+// written learns from a write that succeeded. The width and the size both change
+// how long a request takes, so only one of them is on trial at a time.
+func (p *Pacer) written(held permit, l *Lane, rows int, took time.Duration) {
+	w, s := &p.width, &l.size
+	if w.ramping && !w.stepping() && s.tooSlowToRamp(rows, took-w.roundTrip) {
+		s.shorten(took - w.roundTrip)
+		w.settle(w.limit) // the next step is compared with the shorter requests
+	}
+	w.observe(held, kind{l, rows}, took, s.trial > 0)
+	usual := s.rows
+	s.succeeded(rows, took, held.steady && w.steady())
+	if s.rows != usual {
+		w.abandon()
+	}
+	if !w.ramping && !w.confirming {
+		s.restore()
 	}
 }
 

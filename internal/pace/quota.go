@@ -10,10 +10,14 @@ import (
 const (
 	// window is the period over which the service counts an allowance.
 	window = 5 * time.Minute
-	// spare is the share of slots added to the estimate, for each request's
-	// length that a wait lasts, up to maxSpare. They stand in for the slots that
-	// are waiting: one too many only waits, one too few loses allowance for good.
-	spare, maxSpare = 0.1, 1
+	// Spare slots stand in for those that are waiting: one too many only waits, and
+	// one too few loses allowance for good. They are minSpare of the estimate, and
+	// spare more for each request's length that a wait lasts, up to maxSpare.
+	minSpare, spare, maxSpare = 0.5, 0.1, 1
+	// haste is how many times the estimate may be in flight, to catch up after a wait.
+	haste = 1.25
+	// shortWait is the longest wait that is worth sitting out together.
+	shortWait = window / 8
 	// grain is the finest step of a user's history.
 	grain = window / 300
 )
@@ -26,9 +30,10 @@ const (
 type quota struct {
 	inFlight int
 	parked   int // slots waiting out a refusal
-	halts    int // of those, the ones refused when nearly all were: nothing is sent until they wake
+	halts    int // of those, the ones refused when many were: nothing is sent until they wake
 	cap      int // the most slots, or 0 until something has been refused
 	target   int // what the cap falls to, a slot at a time, as refused slots wake
+	busiest  int // the most in flight, or 0 until the allowance has been measured
 
 	began   time.Time
 	history []spent // oldest first, no older than the window
@@ -53,7 +58,11 @@ func (q *quota) allowed(width int) int {
 	return width
 }
 
-func (q *quota) open(width int) bool { return q.halts == 0 && q.slots() < q.allowed(width) }
+func (q *quota) open(width int) bool {
+	return q.halts == 0 && q.slots() < q.allowed(width) && !q.busy()
+}
+
+func (q *quota) busy() bool { return q.busiest > 0 && q.inFlight >= q.busiest }
 
 func (q *quota) send(now time.Time) {
 	if q.began.IsZero() {
@@ -63,7 +72,7 @@ func (q *quota) send(now time.Time) {
 }
 
 func (q *quota) answered(now time.Time, took time.Duration) {
-	inUse := q.slots() >= q.cap
+	inUse := q.slots() >= q.cap || q.busy()
 	q.inFlight--
 	if last := len(q.history) - 1; last >= 0 && now.Sub(q.history[last].at) < grain {
 		q.history[last].took += took
@@ -79,6 +88,7 @@ func (q *quota) answered(now time.Time, took time.Duration) {
 	if q.cap > 0 && inUse && q.parked == 0 && q.answers >= q.cap && now.After(q.hold) {
 		q.cap, q.answers = min(q.cap+max(q.cap/8, 1), maxWidth), 0
 		q.target = q.cap
+		q.busiest += (q.busiest + 7) / 8
 	}
 }
 
@@ -87,7 +97,9 @@ func (q *quota) answered(now time.Time, took time.Duration) {
 func (q *quota) refused(now time.Time, limit fault.Limit, wait time.Duration, remedied bool, peers int) (halts bool) {
 	q.inFlight--
 	q.parked++
-	halts = q.parked > 7*q.inFlight
+	// A server that lengthens its wait for each request can stay shut for as long as any keep coming.
+	crowded := limit != fault.LimitConcurrency && wait < shortWait && q.parked > 1 && 3*q.parked > q.inFlight
+	halts = crowded || q.parked > 7*q.inFlight
 	if halts {
 		q.halts++
 	}
@@ -117,15 +129,16 @@ func (q *quota) refused(now time.Time, limit fault.Limit, wait time.Duration, re
 		// Requests in flight were charged when they were admitted.
 		usual := busy / time.Duration(answers)
 		sustained := float64(busy+usual*time.Duration(q.inFlight)) / float64(span)
-		extra := min(spare*float64(wait)/float64(usual+1), maxSpare)
-		q.target, q.hold = max(int(math.Ceil(sustained*(1+extra))), startWidth/max(peers, 1), 1), end.Add(span)
-		q.cap = max(q.cap, q.target)
+		extra := min(minSpare+spare*float64(wait)/float64(usual+1), maxSpare)
+		least := max(startWidth/max(peers, 1), 1)
+		q.target, q.hold = max(int(math.Ceil(sustained*(1+extra))), least), end.Add(span)
+		q.cap, q.busiest = q.target, max(int(math.Ceil(sustained*haste)), least)
 	}
 	return halts
 }
 
-// woke ends a slot's wait. Only now may the cap fall: until then the other
-// slots were using what the other web servers had left.
+// woke ends a slot's wait. Only now does the cap fall after a refusal for concurrency,
+// which may have been one web server's alone.
 func (q *quota) woke(halted bool) {
 	q.parked--
 	if halted {

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// gain is how much less a row must cost for twice or half the size to be kept.
-	gain = 0.025
+	// clearGain is how much less a row must cost for twice or half the size to be kept.
+	// slightGain is enough for a hasty trial of a larger size.
+	clearGain, slightGain = 0.025, 0.001
 	// minTrial is the smallest size worth trying.
 	minTrial = 10
 	// forgetAfter is how many good batches outweigh a size that once failed.
@@ -20,8 +21,11 @@ const (
 // the same server at the same moment.
 type size struct {
 	Sizes
+	// hasty is set if trials hold up the search for the width. Those of a larger size are then judged on a batch or two.
+	hasty  bool
 	rows   int
 	recent timings // of the usual size
+	full   int     // the size to return to once the width is found, or 0
 
 	ceiling int     // the least size that is known to fail, or 0
 	proved  int     // the greatest size that is known to work
@@ -64,6 +68,8 @@ func (s *size) succeeded(rows int, took time.Duration, steady bool) {
 	switch {
 	case s.Longest > 0 && rows <= s.rows && took > s.Longest && (s.recent.n < fewest || s.recent.usual() > s.Longest):
 		s.use(max(int(0.8*float64(rows)*float64(s.Longest)/float64(took)), s.rows/4, 1))
+	case !steady && rows == s.trial:
+		s.unsent++ // another takes its place
 	case !steady:
 	case rows == s.trial:
 		s.tried.add(took)
@@ -86,6 +92,30 @@ func (s *size) succeeded(rows int, took time.Duration, steady bool) {
 	}
 }
 
+// brief is how long the destination should work on a request while the width is first sought.
+// Each step of that search takes a round of requests, and one step too far wastes its round.
+func (s *size) brief() time.Duration { return s.Longest / 15 }
+
+// tooSlowToRamp reports whether the usual batch has shown itself to be far from brief.
+func (s *size) tooSlowToRamp(rows int, work time.Duration) bool {
+	return s.Longest > 0 && s.full == 0 && rows == s.rows && rows > minTrial && work > 2*s.brief()
+}
+
+// shorten makes batches brief, given the work of a usual one.
+func (s *size) shorten(work time.Duration) {
+	rows := s.rows
+	fitting := func(d time.Duration) int { return int(float64(rows) * float64(d) / float64(work)) }
+	s.use(max(fitting(s.brief()), minTrial))
+	s.full = min(rows, max(fitting(s.Longest*4/5), 1))
+}
+
+// restore undoes shorten.
+func (s *size) restore() {
+	if s.full > 0 {
+		s.use(s.full)
+	}
+}
+
 // try starts a trial, if there is a size worth one.
 func (s *size) try() {
 	trial := min(2*s.rows, s.Max)
@@ -105,20 +135,28 @@ func (s *size) try() {
 		return
 	}
 	s.trial, s.tried, s.due = trial, timings{}, 0
-	s.ask(fewest)
+	if s.hasty && trial > s.proved {
+		s.ask(1) // it may be too large
+	} else {
+		s.ask(fewest)
+	}
 }
 
 func (s *size) ask(batches int) { s.unsent, s.due, s.patience = batches, s.due+batches, 4*maxWidth }
 
 func (s *size) judge() {
-	// A small step can gain only a little, and is asked for less.
 	step := float64(s.trial) / float64(s.rows)
+	// Where noise hides the difference, the larger size at least needs fewer requests.
+	gain, enough := clearGain, most
+	if s.hasty && !s.downward {
+		gain, enough = slightGain, 2
+	}
+	// A small step can gain only a little, and is asked for less.
 	threshold := step * (1 - gain*math.Abs(math.Log2(step)))
 	switch r := compare(s.tried, s.recent); {
-	case !r.clearOf(threshold) && s.due < most:
+	case !r.clearOf(threshold) && s.due < enough:
 		s.ask(s.due)
-	// Where noise hides the difference, the larger size at least needs fewer requests.
-	case r.clearOf(threshold) && r.value() > threshold, !r.clearOf(threshold) && s.downward:
+	case r.above(threshold), !r.clearOf(threshold) && s.downward:
 		s.lose()
 	default:
 		tried := s.tried
@@ -136,7 +174,7 @@ func (s *size) lose() {
 }
 
 func (s *size) use(rows int) {
-	s.rows, s.recent, s.tried = rows, timings{}, timings{}
+	s.rows, s.full, s.recent, s.tried = rows, 0, timings{}, timings{}
 	s.trial, s.unsent, s.rest, s.backoff = 0, 0, 0, 2*minRest
 }
 
@@ -152,6 +190,7 @@ func (s *size) tooLarge(rows int) {
 	}
 	s.ceiling, s.proved, s.strikes, s.good = rows, min(s.proved, rows-1), 0, 0
 	s.trial, s.unsent, s.downward = 0, 0, false
+	s.full = min(s.full, max(rows/2, 1))
 	if rows <= s.rows {
 		s.use(max(rows/2, 1))
 	}

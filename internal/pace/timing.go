@@ -42,6 +42,10 @@ func (r ratio) clearOf(threshold float64) bool {
 	return math.Abs(r.log-math.Log(threshold)) > 2*r.doubt
 }
 
+func (r ratio) above(threshold float64) bool { return r.clearOf(threshold) && r.value() > threshold }
+
+func (r ratio) below(threshold float64) bool { return r.clearOf(threshold) && r.value() < threshold }
+
 // The fewest and the most requests that a change is judged on.
 const (
 	fewest = 3

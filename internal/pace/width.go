@@ -11,42 +11,40 @@ const (
 	maxWidth   = 200
 	// minRest and maxRest bound the rounds of requests between two tries that fail.
 	minRest, maxRest = 4, 256
+	// slight is the slowdown that shows a full destination, if it stands out from the noise.
+	slight = 1.01
+	// stray is how many times as many requests may be at the destination as were meant to be.
+	stray = 1.04
 )
 
 // width finds how many requests the destination can work on at once.
 //
-// It steps up and compares how long requests take before and after. Past the
-// destination's capacity they slow down in proportion, which both wastes the
+// It takes a step and compares how long requests take on either side of it. Past
+// the destination's capacity they slow down in proportion, which both wastes the
 // allowance and tells where the capacity is.
 type width struct {
 	level
-	ceiling int
-	hint    int
-	pinned  bool
-	ramping bool // no step has failed, nothing has been refused, and the limit is in use
+	ceiling  int
+	hint     int
+	pinned   bool
+	ramping  bool // no step has failed, nothing has been refused, and the limit is in use
+	rationed bool // something has been refused, so slowness has a price
 
-	round    int   // counts changes of limit, so that older requests are not judged
-	answered int   // requests of this round
-	reached  bool  // one of them filled the limit
-	from     level // before the step being judged, if one is
-	earlier  level // before the step before that
-	// confirming is set while a step that was kept is judged again. The first
+	round   int   // counts changes of limit, so that older requests are not judged
+	reached bool  // a request of this round filled the limit
+	from    level // what the limit is being compared with, if anything
+	earlier level // before the last step that was kept
+	// confirming is set while what is left of a step up is judged again. The first
 	// requests after a step meet a server that is not yet full, and flatter it.
 	confirming bool
-	rest       int // requests until the next step
-	backoff    int // the rounds of rest after the next step that fails
-}
+	downward   bool // the direction of the next step
+	rest       int  // requests until the next step
+	backoff    int  // the rounds of rest after the next step that fails
 
-// A level is a limit, and how long requests took under it.
-type level struct {
-	limit int
-	times map[kind]*timings
-}
-
-// Requests are compared only with others of their kind.
-type kind struct {
-	lane *Lane
-	rows int
+	// roundTrip is the quickest answer that wrote nothing, or 0 until there is one.
+	roundTrip time.Duration
+	// working is the share of their time that requests spent at the destination when the limit was found.
+	working float64
 }
 
 func newWidth(users, pinned int) width {
@@ -58,99 +56,181 @@ func newWidth(users, pinned int) width {
 	return w
 }
 
+func (w *width) stepping() bool { return w.from.limit > 0 }
+
 // steady reports whether the time that a request takes can be put down to its size.
-func (w *width) steady() bool { return !w.ramping && !w.confirming }
+func (w *width) steady() bool { return !w.ramping && !w.stepping() }
+
+// echoed learns from a read or a refusal, which takes little longer than the network does.
+func (w *width) echoed(took time.Duration) {
+	if w.roundTrip == 0 || took < w.roundTrip {
+		w.roundTrip = took
+	}
+}
 
 // refused ends the search for now: with slots waiting, a step cannot be judged.
 func (w *width) refused() {
-	if w.from.limit > 0 && !w.confirming {
-		w.set(w.from.limit, level{})
-	}
-	w.ramping, w.confirming, w.from = false, false, level{}
+	w.rationed, w.ramping = true, false
+	w.abandon()
 }
 
-func (w *width) observe(held permit, k kind, took time.Duration) {
+// observe learns from a write. It begins no step while sizes are being compared.
+func (w *width) observe(held permit, k kind, took time.Duration, sizing bool) {
 	if w.pinned || held.round != w.round {
 		return
 	}
-	if len(w.times) > most {
-		clear(w.times) // sizes that never repeat
-	}
-	if w.times[k] == nil {
-		w.times[k] = &timings{}
-	}
-	now := w.times[k]
-	now.add(took)
-	if now.n > float64(2*max(most, w.limit)) {
-		now.fade()
-	}
-	w.answered++
+	now := w.record(k, took)
 	w.rest--
-	overdue := w.answered > most+2*w.limit
-
-	// A limit that is not in use says nothing about a higher one. And the
-	// quickest requests come back first, so nearly a whole round must.
 	w.reached = w.reached || held.inFlight >= w.limit
-	if !w.reached || now.n < fewest || w.answered < w.limit-w.limit/8 {
-		w.ramping, w.confirming = w.ramping && !overdue, w.confirming && !overdue
+	// A limit that is not in use says nothing about another.
+	telling := w.reached && now.n >= fewest
+	// The quickest requests come back first, so nearly a whole round must.
+	if w.answered < w.limit-w.limit/8 {
 		return
 	}
-	if before := w.from.times[k]; before != nil && !w.judge(compare(*now, *before), overdue) {
-		return
-	} else if before == nil && w.from.limit > 0 {
-		if overdue { // nothing to judge the step by: take it again
-			w.set(w.from.limit, level{})
-			w.confirming = false
-		}
-		return
-	}
-	if w.limit == w.ceiling {
+	if w.overdue() && !telling {
 		w.ramping = false
-	} else if w.rest < 0 {
-		w.set(min(w.step(), w.ceiling), w.level)
+	}
+	if before := w.from.times[k]; telling && before != nil {
+		w.judge(now, *before)
+	} else if w.overdue() {
+		w.abandon()
+	}
+	if w.stepping() || held.round != w.round {
+		return
+	}
+	w.allowForNetwork()
+	if held.round == w.round && telling && w.rest < 0 && !sizing {
+		w.step()
 	}
 }
 
-// judge reports whether the last step is kept. It may still be open, or be taken back.
-func (w *width) judge(slowdown ratio, overdue bool) (kept bool) {
-	// A step is worth keeping while most of it turns into throughput.
-	threshold := math.Pow(float64(w.limit)/float64(w.from.limit), 0.2)
-	if !slowdown.clearOf(threshold) && !overdue {
-		return false
+// overdue reports whether a step has had all the requests that it is worth.
+func (w *width) overdue() bool {
+	if w.limit < w.from.limit { // a step down may be costing throughput
+		return w.answered > 2*(fewest+w.limit)
 	}
-	from, confirming := w.from, w.confirming
-	w.from, w.confirming = level{}, false
+	return w.answered > most+2*w.limit
+}
+
+// judge keeps the step, takes some or all of it back, or leaves it open.
+func (w *width) judge(now, before timings) {
+	if w.limit > w.from.limit {
+		w.judgeUp(compare(now, before))
+	} else {
+		w.judgeDown(compare(before, now))
+	}
+}
+
+// judgeUp keeps a step up that cost no time. Through noise, it keeps one that mostly turned into throughput.
+func (w *width) judgeUp(slowdown ratio) {
+	bearable := math.Pow(float64(w.limit)/float64(w.from.limit), 0.2)
 	switch {
-	case slowdown.value() <= threshold:
-		if !confirming {
-			w.earlier, w.backoff = from, minRest
-		}
-		return true
-	case confirming:
-		w.set(max(from.limit, int(math.Round(float64(w.limit)/slowdown.value()))), level{})
+	case slowdown.above(slight), w.overdue() && slowdown.value() > bearable:
+		w.retreat(float64(w.limit) / slowdown.value())
+	case !slowdown.below(bearable) && !w.overdue():
+	case slowdown.value() > slight && w.answered < 2*w.limit: // another round may make it clear
+	case w.confirming:
+		w.downward = true
+		w.settle(w.limit)
 	default:
-		w.set(from.limit, w.earlier)
-		w.confirming, w.earlier = w.earlier.limit > 0, level{}
-		w.ramping, w.rest, w.backoff = false, w.backoff*w.limit, min(2*w.backoff, maxRest)
+		w.earlier, w.from, w.backoff = w.from, level{}, minRest
 	}
-	return false
 }
 
-// step returns the next limit to try. The hint is approached faster, but not
-// leapt to: it can be far too high.
-func (w *width) step() int {
-	switch {
-	case !w.ramping:
-		return w.limit + max(w.limit/5, 1)
-	case w.limit < w.hint:
-		return max(min(w.hint, 3*w.limit), w.limit+w.limit/2)
-	case w.limit < 3*startWidth:
-		return 2 * w.limit
+// retreat goes back to the capacity that a step up has shown.
+func (w *width) retreat(capacity float64) {
+	limit, sound := w.whole(max(capacity, float64(w.from.limit))), w.from
+	if w.ramping && w.earlier.limit > 0 { // the step before may have been flattered too
+		sound = w.earlier
 	}
-	return w.limit + w.limit/2
+	w.ramping, w.downward = false, true
+	if lower := min(limit, w.limit-1); lower > sound.limit {
+		w.set(lower, sound)
+		w.confirming = true
+		return
+	}
+	w.settle(limit)
+}
+
+// judgeDown keeps a step down that cost little throughput. slowdown is that of the higher limit.
+func (w *width) judgeDown(slowdown ratio) {
+	needed := math.Pow(float64(w.from.limit)/float64(w.limit), 0.7)
+	switch {
+	case slowdown.above(needed):
+		w.from, w.backoff = level{}, minRest
+	case slowdown.below(needed):
+		w.downward = false
+		w.settle(w.whole(float64(w.from.limit) / max(slowdown.value(), 1)))
+	case w.overdue():
+		w.downward = false
+		w.abandon()
+	}
+}
+
+// whole rounds a capacity. One request too many costs nothing until the allowance runs out.
+func (w *width) whole(capacity float64) int {
+	if w.rationed {
+		return max(int(math.Round(capacity)), 1)
+	}
+	return max(int(math.Ceil(capacity-0.1)), 1)
+}
+
+// abandon ends a step, if there is one, with no verdict.
+func (w *width) abandon() {
+	if w.confirming {
+		w.settle(w.limit)
+	} else if w.stepping() {
+		w.settle(w.from.limit)
+	}
+}
+
+// settle ends a step at that limit. The next comes later.
+func (w *width) settle(limit int) {
+	w.set(limit, level{})
+	if !w.ramping {
+		w.rest, w.backoff = w.backoff*w.limit, min(2*w.backoff, maxRest)
+	}
+}
+
+// allowForNetwork lowers the limit as requests grow longer. They then spend less of
+// their time on the network, so the same limit would put more of them at the destination.
+func (w *width) allowForNetwork() {
+	if w.answered < fewest || w.lately == 0 {
+		return
+	}
+	working := max(1-float64(w.roundTrip)/float64(w.lately), 0.2)
+	if w.working == 0 || w.ramping {
+		w.working = working
+	}
+	if limit := w.whole(float64(w.limit) * w.working / working); working > stray*w.working && limit < w.limit {
+		w.working *= float64(w.limit) / float64(limit)
+		w.set(limit, level{})
+	}
+}
+
+// step tries another limit. The hint is approached faster, but not leapt to: it can be far too high.
+func (w *width) step() {
+	limit := w.limit + w.limit/2
+	switch {
+	case w.downward:
+		limit = w.limit - max(w.limit/8, 1)
+	case !w.ramping:
+		limit = w.limit + max(w.limit/5, 1)
+	case w.limit < w.hint:
+		limit = max(min(w.hint, 3*w.limit), limit)
+	case w.limit < 3*startWidth:
+		limit = 2 * w.limit
+	}
+	limit = min(max(limit, 1), w.ceiling)
+	if limit == w.limit {
+		w.ramping, w.downward = false, false
+		return
+	}
+	w.set(limit, w.level)
 }
 
 func (w *width) set(limit int, from level) {
-	w.level, w.from = level{limit, map[kind]*timings{}}, from
-	w.round, w.answered, w.reached = w.round+1, 0, false
+	w.level, w.from = level{limit: limit, times: map[kind]*timings{}}, from
+	w.round, w.reached, w.confirming = w.round+1, false, false
 }
