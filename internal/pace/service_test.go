@@ -123,6 +123,7 @@ func TestNearTheCeilingWithNoSettings(t *testing.T) {
 		{name: "timeouts above 150 rows", profile: contact(func(p *capacity.Profile) { p.TimeoutAbove = 150 })},
 		{name: "timeouts above 40 rows", profile: contact(func(p *capacity.Profile) { p.TimeoutAbove = 40 })},
 		{name: "pushing on lengthens the waits", profile: contact(func(p *capacity.Profile) { p.Penalty = time.Second })},
+		{name: "a weak database, a high hint and timeouts", profile: contact(func(p *capacity.Profile) { p.Knee, p.Hint, p.TimeoutAbove = 6, 52, 60 })},
 		{name: "few requests allowed", profile: contact(func(p *capacity.Profile) { p.MaxRequests = 60 })},
 		{name: "few in flight allowed", profile: contact(func(p *capacity.Profile) { p.MaxConcurrent = 8 })},
 		{name: "a clock 100 times as fast", profile: capacity.Contact().Scaled(100)},
