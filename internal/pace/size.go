@@ -94,7 +94,7 @@ func (s *size) succeeded(rows int, took time.Duration, steady bool) {
 
 // brief is how long the destination should work on a request while the width is first sought.
 // Each step of that search takes a round of requests, and one step too far wastes its round.
-func (s *size) brief() time.Duration { return s.Longest / 15 }
+func (s *size) brief() time.Duration { return s.Longest / 10 }
 
 // tooSlowToRamp reports whether the usual batch has shown itself to be far from brief.
 func (s *size) tooSlowToRamp(rows int, work time.Duration) bool {

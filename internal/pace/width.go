@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -29,11 +30,13 @@ type width struct {
 	pinned   bool
 	ramping  bool // no step has failed, nothing has been refused, and the limit is in use
 	rationed bool // something has been refused, so slowness has a price
+	ample    bool // nothing has been refused in a whole window, so it has none
 
-	round   int   // counts changes of limit, so that older requests are not judged
-	reached bool  // a request of this round filled the limit
-	from    level // what the limit is being compared with, if anything
-	earlier level // before the last step that was kept
+	began   time.Time // when the first write was sent
+	round   int       // counts changes of limit, so that older requests are not judged
+	reached bool      // a request of this round filled the limit
+	from    level     // what the limit is being compared with, if anything
+	earlier level     // before the last step that was kept
 	// confirming is set while what is left of a step up is judged again. The first
 	// requests after a step meet a server that is not yet full, and flatter it.
 	confirming bool
@@ -70,7 +73,7 @@ func (w *width) echoed(took time.Duration) {
 
 // refused ends the search for now: with slots waiting, a step cannot be judged.
 func (w *width) refused() {
-	w.rationed, w.ramping = true, false
+	w.rationed, w.ample, w.ramping = true, false, false
 	w.abandon()
 }
 
@@ -81,6 +84,8 @@ func (w *width) observe(held permit, k kind, took time.Duration, sizing bool) {
 	}
 	now := w.record(k, took)
 	w.rest--
+	w.began = cmp.Or(w.began, held.sent)
+	w.ample = !w.rationed && held.sent.Sub(w.began) > window
 	w.reached = w.reached || held.inFlight >= w.limit
 	// A limit that is not in use says nothing about another.
 	telling := w.reached && now.n >= fewest
@@ -122,10 +127,14 @@ func (w *width) judge(now, before timings) {
 	}
 }
 
-// judgeUp keeps a step up that cost no time. Through noise, it keeps one that mostly turned into throughput.
+// judgeUp keeps a step up that cost no time. Through noise, it keeps one that mostly
+// turned into throughput, and with allowance to spare, one that gained any.
 func (w *width) judgeUp(slowdown ratio) {
-	bearable := math.Pow(float64(w.limit)/float64(w.from.limit), 0.2)
+	step := float64(w.limit) / float64(w.from.limit)
+	bearable := math.Pow(step, 0.2)
 	switch {
+	case w.ample && !w.confirming && slowdown.below(math.Pow(step, 0.85)):
+		w.keep()
 	case slowdown.above(slight), w.overdue() && slowdown.value() > bearable:
 		w.retreat(float64(w.limit) / slowdown.value())
 	case !slowdown.below(bearable) && !w.overdue():
@@ -134,9 +143,11 @@ func (w *width) judgeUp(slowdown ratio) {
 		w.downward = true
 		w.settle(w.limit)
 	default:
-		w.earlier, w.from, w.backoff = w.from, level{}, minRest
+		w.keep()
 	}
 }
+
+func (w *width) keep() { w.earlier, w.from, w.backoff = w.from, level{}, minRest }
 
 // retreat goes back to the capacity that a step up has shown.
 func (w *width) retreat(capacity float64) {
@@ -155,10 +166,13 @@ func (w *width) retreat(capacity float64) {
 
 // judgeDown keeps a step down that cost little throughput. slowdown is that of the higher limit.
 func (w *width) judgeDown(slowdown ratio) {
-	needed := math.Pow(float64(w.from.limit)/float64(w.limit), 0.7)
+	needed := math.Pow(float64(w.from.limit)/float64(w.limit), 0.9)
+	if w.rationed {
+		needed = math.Pow(float64(w.from.limit)/float64(w.limit), 0.7)
+	}
 	switch {
 	case slowdown.above(needed):
-		w.from, w.backoff = level{}, minRest
+		w.keep()
 	case slowdown.below(needed):
 		w.downward = false
 		w.settle(w.whole(float64(w.from.limit) / max(slowdown.value(), 1)))
@@ -196,10 +210,10 @@ func (w *width) settle(limit int) {
 // allowForNetwork lowers the limit as requests grow longer. They then spend less of
 // their time on the network, so the same limit would put more of them at the destination.
 func (w *width) allowForNetwork() {
-	if w.answered < fewest || w.lately == 0 {
+	if w.answered < fewest {
 		return
 	}
-	working := max(1-float64(w.roundTrip)/float64(w.lately), 0.2)
+	working := w.share()
 	if w.working == 0 || w.ramping {
 		w.working = working
 	}
@@ -209,11 +223,17 @@ func (w *width) allowForNetwork() {
 	}
 }
 
+// share returns the part of their time that recent requests spent at the destination.
+// It counts as at least half, since requests that are sent together are also there together.
+func (w *width) share() float64 {
+	return max(1-float64(w.roundTrip)/float64(max(w.lately, 1)), 0.5)
+}
+
 // step tries another limit. The hint is approached faster, but not leapt to: it can be far too high.
 func (w *width) step() {
 	limit := w.limit + w.limit/2
 	switch {
-	case w.downward:
+	case w.downward && !w.ample:
 		limit = w.limit - max(w.limit/8, 1)
 	case !w.ramping:
 		limit = w.limit + max(w.limit/5, 1)
@@ -227,6 +247,7 @@ func (w *width) step() {
 		w.ramping, w.downward = false, false
 		return
 	}
+	w.working = w.share()
 	w.set(limit, w.level)
 }
 

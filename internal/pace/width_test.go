@@ -52,8 +52,8 @@ func TestTheWidthFollowsTheCapacity(t *testing.T) {
 func TestSlowBatchesAreShortenedOnlyForTheRamp(t *testing.T) {
 	s := newSize(bulk)
 	s.shorten(10 * time.Second)
-	if s.rows != 20 {
-		t.Errorf("shortened to %d rows, and 20 take two seconds", s.rows)
+	if s.rows != 30 {
+		t.Errorf("shortened to %d rows, and 30 take three seconds", s.rows)
 	}
 	s.restore()
 	if s.rows != 100 {
