@@ -4,7 +4,7 @@
 // Three rules work side by side. The width grows while the destination keeps
 // up (width.go). Each user stays close to the allowance that refusals reveal
 // (quota.go). Each kind of write tries larger and smaller batches, and keeps
-// what costs least for a row (size.go). They count rounds rather than seconds,
+// what costs least for a row (size.go). They judge a change on rounds of requests,
 // so they hold for a server of any speed. The package does no I/O.
 package pace
 
