@@ -79,6 +79,7 @@ func (p *Pacer) Confine(least, most int) {
 	defer p.mu.Unlock()
 	if !p.width.pinned {
 		p.width.hint, p.width.ceiling = least*len(p.users), most*len(p.users)
+		p.width.floor = p.width.hint
 		p.width.set(p.width.hint, level{})
 	}
 }

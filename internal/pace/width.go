@@ -25,6 +25,7 @@ const (
 // allowance and tells where the capacity is.
 type width struct {
 	level
+	floor    int
 	ceiling  int
 	hint     int
 	pinned   bool
@@ -51,7 +52,7 @@ type width struct {
 }
 
 func newWidth(users, pinned int) width {
-	w := width{ceiling: users * maxWidth, pinned: pinned > 0, ramping: pinned == 0, backoff: minRest}
+	w := width{floor: 1, ceiling: users * maxWidth, pinned: pinned > 0, ramping: pinned == 0, backoff: minRest}
 	w.set(users*startWidth, level{})
 	if w.pinned {
 		w.limit = users * pinned
@@ -185,9 +186,9 @@ func (w *width) judgeDown(slowdown ratio) {
 // whole rounds a capacity. One request too many costs nothing until the allowance runs out.
 func (w *width) whole(capacity float64) int {
 	if w.rationed {
-		return max(int(math.Round(capacity)), 1)
+		return max(int(math.Round(capacity)), w.floor)
 	}
-	return max(int(math.Ceil(capacity-0.1)), 1)
+	return max(int(math.Ceil(capacity-0.1)), w.floor)
 }
 
 // abandon ends a step, if there is one, with no verdict.
@@ -242,9 +243,10 @@ func (w *width) step() {
 	case w.limit < 3*startWidth:
 		limit = 2 * w.limit
 	}
-	limit = min(max(limit, 1), w.ceiling)
+	limit = min(max(limit, w.floor), w.ceiling)
 	if limit == w.limit {
 		w.ramping, w.downward = false, false
+		w.settle(limit)
 		return
 	}
 	w.working = w.share()

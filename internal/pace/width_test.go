@@ -12,16 +12,17 @@ type database struct {
 }
 
 // serve answers that many requests with the limit in full use, and returns the mean limit over the later half.
-func (d database) serve(w *width, requests int) (mean float64) {
+func (d database) serve(w *width, requests int) float64 {
+	sum := 0
 	w.echoed(d.roundTrip)
 	for i := range requests {
 		took := max(d.work+d.roundTrip, time.Duration(float64(d.work)*float64(w.limit)/d.capacity))
 		w.observe(permit{round: w.round, inFlight: w.limit}, kind{rows: int(d.work.Milliseconds())}, took, false)
 		if i >= requests/2 {
-			mean += float64(w.limit) / float64(requests/2)
+			sum += w.limit
 		}
 	}
-	return mean
+	return float64(sum) / float64(requests/2)
 }
 
 func TestTheWidthFollowsTheCapacity(t *testing.T) {
@@ -65,5 +66,13 @@ func TestSlowBatchesAreShortenedOnlyForTheRamp(t *testing.T) {
 	s.restore()
 	if s.rows != 50 {
 		t.Errorf("restored to %d rows after 100 failed, want 50", s.rows)
+	}
+}
+
+func TestAConfinedWidthStaysAtWhatCostsNothing(t *testing.T) {
+	p := New(Config{})
+	p.Confine(10, 100)
+	if got := (database{5, time.Second, 0}).serve(&p.width, 2000); got < 10 || got > 11 {
+		t.Errorf("%.1f in flight, want 10", got)
 	}
 }
