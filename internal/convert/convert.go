@@ -109,7 +109,7 @@ func (c *Converter) Keeps(cells *data.Column) bool {
 	case data.DateTime:
 		return to.Tick == 0 && !to.DropsFraction && cells.Only(to.Kind)
 	}
-	return to.Kind == data.Bool && cells.Only(to.Kind)
+	return (to.Kind == data.Bool || to.Kind == data.Int && to.Precision == 0 && !to.Single) && cells.Only(to.Kind)
 }
 
 func (c *Converter) check(v data.Value) (data.Value, error) {

@@ -48,7 +48,7 @@ func (p *plannedRows) findDoubles(ctx context.Context, written *write.Written, m
 				continue
 			}
 			p.Progress.Doubled.Add(1)
-			mark.retry(t.Mark)
+			mark.retry(t.Mark())
 			// Each run now matches the key, and rejects it until it is one row again.
 			row := f.Rows.Row(i, nil)
 			page.AddRow(&mirror.Entry{Key: t.Key, Standing: mirror.Unfinished, Hash: t.Hash, Fields: m.AllFields(row)}, f.Rows, i, p.load.Key)

@@ -44,7 +44,7 @@ func (m *memory) adoptFileMark(ctx context.Context, rows *rowFile) error {
 
 func (m *memory) adoptRows(ctx context.Context, rows *rowFile, sent func(mark data.Value) bool) error {
 	merger, every := write.NewMerger(m.Plan), func(int) bool { return true }
-	for p, err := range write.InBatches(rows.rows(every), write.MergedRows, func(row *write.Row) bool { return sent != nil && sent(row.Mark) }) {
+	for p, err := range write.InBatches(rows.rows(every), write.MergedRows, func(row *write.Row) bool { return sent != nil && sent(row.Mark()) }) {
 		var at []int
 		if err == nil && m.Plan.Job.To.File == "" {
 			_, at, err = m.Look(ctx, m.keyNames(), p.Rows.Project(m.load.Key), nil)

@@ -155,7 +155,7 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 		}
 		key := data.KeyText(row.Values, p.load.Key)
 		if why := p.refused[row.Number]; why != nil {
-			mark.retry(row.Mark)
+			mark.retry(row.Mark())
 			err = p.rejects.Add(ctx, progress.NewReject(row.Origin, key, fault.As(why).Column, data.Value{}, why))
 		} else {
 			err = p.rejects.Lost(ctx, row.Origin, key, cause)

@@ -152,7 +152,7 @@ func (s *rowFile) rowsFrom(first int, want func(number int) bool) iter.Seq2[*wri
 					break
 				}
 				row.Origin = data.Origin{File: block.files[values[0].Int()], Line: values[1].Int()}
-				row.Mark, row.Waiting = values[2].Clone(), values[3].Clone()
+				row.Carry(values[2], values[3])
 				if !yield(&row, nil) {
 					return
 				}

@@ -110,7 +110,7 @@ func (s survey) tellWinners(ctx context.Context, winners iter.Seq2[*write.Row, e
 	if normalizer == nil || !normalizer.Normalizes(names) {
 		for r, err := range winners {
 			if err == nil {
-				err = s.tell(r.Origin, r.Values, r.Waiting)
+				err = s.tell(r.Origin, r.Values, r.Waiting())
 			}
 			if err != nil {
 				return err
@@ -125,7 +125,7 @@ func (s survey) tellWinners(ctx context.Context, winners iter.Seq2[*write.Row, e
 		}
 		for i := 0; err == nil && i < p.Len(); i++ {
 			row = p.Rows.Row(i, row)
-			err = s.tell(p.Rows.Origins[i], row, p.States[i].Waiting)
+			err = s.tell(p.Rows.Origins[i], row, p.States[i].Waiting())
 		}
 		if err != nil {
 			return err

@@ -60,10 +60,18 @@ func (c *column) convert(v data.Value) (_ data.Value, adjusted bool, err error) 
 	return converted, adjusted, err
 }
 
+// keeps reports whether all the cells are sure to be stored as they are.
+func (c *column) keeps(cells *data.Column) bool {
+	if c.asIs {
+		return !cells.Has(data.Bad)
+	}
+	return !c.special && c.declared == nil && c.stored.Keeps(cells)
+}
+
 // convertAll converts a column of cells, unless any fails or loses something.
 func (c *column) convertAll(cells *data.Column) (out data.Column, ok bool) {
-	if c.asIs || !c.special && c.stored.Keeps(cells) && (c.declared == nil || c.declared.Keeps(cells)) {
-		return *cells, !cells.Has(data.Bad)
+	if c.keeps(cells) {
+		return *cells, true
 	}
 	out.Grow(cells.Len(), 0)
 	for i := range cells.Len() {

@@ -26,6 +26,8 @@ type Mapping struct {
 	columns   []column
 	keyer     *data.Keyer
 	rest      []int // the columns that are not in the key
+	// kept has, by field, the source's column if none of its cells needs converting.
+	kept []*data.Column
 	derived
 	outcome Outcome
 	// spelled is set if the outcomes need their spelling.
@@ -56,6 +58,13 @@ func (m *Mapper) Begin(ctx context.Context, b *data.Batch) (_ *Mapping, err erro
 	}
 	p.outcome.Row = make([]data.Value, len(load.Schema))
 
+	p.kept = make([]*data.Column, len(p.columns))
+	for i, f := range m.plan.Fields {
+		if f.Column >= 0 && f.Reference == nil && !f.ReadsFile && p.columns[i].keeps(&b.Cols[f.Column]) {
+			p.kept[i] = &b.Cols[f.Column]
+		}
+	}
+
 	p.evaluated = &formula.Result{}
 	if m.plan.Formulas != nil {
 		env := m.env
@@ -78,6 +87,10 @@ func (p *Mapping) Whole() *data.Batch {
 	}
 	out := &data.Batch{Origins: p.batch.Origins, Cols: make([]data.Column, len(p.columns))}
 	for f := range p.columns {
+		if p.kept[f] != nil {
+			out.Cols[f] = *p.kept[f]
+			continue
+		}
 		cells, _ := p.cell(f, cursor{fields: p.evaluated.Fields})
 		converted, ok := p.columns[f].convertAll(cells)
 		if !ok {
@@ -243,6 +256,10 @@ func (p *Mapping) mapKey(ctx context.Context, index int, at cursor) error {
 // convert fills in those fields of the outcome's row, or rejects it.
 func (p *Mapping) convert(ctx context.Context, fields []int, at cursor) error {
 	for n, f := range fields {
+		if kept := p.kept[f]; kept != nil {
+			p.outcome.Row[f] = kept.At(p.outcome.Index)
+			continue
+		}
 		cells, row := p.cell(f, at)
 		v := cells.At(row)
 		c := &p.columns[f]

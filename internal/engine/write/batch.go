@@ -16,9 +16,8 @@ type RowState struct {
 	Key       data.Key
 	Hash, was uint64
 	id        uuid.UUID
-	Mark      data.Value // its watermark
-	// Waiting holds its references that wait for the second pass, as [derived] does.
-	Waiting data.Value
+	// extras is nil for most rows, which keeps a large batch small.
+	extras *extras
 	// Base is what the mirror knew of it, if that matters.
 	Base *mirror.Entry
 	// before holds what its update replaces, where that is journalled.
@@ -36,6 +35,33 @@ type RowState struct {
 	derived bool
 	// For a row that was matched: what this run does to it, and whether it is owed a second write.
 	created, updated, owed bool
+}
+
+// extras never change, so copies of a RowState share them.
+type extras struct{ mark, waiting data.Value }
+
+// Carry gives the row copies of its Mark and of what is Waiting.
+func (t *RowState) Carry(mark, waiting data.Value) {
+	t.extras = nil
+	if mark.Kind() != data.Null || waiting.Kind() != data.Null {
+		t.extras = &extras{mark.Clone(), waiting.Clone()}
+	}
+}
+
+// Mark returns the row's watermark.
+func (t *RowState) Mark() data.Value {
+	if t.extras == nil {
+		return data.Value{}
+	}
+	return t.extras.mark
+}
+
+// Waiting returns the row's references that wait for the second pass, as [mapper.Outcome] has them.
+func (t *RowState) Waiting() data.Value {
+	if t.extras == nil {
+		return data.Value{}
+	}
+	return t.extras.waiting
 }
 
 // A Batch is rows that travel together.

@@ -188,8 +188,10 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 		fates[i] = filtered
 	}
 	var page mirror.Page
-	if d.Log != nil {
+	if d.Log != nil && d.Plan.ByField {
 		page = mirror.NewPage(p.Len(), len(d.Load.Schema))
+	} else if d.Log != nil {
+		page = mirror.NewPage(p.Len(), 0)
 	}
 	var again, refused []int
 	var worst error

@@ -55,7 +55,7 @@ func (w *Writer) withheld(row []data.Value, t *RowState) (columns []int) {
 	if slices.ContainsFunc(w.last, func(c int) bool { return w.rules[c].Waits(row[c]) }) {
 		columns = slices.Clone(w.last)
 	}
-	mapper.EachWaiting(w.Plan, t.Waiting, func(field int, _ []data.Value) { columns = append(columns, field) })
+	mapper.EachWaiting(w.Plan, t.Waiting(), func(field int, _ []data.Value) { columns = append(columns, field) })
 	t.owed = columns != nil
 	return columns
 }
@@ -90,7 +90,7 @@ func (w *Writer) link(ctx context.Context, resolver *mapper.Resolver, p *Batch, 
 	asking, inputs := make([][]int, len(w.Load.Schema)), make([][][]data.Value, len(w.Load.Schema))
 	for i := range rows {
 		rows[i] = p.Rows.Row(i, nil)
-		mapper.EachWaiting(w.Plan, p.States[i].Waiting, func(field int, in []data.Value) {
+		mapper.EachWaiting(w.Plan, p.States[i].Waiting(), func(field int, in []data.Value) {
 			asking[field], inputs[field] = append(asking[field], i), append(inputs[field], in)
 		})
 	}
@@ -115,14 +115,14 @@ func (w *Writer) link(ctx context.Context, resolver *mapper.Resolver, p *Batch, 
 	linked, h := &Batch{}, NewHasher(w.Plan)
 	for i, t := range p.States {
 		if failures[i] != nil {
-			w.Retry(t.Mark)
+			w.Retry(t.Mark())
 			if err := w.Rejects.Add(ctx, *failures[i]); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		before := t.Hash
-		if !t.Waiting.Absent() {
+		if !t.Waiting().Absent() {
 			t.Hash = h.Sum(rows[i], nil)
 		}
 		if t.Hash == before && decided.Fate(t.Number) == mirror.Unchanged {

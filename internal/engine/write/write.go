@@ -318,7 +318,7 @@ func (w *Writer) rejection(p *Batch, i int, err error) data.Reject {
 		value = row[c]
 	}
 	if p.States != nil {
-		w.Retry(p.States[i].Mark)
+		w.Retry(p.States[i].Mark())
 	}
 	return progress.NewReject(p.Rows.Origins[i], data.KeyText(row, w.Load.Key), column, value, err)
 }

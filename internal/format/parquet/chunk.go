@@ -43,6 +43,7 @@ type chunker struct {
 	least, greatest []byte
 	err             error
 
+	spelled       [64]byte
 	body, scratch []byte
 }
 
@@ -60,34 +61,37 @@ func (c *chunker) add(v data.Value) {
 		c.levels = append(c.levels, 0)
 		c.meta.Statistics.NullCount++
 	case c.dictionary != nil:
-		c.scratch = c.encode(c.scratch[:0], v)
 		c.levels = append(c.levels, 1)
-		c.numbers = append(c.numbers, c.dictionary.number(c.scratch))
+		c.numbers = append(c.numbers, c.dictionary.number(c.encode(c.spelled[:0], v)))
 		if c.dictionary.full() {
 			c.dropDictionary()
 		}
 	default:
-		start := len(c.values)
-		c.values = c.encode(c.values, v)
-		c.tookPlain(start)
+		c.addPlain(c.encode(c.spelled[:0], v))
 	}
 }
 
-// tookPlain accounts for the value that has been appended from start on.
-func (c *chunker) tookPlain(start int) {
+func (c *chunker) addPlain(value []byte) {
 	c.levels = append(c.levels, 1)
-	c.bound(c.values[start:])
+	c.store(value)
 	if len(c.values) >= pageBytes {
 		c.endPlainPage()
 	}
 }
 
-func (c *chunker) bound(value []byte) {
-	if c.least == nil || c.compare(value, c.least) < 0 {
-		c.least = append(c.least[:0], value...)
+// store adds to the values, and widens the bounds.
+func (c *chunker) store(value []byte) {
+	if c.kind == parquet.ByteArray {
+		c.values = le.AppendUint32(c.values, uint32(len(value)))
 	}
-	if c.greatest == nil || c.compare(value, c.greatest) > 0 {
+	c.values = append(c.values, value...)
+	switch {
+	case c.least == nil:
+		c.least, c.greatest = append([]byte{}, value...), append([]byte{}, value...)
+	case c.compare(value, c.greatest) > 0:
 		c.greatest = append(c.greatest[:0], value...)
+	case c.compare(value, c.least) < 0:
+		c.least = append(c.least[:0], value...)
 	}
 }
 
@@ -100,9 +104,8 @@ func (c *chunker) dropDictionary() {
 			c.levels = append(c.levels, 0)
 			continue
 		}
-		start := len(c.values)
-		c.values, numbers = append(c.values, d.at(numbers[0])...), numbers[1:]
-		c.tookPlain(start)
+		c.addPlain(d.at(numbers[0]))
+		numbers = numbers[1:]
 	}
 }
 
@@ -127,11 +130,8 @@ func (c *chunker) finish() ([]byte, spec.ColumnMetaData, error) {
 
 // bounds returns the least and the greatest value, by which readers skip chunks, or neither.
 func (c *chunker) bounds() (least, greatest []byte) {
-	switch {
-	case c.least == nil, max(len(c.least), len(c.greatest)) > boundBytes, c.kind == parquet.Double && math.IsNaN(double(c.least)):
+	if c.least == nil || max(len(c.least), len(c.greatest)) > boundBytes || c.kind == parquet.Double && math.IsNaN(double(c.least)) {
 		return nil, nil
-	case c.kind == parquet.ByteArray:
-		return c.least[lengthBytes:], c.greatest[lengthBytes:]
 	}
 	return c.least, c.greatest
 }
@@ -150,10 +150,10 @@ func (c *chunker) endPlainPage() {
 func (c *chunker) endDictionaryPages() {
 	d := c.dictionary
 	for n := range int32(d.len()) {
-		c.bound(d.at(n))
+		c.store(d.at(n))
 	}
 	header := spec.DictionaryPageHeader{NumValues: int32(d.len()), Encoding: spec.Plain}
-	c.addPage(spec.PageHeader{Type: spec.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.values)
+	c.addPage(spec.PageHeader{Type: spec.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, c.values)
 	c.meta.Encoding, c.meta.DataPageOffset = append(c.meta.Encoding, spec.RLEDictionary), int64(len(c.pages))
 	numbers, err := parquet.RLEDictionary.EncodeInt32(c.values, c.numbers)
 	c.values, c.numbers, c.err = numbers, c.numbers[:0], cmp.Or(c.err, err)

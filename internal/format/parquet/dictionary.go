@@ -9,7 +9,7 @@ import (
 // The most that a dictionary holds. Past that, it would no longer fit the processor's cache.
 const dictionaryEntries, dictionaryBytes = 1 << 15, 1 << 20
 
-// A dictionary numbers distinct values. Unlike a map it allocates nothing for each, and its values are a page as they stand.
+// A dictionary numbers distinct values. Unlike a map it allocates nothing for each.
 type dictionary struct {
 	values []byte
 	// bounds has where each value starts, and where the last ends.

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -76,7 +77,8 @@ func (s shape) settled() bool {
 // A form is how a column's values are stored.
 type form struct {
 	node parquet.Node
-	// encode appends a value that is not null, in the plain encoding. A bool takes a byte for now.
+	// encode returns the bytes of a value that is not null, which are its own or else in the empty buffer that it is given.
+	// They are in the plain encoding, except that an array lacks its length, and a bool takes a whole byte.
 	encode func([]byte, data.Value) []byte
 	// compare orders what encode gives, as the type does.
 	compare func(a, b []byte) int
@@ -109,9 +111,9 @@ func (s shape) form() form {
 	case s.kind == data.UUID:
 		return form{parquet.UUID(), appendUUID, bytes.Compare}
 	case s.kind == data.Bytes:
-		return form{parquet.Leaf(parquet.ByteArrayType), func(b []byte, v data.Value) []byte { return appendArray(b, v.Raw()) }, compareArrays}
+		return form{parquet.Leaf(parquet.ByteArrayType), func(_ []byte, v data.Value) []byte { return lend(v.Raw()) }, bytes.Compare}
 	}
-	return form{parquet.String(), func(b []byte, v data.Value) []byte { return appendArray(b, v.String()) }, compareArrays}
+	return form{parquet.String(), spell, bytes.Compare}
 }
 
 func int32s(node parquet.Node, number func(data.Value) int64) form {
@@ -144,12 +146,15 @@ func appendUUID(b []byte, v data.Value) []byte {
 	return append(b, id[:]...)
 }
 
-// lengthBytes come before an array of bytes.
-const lengthBytes = 4
+func spell(b []byte, v data.Value) []byte {
+	if v.Kind() == data.Text {
+		return lend(v.Raw())
+	}
+	return v.AppendText(b)
+}
 
-func appendArray(b []byte, s string) []byte { return append(le.AppendUint32(b, uint32(len(s))), s...) }
-
-func compareArrays(a, b []byte) int { return bytes.Compare(a[lengthBytes:], b[lengthBytes:]) }
+// lend returns the bytes of s, which must only be read.
+func lend(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // compareSigned orders numbers of one length in two's complement.
 func compareSigned(a, b []byte) int {
