@@ -41,5 +41,5 @@ func TestAppends(t *testing.T) {
 			return measure(t, libraryLoop(t, filepath.Join(dir, "in.csv"), filepath.Join(t.TempDir(), "out.csv"), names(s.columns)))
 		}),
 		sample(t, func(t *testing.T) usage { return ours(t, t.TempDir()+"/") }))
-	showRanking(t)
+	showRanking(t, 1.2)
 }

@@ -26,8 +26,8 @@ func rank(name, baseline string, theirs, ours usage) {
 	ranking = append(ranking, path{name, baseline, theirs, ours})
 }
 
-// showRanking prints the paths since it was last called, the worst first.
-func showRanking(t *testing.T) {
+// showRanking prints the paths since it was last called, the worst first, and fails if any takes more than that many times its baseline.
+func showRanking(t *testing.T, most float64) {
 	slices.SortStableFunc(ranking, func(a, b path) int { return cmp.Compare(b.ratio(), a.ratio()) })
 	row("Path", "Sluice", "Baseline", "Its time", "Ratio")
 	row("---", "--:", "---", "--:", "--:")
@@ -35,8 +35,8 @@ func showRanking(t *testing.T) {
 		row(p.name, p.ours, p.baseline, fmt.Sprintf("%.2f s", p.theirs.wall.Seconds()), fmt.Sprintf("%.2f", p.ratio()))
 	}
 	for _, p := range ranking {
-		if p.ratio() > farthest {
-			t.Errorf("%s takes %.2f times as long as its baseline, want at most %v", p.name, p.ratio(), farthest)
+		if p.ratio() > most {
+			t.Errorf("%s takes %.2f times as long as its baseline, want at most %v", p.name, p.ratio(), most)
 		}
 	}
 	ranking = nil

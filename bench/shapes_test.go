@@ -194,7 +194,7 @@ func TestShapes(t *testing.T) {
 			})
 		})
 	}
-	showRanking(t)
+	showRanking(t, farthest)
 }
 
 func (s shape) files(t *testing.T, dir string) {

@@ -152,14 +152,14 @@ ON CONFLICT (tracking_number) DO UPDATE SET %s WHERE excluded.updated_at >= upda
 		db.Run(keyedPackages)
 		return db
 	}
-	const shell = "sqlite3: .import and a sorted upsert"
+	const shell, most = "sqlite3: .import and a sorted upsert", 0.5
 
 	versusHeader()
 	plain := median(func() usage { return upsert(keyed(), "first.csv") })
 	versus(t, "Into a new table", shell, plain, median(func() usage {
 		return load(testserver.SQLite(t), "first.csv", packageKeys, 0, "types: "+packageTypes)
-	}), 1)
-	versus(t, "Into an empty table with its key", shell, plain, median(func() usage { return load(keyed(), "first.csv", packageKeys, 0) }), 1)
+	}), most)
+	versus(t, "Into an empty table with its key", shell, plain, median(func() usage { return load(keyed(), "first.csv", packageKeys, 0) }), most)
 	versus(t, "Rerun with 1% changed", shell, median(func() usage {
 		theirs = keyed()
 		upsert(theirs, "first.csv")
@@ -168,7 +168,7 @@ ON CONFLICT (tracking_number) DO UPDATE SET %s WHERE excluded.updated_at >= upda
 		ours = keyed()
 		load(ours, "first.csv", packageKeys, 0)
 		return load(ours, "changed.csv", 0, changedKeys)
-	}), 1)
+	}), most)
 	const totals = "SELECT count(*), sum(pieces), sum(status = 'returned'), sum(unixepoch(updated_at)) FROM packages"
 	ours.Want(totals, theirs.Text(totals))
 }

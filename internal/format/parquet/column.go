@@ -26,21 +26,33 @@ func (s *store) put(b []byte) (spill.Block, error) {
 type column struct {
 	shape   shape
 	chunker *chunker // nil until it is needed
-	store   *store
+	// guess, unless Null, is a kind of time that has needed only microseconds so far, as nearly all do.
+	// Its cells are encoded on that guess as well as set aside, so that the end has no work left.
+	guess data.Kind
+	store *store
 	// waiting has its part of each full row group that is not yet written, and open that of the next.
 	waiting []part
 	open    part
 	buf     []byte
 }
 
-// A part is one column of one row group. It is cells that were set aside, a stored chunk, or else what the chunker holds.
+func newColumn(t data.Type, s *store) column {
+	c := column{shape: declared(t), store: s}
+	if t.Kind.IsTime() && !c.shape.settled() {
+		c.guess = t.Kind
+	}
+	return c
+}
+
+// A part is one column of one row group: cells that were set aside, a chunk of them, or both.
+// The chunk is stored, or else the chunker holds it.
 type part struct {
 	aside []spill.Block
 	pages spill.Block
 	meta  *spec.ColumnMetaData // of a stored chunk
 }
 
-// typed returns the chunker, and so fixes the type.
+// typed returns the chunker, for the type that the column has so far.
 func (c *column) typed() *chunker {
 	if c.chunker == nil {
 		c.chunker = newChunker(c.shape.form())
@@ -48,15 +60,29 @@ func (c *column) typed() *chunker {
 	return c.chunker
 }
 
-func (c *column) add(cells *data.Column) error {
+// measure widens the shape to hold the cells, and drops what was encoded on a guess that they prove wrong.
+func (c *column) measure(cells *data.Column) {
 	for i := 0; i < cells.Len() && !c.shape.settled(); i++ {
 		c.shape.include(cells.At(i))
 	}
-	if c.shape.settled() && c.open.aside == nil {
+	if c.guess != data.Null && (c.shape.kind != c.guess || c.shape.nanos) {
+		c.guess, c.chunker = data.Null, nil
+		for i := range c.waiting {
+			c.waiting[i].meta = nil
+		}
+	}
+}
+
+func (c *column) add(cells *data.Column) error {
+	c.measure(cells)
+	sure := c.shape.settled() && c.open.aside == nil
+	if sure || c.guess != data.Null {
 		to := c.typed()
 		for i := range cells.Len() {
 			to.add(cells.At(i))
 		}
+	}
+	if sure {
 		return nil
 	}
 	c.buf = c.buf[:0]
@@ -72,7 +98,7 @@ func (c *column) add(cells *data.Column) error {
 func (c *column) wait() error {
 	p := c.open
 	c.open = part{}
-	if p.aside == nil {
+	if p.aside == nil || c.guess != data.Null {
 		pages, meta, err := c.chunker.finish()
 		if err == nil {
 			p.pages, err = c.store.put(pages)
@@ -99,6 +125,9 @@ func (c *column) next() (pages []byte, meta spec.ColumnMetaData, err error) {
 		return pages, *p.meta, err
 	}
 	to := c.typed()
+	if c.guess != data.Null {
+		return to.finish()
+	}
 	var cell [1]data.Value
 	for _, block := range p.aside {
 		rest, err := c.store.Get(block, &c.buf)

@@ -41,7 +41,7 @@ type writer struct {
 func NewWriter(out io.Writer, columns data.Schema) format.Writer {
 	w := &writer{out: out, names: columns.Names(), store: &store{File: spill.New("")}, groupBytes: groupBytes}
 	for _, c := range columns {
-		w.columns = append(w.columns, column{shape: declared(c.Type), store: w.store})
+		w.columns = append(w.columns, newColumn(c.Type, w.store))
 	}
 	return w
 }

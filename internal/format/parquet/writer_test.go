@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -87,6 +88,44 @@ func TestLongColumnsReadBack(t *testing.T) {
 					if got, want := got.Cols[c].At(i), rows.Cols[c].At(i); !got.Equal(want) {
 						t.Fatalf("%s: column %d of row %d is %v, want %v", names, c, i, got, want)
 					}
+				}
+			}
+		}
+	}
+}
+
+func TestALateTimeCanBeFinerThanTheRest(t *testing.T) {
+	const count = 5000
+	for _, odd := range []data.Value{data.UnixValue(data.Instant, 7, 1000), data.UnixValue(data.Instant, 7, 1), data.TextValue("soon")} {
+		for _, size := range []int{1, 100_000, groupBytes} {
+			var out bytes.Buffer
+			w := NewWriter(&out, data.Schema{{Name: "at", Type: data.Type{Kind: data.Instant}}}).(*writer)
+			w.groupBytes = size
+			var want []string
+			for from := 0; from < count; from += 500 {
+				rows := data.NewBatch(1)
+				for i := from; i < from+500; i++ {
+					v := data.UnixValue(data.Instant, int64(i), 0)
+					if i == count*3/4 {
+						v = odd
+					}
+					rows.Append(data.Origin{}, []data.Value{v})
+					want = append(want, v.String())
+				}
+				if err := w.Write(rows); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if err := errors.Join(w.Finish(), w.Close()); err != nil {
+				t.Fatal(err)
+			}
+			got, err := formattest.Read(Open, out.String(), format.Options{})
+			if err != nil || got.Len() != count {
+				t.Fatalf("with %v, in groups of %d bytes: %v", odd, size, err)
+			}
+			for i := range want {
+				if got := got.Cols[0].At(i).String(); got != want[i] {
+					t.Fatalf("with %v, in groups of %d bytes: row %d is %s, want %s", odd, size, i, got, want[i])
 				}
 			}
 		}
