@@ -217,7 +217,8 @@ func (p *Pacer) release(held *permit, l *Lane, rows int, failure *fault.Error, w
 // how long a request takes, so only one of them is on trial at a time.
 func (p *Pacer) written(held permit, l *Lane, rows int, took time.Duration) {
 	w, s := &p.width, &l.size
-	if w.ramping && !w.stepping() && s.tooSlowToRamp(rows, took-w.roundTrip) {
+	// A confined width starts close to its best, and has no long search ahead.
+	if w.ramping && w.floor == 1 && !w.stepping() && s.tooSlowToRamp(rows, took-w.roundTrip) {
 		s.shorten(took - w.roundTrip)
 		w.settle(w.limit) // the next step is compared with the shorter requests
 	}
