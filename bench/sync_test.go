@@ -35,9 +35,12 @@ func newSyncBench(t *testing.T, rows int, job string) *syncBench {
 	if err := os.WriteFile(filepath.Join(b.dir, "job.yaml"), []byte(text), 0o666); err != nil {
 		t.Fatal(err)
 	}
+	// A database with a replication slot cannot be dropped. The test's own context has ended by then.
+	forget := exec.Command(sluice(t, b.dir).Path, "forget", filepath.Join(b.dir, "job.yaml"), "--yes")
 	t.Cleanup(func() {
-		forget := sluice(t, b.dir, "forget", "job.yaml", "--yes")
-		_ = exec.Command(forget.Path, "forget", filepath.Join(b.dir, "job.yaml"), "--yes").Run() // the server is dropped anyway
+		if err := forget.Run(); err != nil {
+			t.Error(err)
+		}
 	})
 	return b
 }
