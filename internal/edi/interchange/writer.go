@@ -1,9 +1,9 @@
 package interchange
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +26,8 @@ type Writer struct {
 	reference uint64
 	now       time.Time
 
+	// full has the text before out's, in pieces, since growing one would copy it again and again.
+	full  [][]byte
 	out   *segmentWriter
 	first *Kind
 	// group is the kind of X12's open group.
@@ -71,10 +73,12 @@ func (w *Writer) Add(d *Draft) (text []byte, err error) {
 		}
 	}
 	w.taken[d.Reference] = true
-	out, start := w.out, len(w.out.text)
-	if room := cap(out.text) - start; room < 2*len(d.Body) {
-		out.text = slices.Grow(out.text, start+len(d.Body)) // append would grow by quarters
+	const piece = 1 << 20
+	out := w.out
+	if len(out.text) >= piece {
+		w.full, out.text = append(w.full, out.text), make([]byte, 0, piece+piece/8)
 	}
+	start := len(out.text)
 	out.text = append(appendOpening(out.text, d.Kind, out.separators, d.Reference), d.Body...)
 	out.text = appendTrailer(out.text, d.Kind, out.separators, d.segments, d.Reference)
 	return out.text[start:], nil
@@ -141,8 +145,8 @@ func (w *Writer) Finish() []byte {
 		return nil
 	case w.first.Standard == X12:
 		w.closeGroup()
-		return w.out.closeX12(w.groups, w.reference)
+		return bytes.Join(append(w.full, w.out.closeX12(w.groups, w.reference)), nil)
 	}
 	w.out.add("UNZ", number(w.messages), one(strconv.FormatUint(w.reference, 10)))
-	return append(w.out.text, '\n')
+	return bytes.Join(append(w.full, append(w.out.text, '\n')), nil)
 }
