@@ -40,6 +40,8 @@ type quota struct {
 	answers int     // since the cap last changed
 	// hold is when to try for more, if nothing has been refused by then.
 	hold time.Time
+	// outgrown is when the history will hold no request from before they were made larger.
+	outgrown time.Time
 }
 
 // spent is the time that requests took which were answered at about one moment.
@@ -119,10 +121,13 @@ func (q *quota) refused(now time.Time, limit fault.Limit, wait time.Duration, re
 			answers += s.n
 		}
 	}
+	if remedied {
+		q.outgrown = end.Add(window)
+	}
 	switch {
 	case limit == fault.LimitConcurrency:
 		q.target, q.hold = max(min(q.inFlight, q.cap), 1), end.Add(span)
-	case remedied || answers < q.slots():
+	case limit == fault.LimitRequests && now.Before(q.outgrown), answers < q.slots():
 		// Our spending does not measure the allowance: somebody else used it, or we used it badly.
 		q.target, q.hold = q.cap, end
 	default:

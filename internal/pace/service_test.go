@@ -79,6 +79,7 @@ func load(seed uint64, noise float64, p capacity.Profile, kind capacity.Kind, c 
 			send(rows)
 			freed <- struct{}{}
 		})
+		time.Sleep(time.Nanosecond) // so that the seed, and not the scheduler, decides the order of the requests
 	}
 	wg.Wait()
 	tr.requests, tr.throttled = meter.Requests.Load(), meter.Throttled.Load()
