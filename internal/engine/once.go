@@ -61,7 +61,7 @@ type fileIntake struct{ *intake }
 
 func (in fileIntake) untaken(ctx context.Context) (untaken, spent []File, err error) {
 	var touched []*loads.Load
-	again, originals := in.Full, &originals{book: in.book}
+	again, originals := in.Full, &originals{book: in.book, present: in.Once}
 	for _, f := range in.Once {
 		if !in.Full && in.isCovered(f) {
 			in.Progress.Warn(f.Origin + " was left out, as it is older than chunks of its producer that were taken and removed; rename it if it was never loaded")

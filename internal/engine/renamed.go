@@ -1,15 +1,17 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/loads"
 )
 
-// originals finds the file that one under a new name was renamed or copied from. Both keep the time of
-// its last change, which sets it apart from a new delivery that happens to have the same content.
+// originals finds the file that one under a new name was renamed from. A rename keeps the time of the last
+// change and leaves nothing behind, which sets it apart from a new delivery with the same content.
 type originals struct {
-	book *loads.Book
+	book    *loads.Book
+	present []File
 	// byDigest is made when it is first needed.
 	byDigest map[string][]*loads.Load
 }
@@ -26,9 +28,13 @@ func (o *originals) of(f File) string {
 		}
 	}
 	for _, l := range o.byDigest[f.Digest] {
-		if l.Stage != loads.Started && o.book.IsOwn(l) && strings.HasPrefix(l.File.Stamp, f.Version) {
+		if l.Stage != loads.Started && o.book.IsOwn(l) && strings.HasPrefix(l.File.Stamp, f.Version) && !o.isPresent(l.File.Name, f.Version) {
 			return l.File.Name
 		}
 	}
 	return ""
+}
+
+func (o *originals) isPresent(name, version string) bool {
+	return slices.ContainsFunc(o.present, func(f File) bool { return f.Name == name && f.Version == version })
 }
