@@ -258,12 +258,12 @@ func (s *source) changes(ctx context.Context, query string, header http.Header, 
 			return false, false
 		}
 
-		var stopped bool
-		c.Whole = len(c.Since) == 0
-		if !c.Whole {
-			c.Whole, stopped = read(s.deltaPath(string(c.Since)))
+		whole, stopped := len(c.Since) == 0, false
+		if !whole {
+			whole, stopped = read(s.deltaPath(string(c.Since)))
 		}
-		if c.Whole {
+		if whole {
+			c.Whole = true // before the first row, since whoever takes the rows reads it
 			read(query)
 			return
 		}
