@@ -27,7 +27,13 @@ func (op *opener) destinationFile(to job.To) files.File {
 
 func (op *opener) CheckOutput(ctx context.Context, t *job.Transfer) error {
 	f := op.destinationFile(t.To)
-	if writesDocuments(t.To) || f.Path == files.Stdio || f.IsFolder() || isDevice(f.Path) {
+	if f.Path == files.Stdio {
+		return nil
+	}
+	if err := op.checkLoop(t); err != nil {
+		return err
+	}
+	if writesDocuments(t.To) || f.IsFolder() || isDevice(f.Path) {
 		return nil
 	}
 	use := useByJob(op.job, f.Path)
