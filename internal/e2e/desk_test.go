@@ -307,7 +307,7 @@ func TestAnExchangeOverSFTP(t *testing.T) {
 	}
 }
 
-func TestAnUploadThatStopsInALineIsLeft(t *testing.T) {
+func TestAnUploadThatHasPausedIsLeft(t *testing.T) {
 	t.Parallel()
 	server, db, w := testserver.OpenSSH(t), testserver.SQLite(t), newWorkspace(t)
 	w.write("job.yaml", fmt.Sprintf(`connections: {db: %q, partner: {url: %q, private_key: %q, host_key: %q}}
@@ -321,6 +321,8 @@ transfers:
 	w.run(0, "run", "job.yaml", "taken")
 	db.Want("SELECT v FROM taken", "100")
 	w.run(1, "run", "job.yaml", "replaced").says("b.csv", "its upload may not have ended")
+	editest.Write(t, server.Dir, "b.csv", "k,v\n"+strings.Repeat("2,2\n", 32<<10/4-1))
+	w.run(1, "run", "job.yaml", "replaced").says("b.csv", "at the end of a block")
 
 	editest.Write(t, server.Dir, "b.csv", "k,v\n2,200\n3,300")
 	longAgo := time.Now().Add(-11 * time.Minute)

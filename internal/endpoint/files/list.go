@@ -66,7 +66,7 @@ func List(ctx context.Context, f File, settled bool) ([]Part, error) {
 		_, gzip := f.formatAt(e.Path)
 		parts[i] = Part{Name: fillIn(name, e.Path), Version: e.Version, store: store, entry: e, gzip: gzip, digests: new(memo.Map[string])}
 		parts[i].Short = parts[i].Name[len(fixedStart(name)):]
-		if settled && parts[i].stopsInALine(ctx, f) {
+		if settled && parts[i].hasPaused(ctx, f) {
 			pace.Notice(ctx, "leaving "+parts[i].Name+" for a later run, since its upload may not have ended")
 			return parts[:i], nil
 		}

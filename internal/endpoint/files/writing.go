@@ -156,24 +156,28 @@ func (p Part) MayBeUploading() bool {
 	return p.entry.Uploaded && time.Since(p.entry.Modified) < time.Hour
 }
 
-// uploadPause is how long an upload that has stopped in the middle of a line is expected to go on.
+// uploadPause is how long an upload that has stopped in the middle of a line, or at the end of a block, is expected to go on.
 const uploadPause = 10 * time.Minute
 
-// stopsInALine reports whether the part is an upload of lines that has only paused, as far as can be told.
-func (p Part) stopsInALine(ctx context.Context, f File) bool {
+// endsABlock reports whether a size is one at which an upload stalls. Programs send whole
+// pages of memory, except that OpenSSH sends 255 KB at a time.
+func endsABlock(size int64) bool { return size > 0 && (size%4096 == 0 || size%(255<<10) == 0) }
+
+// hasPaused reports whether the part is an upload of lines that has only paused, as far as can be told.
+func (p Part) hasPaused(ctx context.Context, f File) bool {
 	if !p.entry.Uploaded || !p.HasLines(f) || time.Since(p.entry.Modified) > uploadPause || os.Getenv(QuietVariable) != "" {
 		return false
 	}
 	tail, err := p.Tail(ctx, 2) // a line break in UTF-16 has a zero byte
-	return err != nil || !bytes.ContainsAny(tail, "\r\n")
+	return err != nil || !bytes.ContainsAny(tail, "\r\n") || endsABlock(p.Size())
 }
 
-// checkUploads fails if one of the parts stops in a line.
+// checkUploads fails if one of the parts has only paused.
 func checkUploads(ctx context.Context, f File, parts []Part) error {
 	for _, p := range parts {
-		if p.stopsInALine(ctx, f) {
+		if p.hasPaused(ctx, f) {
 			return &fault.Error{
-				Msg: p.Name + " is new and stops in the middle of a line, so its upload may not have ended",
+				Msg: p.Name + " is new and stops in the middle of a line or at the end of a block, so its upload may not have ended",
 				Fix: "run again once it has, or ten minutes after its last change; if the sender ends no file with a line break, set " + QuietVariable + " to its longest pause",
 			}
 		}
