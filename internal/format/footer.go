@@ -123,12 +123,15 @@ func (l *Layout) isNote(r Sampled) bool {
 }
 
 var totalWords = strings.Fields(`total totals subtotal sum summe gesamt gesamtsumme gesamtergebnis insgesamt totalt totaal eindtotaal
-	totale totales totaux somme soma suma summa yhteensä razem celkem összesen toplam итого всего 合計 総計 合计 总计 합계`)
+	totale totales totaux somme soma suma summa yhteensä razem celkem összesen toplam итого всего 合計 総計 合计 总计 합계
+	subtotals subtotaal subtotale zwischensumme delsum delsumma välisumma mezisoučet 小計 小计 소계`)
 
 // labelWords returns the words of a row's first cell, if one of them means a total.
-func labelWords(r Sampled) []string {
+func labelWords(r Sampled) []string { return totalLabel(r.cell(r.firstFilled())) }
+
+func totalLabel(cell string) []string {
 	const mostWords = 5
-	words := strings.FieldsFunc(strings.ToLower(r.cell(r.firstFilled())), func(c rune) bool { return !unicode.IsLetter(c) })
+	words := strings.FieldsFunc(strings.ToLower(cell), func(c rune) bool { return !unicode.IsLetter(c) })
 	if len(words) > mostWords || !slices.ContainsFunc(words, func(w string) bool { return slices.Contains(totalWords, w) }) {
 		return nil
 	}
@@ -161,21 +164,33 @@ func (t *tally) add(r Sampled) {
 	}
 	t.rows++
 	for c, cell := range r.Cells {
-		s := &t.columns[c]
-		if cell != "" {
-			s.filled++
+		t.columns[c].add(cell, labelled)
+	}
+}
+
+func isAddend(cell string) bool { return isNumber(cell) && strings.ContainsAny(cell, "123456789") }
+
+func (s *sums) add(cell string, labelled bool) {
+	if cell != "" {
+		s.filled++
+	}
+	if !isAddend(cell) {
+		return
+	}
+	s.addends++
+	for m := range s.all {
+		n, _ := amount(cell, decimalMarks[m])
+		s.all[m] += n
+		if labelled {
+			s.labelled[m] += n
 		}
-		if !isNumber(cell) || !strings.ContainsAny(cell, "123456789") {
-			continue
-		}
-		s.addends++
-		for m := range s.all {
-			n, _ := amount(cell, decimalMarks[m])
-			s.all[m] += n
-			if labelled {
-				s.labelled[m] += n
-			}
-		}
+	}
+}
+
+func (s *sums) join(other sums) {
+	s.addends += other.addends
+	for m := range s.all {
+		s.all[m] += other.all[m]
 	}
 }
 

@@ -27,6 +27,8 @@ type Layout struct {
 
 	header  Sampled
 	records []Sampled // the first few
+	// subtotals are the lines of those, in order.
+	subtotals []int
 	// lengths has, for each first byte, a bit for each length that the first cell can have if its row is no record.
 	lengths [256]uint64
 	named   map[string]bool
@@ -48,7 +50,7 @@ func (f File) Lay(rows []Sampled, first, last int) (*Layout, error) {
 	case f.Headless, isRecord && f.Names != nil && first == 0:
 		l = &Layout{header: Sampled{Cells: make([]string, usualFields(rows))}, records: rows}
 		l.index()
-	case isRecord, !told && f.Names != nil && !l.provesItself(f.Names):
+	case isRecord, !told && f.Names != nil && !l.provesItself(f.Names), !told && f.Names == nil && recursBelow(l.header, l.records):
 		return nil, f.Errorf(l.header.Line, "this row could be the header, or the first record of a file that has none").
 			WithFix("set header_row: none and list the columns under names, or header_row: %d if it is the header (--header-row and --names for copy)", l.header.Line)
 	case first > 0:

@@ -90,6 +90,8 @@ var layouts = []formattest.Case{
 	{Name: "numbers like years", In: "2001|Ann/2002|Bob", Err: askHeader},
 	{Name: "true and false", In: "Ann|true/Bob|false", Err: askHeader},
 	{Name: "one record", In: "17|Ann", Err: askHeader},
+	{Name: "words that come again in their column", In: "Ann|Oslo/Bob|Rome/Cy|Oslo", Err: askHeader},
+	{Name: "a name that is also a value", In: "Name|Fax/Bob|Fax/Cy|Post", Want: "Name|Fax / 2: Bob|Fax / 3: Cy|Post"},
 	{Name: "none", In: "1|Ann/2|Bob", Options: options{Headless: true}, Want: "column1|column2 / 1: 1|Ann / 2: 2|Bob"},
 	{Name: "none, with names", In: "|x|Ann/|y|Bob", Options: options{Headless: true, Names: []string{"id", "name"}}, Want: "id|name / 1: x|Ann / 2: y|Bob"},
 	{Name: "names alone, above records", In: "1|Ann/2|Bob", Options: options{Names: []string{"id", "name"}}, Want: "id|name / 1: 1|Ann / 2: 2|Bob"},
@@ -121,6 +123,20 @@ var layouts = []formattest.Case{
 	{Name: "in another order", In: "No|Name|City/1|A|x/Name|No|City/B|2|y", Err: "in:3: the header comes again"},
 	{Name: "a value that is its column's name", In: "word/word/deed", Want: "word / 2: word / 3: deed"},
 	{Name: "a count of the rows", In: "No|Name/1|A//(1 row affected)", Want: "No|Name / 2: 1|A", Note: "a count of the rows"},
+
+	// Subtotals.
+	{Name: "a subtotal", In: "item|due/A|10/B|20/Subtotal|30/C|5", Want: "item|due / 2: A|10 / 3: B|20 / 5: C|5", Note: "line 4 is left out, as a subtotal"},
+	{Name: "as Excel adds them", In: "area|item|due/N|A|10/N|B|20/N Total||30/S|C|5/S Total||5/E|D|7/E Total||7/Grand Total||42", Options: options{FooterRows: new(1)}, Want: "area|item|due / 2: N|A|10 / 3: N|B|20 / 5: S|C|5 / 7: E|D|7", Note: "and 2 more"},
+	{Name: "after the name of the group", In: "area|item|due/N|A|10/N|B|20/N|Total|30/S|C|5/S|D|6/S|Total|11", Options: options{FooterRows: new(1)}, Want: "area|item|due / 2: N|A|10 / 3: N|B|20 / 5: S|C|5 / 6: S|D|6", Note: "a subtotal"},
+	{Name: "on two levels", In: "no|item|due/1|A|1,50/2|B|2/|Summe|3,50/3|C|5/|Summe|5/|Summe Nord|8,50/4|D|9", Want: "no|item|due / 2: 1|A|1,50 / 3: 2|B|2 / 5: 3|C|5 / 8: 4|D|9", Note: "and 2 more"},
+	{Name: "without labels", In: "no|item|due/1|A|10/2|B|20/||30/3|C|5/4|D|6/||11/5|E|1", Want: "no|item|due / 2: 1|A|10 / 3: 2|B|20 / 5: 3|C|5 / 6: 4|D|6 / 8: 5|E|1", Note: "a subtotal"},
+	{Name: "one that could be a firm", In: "firm|due/Shell|10/BP|20/Total|30/Esso|5", Err: "in:4: this row could be a subtotal"},
+	{Name: "totals that a table lists", In: "order|line|due/A|Item|10/A|Item|20/A|Subtotal|30/B|Item|5", Err: "in:4: this row could be a subtotal"},
+	{Name: "under ids", In: "id|line|due/1|Item|10/2|Item|20/3|Subtotal|30", Want: "id|line|due / 2: 1|Item|10 / 3: 2|Item|20 / 4: 3|Subtotal|30"},
+	{Name: "one that does not add up, among others", In: "area|item|due/N|A|10/N|B|20/Total||30/S|C|5/Total||9/E|D|7", Err: "in:6: this row could be a subtotal"},
+	{Name: "subtotals that are wanted", In: "item|due/A|10/Subtotal|10/C|5", Options: options{FooterRows: new(0)}, Want: "item|due / 2: A|10 / 3: Subtotal|10 / 4: C|5"},
+	{Name: "a firm called Total, in between", In: "firm|city|due/Shell|x|10/BP|y|20/Total||35/Esso|z|5", Want: "firm|city|due / 2: Shell|x|10 / 3: BP|y|20 / 4: Total|∅|35 / 5: Esso|z|5"},
+	{Name: "numbered as the third", In: "firm|no/Shell|1/BP|2/Total|3/Esso|4", Want: "firm|no / 2: Shell|1 / 3: BP|2 / 4: Total|3 / 5: Esso|4"},
 
 	// At the end.
 	{Name: "a total", In: "item|due/A|10/B|20/Total|30", Err: "in:4: this row could be a total of the rows above it, or a record; set footer_rows: 1"},
@@ -162,6 +178,20 @@ func TestATotalIsFoundAtTheEndOfALongFile(t *testing.T) {
 		{Name: "from its end", In: content, Err: "footer_rows: 1"},
 		{Name: "on the way through", In: content, Options: options{Encoding: "latin1"}, Err: "footer_rows: 1"},
 	})
+}
+
+func TestASubtotalIsFoundFarFromBothEnds(t *testing.T) {
+	group := strings.Repeat("A|2/", 500)
+	content := "item|due/" + group + "Subtotal|1000/" + group + "B|1"
+	for name, read := range map[string]func() (formattest.Result, error){
+		"csv":  func() (formattest.Result, error) { return formattest.Read(csv.Open, asCSV(content), options{}) },
+		"xlsx": func() (formattest.Result, error) { return formattest.Read(xlsx.Open, asWorkbook(content), options{}) },
+	} {
+		got, err := read()
+		if err != nil || got.Len() != 1001 {
+			t.Errorf("%s: %v, with the notes %q", name, err, got.Notes)
+		}
+	}
 }
 
 // drawTable returns an ordinary table: a header, and records whose first column is always

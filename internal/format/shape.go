@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A shape is what a cell looks like: one of those below or, for a date or a
@@ -151,6 +152,25 @@ func looksLikeRecord(row Sampled, below []Sampled) bool {
 	}
 	like, unlike := contrast(row, below)
 	return like != nil && (unlike == nil || like[0] == row.firstFilled())
+}
+
+// nameWords are common in the names of columns, and rare in their values.
+var nameWords = strings.Fields(`id nr key code name names navn namn nom nombre nome naam type kind category group status state title label
+	text word value description field column city country first last email phone`)
+
+// recursBelow reports whether a row of words has a value that comes again in
+// its own column, as Oslo does, and nothing that marks it as a header.
+func recursBelow(row Sampled, below []Sampled) bool {
+	words := strings.FieldsFunc(strings.ToLower(strings.Join(row.Cells, " ")), func(c rune) bool { return !unicode.IsLetter(c) })
+	if row.Filled() < 2 || looksLikeNames(row, below) || slices.ContainsFunc(words, func(w string) bool { return slices.Contains(nameWords, w) }) {
+		return false
+	}
+	for c, cell := range row.Cells {
+		if len(cell) > 1 && slices.ContainsFunc(below, func(r Sampled) bool { return r.cell(c) == cell }) {
+			return true
+		}
+	}
+	return false
 }
 
 // looksLikeNames reports whether a row stands out from the values below it.

@@ -34,8 +34,9 @@ func (p *planner) placeNewColumns(fields []job.Field) (loaded []job.Field) {
 		}
 		loaded = append(loaded, f)
 	}
-	if loaded == nil {
-		p.fail(p.Job.At("new_columns"), "table %s has none of the source's columns", p.table.Place.Table)
+	if len(loaded) == len(p.NewColumns) {
+		p.fail(p.Job.At("new_columns"), "table %s has none of the source's columns", p.table.Place.Table).
+			WithFix("check that it is the right table; for a file with no header, set header_row: none and list the columns under names")
 	}
 	p.table.Schema = slices.Concat(p.table.Schema, p.NewColumns)
 	return loaded

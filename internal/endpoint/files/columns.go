@@ -18,6 +18,9 @@ func (s *source) unite(named []Column) error {
 		s.schema = append(s.schema, data.Field{Name: c.Name})
 	}
 	for _, p := range s.parts {
+		if err := s.checkAlike(p); err != nil {
+			return err
+		}
 		s.include(p)
 		s.addPartitions(p)
 		if len(s.schema) > format.MaxColumns {
@@ -39,6 +42,16 @@ func (s *source) unite(named []Column) error {
 		}
 	}
 	return nil
+}
+
+// checkAlike refuses a file that shares no column with those before it. Most likely its first record has been taken for a header.
+func (s *source) checkAlike(p *openPart) error {
+	shared := slices.ContainsFunc(p.table.Schema, func(f data.Field) bool { return s.schema.Index(f.Name) >= 0 })
+	if shared || p.table.Sparse || len(p.table.Schema) == 0 || len(s.schema) == 0 {
+		return nil
+	}
+	return fault.Invalidf(fault.Pos{File: p.Name}, "the file has none of the columns of %s, so one of them may lack its header", s.parts[0].Name).
+		WithFix("give each file a header, or load them separately")
 }
 
 // include matches a part's columns with those so far, and adds the rest.

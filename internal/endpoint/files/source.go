@@ -147,6 +147,9 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 	if p.options, err = f.options(name); err != nil {
 		return err
 	}
+	if part.IsChunk() && f.HeaderRow == "" && f.FooterRows == nil {
+		p.options.HeaderRow, p.options.FooterRows = 1, new(0) // nothing about it is in doubt, whatever its rows look like
+	}
 	s.parts = append(s.parts, p)
 	if len(s.parts) <= maxHeld {
 		if p.held, err = p.open(ctx, stdin); err != nil {

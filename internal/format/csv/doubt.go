@@ -63,8 +63,8 @@ func endOf(f format.File, start []byte) (text []byte, ok bool) {
 	return text, err == nil && bytes.IndexByte(text, 0) < 0 // UTF-16 has zeros
 }
 
-// checkEnd looks for a footer in a file that ends with that text.
-func (t *table) checkEnd(f format.File, text []byte) error {
+// lastRows returns those of a file that ends with that text.
+func (t *table) lastRows(f format.File, text []byte) []format.Sampled {
 	// The text may start within a quote, so it is split without regard to them. That is near enough to tell whether to look closer.
 	rough := f
 	rough.Quote = format.NoQuote
@@ -78,7 +78,19 @@ func (t *table) checkEnd(f format.File, text []byte) error {
 			end = append(end, rec.sampled().Widened(len(t.Names)))
 		}
 	}
-	return f.CheckFooter(t.Layout, end[max(len(end)-format.EndRows, 0):], t.pass(f))
+	return end[max(len(end)-format.EndRows, 0):]
+}
+
+// findSubtotals reads the whole file for them, if its start or its last rows give cause.
+func (t *table) findSubtotals(f format.File, start []byte, end []format.Sampled) error {
+	first := t.FirstRows
+	if _, below, _ := bytes.Cut(start, []byte("\n")); format.MentionsTotal(below) {
+		first = func(visit func(format.Sampled)) error { return t.each(f, bytes.NewReader(start), visit) }
+	}
+	if !t.ShowsSubtotals(first, end) {
+		return nil
+	}
+	return f.FindSubtotals(t.Layout, t.pass(f))
 }
 
 func (t *table) pass(f format.File) format.Pass {
@@ -87,16 +99,21 @@ func (t *table) pass(f format.File) format.Pass {
 		if err != nil {
 			return err
 		}
-		for s := newScanner(f, text, t.dialect); ; {
-			rec, err := s.next()
-			if err == io.EOF {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if rec.line > t.Top && !rec.blank() {
-				visit(rec.sampled())
-			}
+		return t.each(f, text, visit)
+	}
+}
+
+// each visits the rows of a text that lie below the header.
+func (t *table) each(f format.File, text io.Reader, visit func(format.Sampled)) error {
+	for s := newScanner(f, text, t.dialect); ; {
+		rec, err := s.next()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if rec.line > t.Top && !rec.blank() {
+			visit(rec.sampled())
 		}
 	}
 }

@@ -73,13 +73,18 @@ func open(f format.File, candidates []string) (*format.Table, error) {
 	}
 	layout.Top = max(layout.Top, g.skipped)
 	t := &table{dialect: g.dialect, Layout: layout}
-	if end, ok := endOf(f, start); ok {
-		t.endChecked, doubt = true, errors.Join(doubt, t.checkEnd(f, end))
+	var end []format.Sampled
+	if text, ok := endOf(f, start); ok {
+		end, t.endChecked = t.lastRows(f, text), true
+		doubt = errors.Join(doubt, f.CheckFooter(layout, end, t.pass(f)))
 	}
 	if doubt != nil {
 		return nil, doubt
 	}
 	if err := f.CutFooter(layout, t.pass(f)); err != nil {
+		return nil, err
+	}
+	if err := t.findSubtotals(f, start, end); err != nil {
 		return nil, err
 	}
 	var schema data.Schema
@@ -160,7 +165,7 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 	if t.endChecked {
 		return nil
 	}
-	return t.checkEnd(f, end.bytes)
+	return f.CheckFooter(t.Layout, t.lastRows(f, end.bytes), t.pass(f))
 }
 
 // A reading is one pass over the records.
@@ -191,7 +196,7 @@ func (rec *record) allQuoted() bool {
 // isPlain is a quick test that nearly every row passes, and after which sort would have nothing to do.
 func (r *reading) isPlain(rec *record) bool {
 	first := data.Borrow(data.Text, rec.fields[0].text).Raw()
-	return len(rec.fields) == len(r.Names) && r.unnamed == nil && !rec.damaged && rec.line == rec.lastLine && r.Holds(rec.line) &&
+	return len(rec.fields) == len(r.Names) && r.unnamed == nil && !rec.damaged && rec.line == rec.lastLine && r.Holds(rec.line) && !r.HasSubtotals() &&
 		(r.quotes || !rec.quoted) && (r.sawCRLF || !rec.endsInCRLF()) &&
 		first != "" && first[0]-'!' <= '~'-'!' && !r.Suspects(first)
 }
@@ -242,6 +247,9 @@ func (r *reading) judge(rec *record) (what string, err error) {
 	r.quotes = r.quotes || rec.quoted && rec.lastLine == rec.line
 	if !r.Holds(rec.line) || rec.blank() {
 		return nothing, nil
+	}
+	if r.IsSubtotal(rec.line) {
+		return format.Subtotal, nil
 	}
 	first := rec.first()
 	if first == nil || !r.Suspects(data.Borrow(data.Text, first).Raw()) {

@@ -24,6 +24,8 @@ type table struct {
 	schema   data.Schema
 	// columns has the schema's index for each column of the sheet, or -1 if it has no name.
 	columns []int
+	// mentionsTotal is set if a record starts as a subtotal might.
+	mentionsTotal bool
 }
 
 // Open finds the header of a sheet, and reads it through to learn what its columns hold.
@@ -50,6 +52,9 @@ func Open(f format.File) (*format.Table, error) {
 	if t.Layout != nil && w != nil && !t.own {
 		err = errors.Join(err, t.checkEnd(w))
 	}
+	if err == nil && !t.own && (t.mentionsTotal || t.ShowsSubtotals(t.FirstRows, t.lastRows(w))) {
+		err = t.findSubtotals(b)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -70,24 +75,39 @@ func (t *table) survey(b *book, rows []format.Sampled) (*walk, error) {
 	if err := b.CutFooter(t.Layout, t.pass(b, true)); err != nil {
 		return nil, err
 	}
+	if err := t.learnKinds(w); err != nil {
+		return nil, err
+	}
+	return w, doubt
+}
+
+func (t *table) learnKinds(w *walk) error {
 	t.schema, t.columns = nil, slices.Repeat([]int{-1}, format.MaxColumns)
 	for i, name := range t.Names {
 		if name != "" {
 			t.columns[i], t.schema = len(t.schema), append(t.schema, data.Field{Name: name})
 		}
 	}
-	err := t.eachRecord(w, func(int, string) {}, func(r *row, isHeading bool) error {
+	return t.eachRecord(w, func(int, string) {}, func(r *row, isHeading bool) error {
 		for i, column := range r.columns {
 			if c := t.columns[column]; c >= 0 && !isHeading {
 				t.schema[c].Kind = format.Widen(t.schema[c].Kind, r.values[i].Kind())
 			}
 		}
+		if len(r.values) > 0 && r.values[0].Kind() == data.Text {
+			t.mentionsTotal = t.mentionsTotal || format.MentionsTotal([]byte(r.values[0].Raw()))
+		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
+}
+
+// findSubtotals leaves them out. Their labels then have no say in the kinds of the columns.
+func (t *table) findSubtotals(b *book) error {
+	err := b.FindSubtotals(t.Layout, t.pass(b, false))
+	if err != nil || !t.HasSubtotals() {
+		return err
 	}
-	return w, doubt
+	return t.learnKinds(&walk{book: b})
 }
 
 // eachRecord calls visit with each record, and leaveOut with each row among
@@ -103,6 +123,9 @@ func (t *table) eachRecord(w *walk, leaveOut func(line int, what string), visit 
 			return visit(r, false)
 		case t.isTotals(r.number):
 			leaveOut(r.number, "the totals row of a table")
+			return nil
+		case t.IsSubtotal(r.number):
+			leaveOut(r.number, format.Subtotal)
 			return nil
 		}
 		if first := r.values[0]; first.Kind() == data.Text && first.Raw() != "" && t.Suspects(first.Raw()) {
@@ -142,18 +165,22 @@ func (t *table) pass(b *book, withTotals bool) format.Pass {
 	}
 }
 
-// checkEnd looks for a footer among the last rows of a finished walk.
-func (t *table) checkEnd(w *walk) error {
-	var end []format.Sampled
+// lastRows returns those of a finished walk.
+func (t *table) lastRows(w *walk) (end []format.Sampled) {
 	for _, r := range w.end() {
 		if r.Line > t.Top && !t.isTotals(r.Line) {
 			end = append(end, r.Widened(len(t.Names)))
 		}
 	}
+	return end
+}
+
+// checkEnd looks for a footer among the last rows of a finished walk.
+func (t *table) checkEnd(w *walk) error {
 	if len(t.declared) > 0 {
 		t.Edge = t.declared[0].bottom
 	}
-	return w.CheckFooter(t.Layout, end, t.pass(w.book, false))
+	return w.CheckFooter(t.Layout, t.lastRows(w), t.pass(w.book, false))
 }
 
 func (t *table) read(f format.File, columns []int, out *format.Output) error {
