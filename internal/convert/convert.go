@@ -45,11 +45,13 @@ type Converter struct {
 	// fits is the length in bytes up to which text that is not empty is stored as it is.
 	fits    int
 	bounded bool
+	sure    span
+	usual   shortCut // or nil
 }
 
 // New returns a Converter for the column.
 func New(to data.Field, opts Options) *Converter {
-	c := &Converter{to: to, opts: opts, bounded: !to.Min.Absent() || !to.Max.Absent()}
+	c := &Converter{to: to, opts: opts, bounded: !to.Min.Absent() || !to.Max.Absent(), sure: spanOf(to.Type), usual: shortCutTo(to.Type)}
 	for k := data.Text; k < data.Bad; k++ {
 		if Possible(k, to.Type) {
 			c.takes |= 1 << k
@@ -68,6 +70,11 @@ var errNull = fault.Rowf("the column does not take null")
 // Convert returns v as the column will store it. The error is [ErrUndecided],
 // or a BadRow fault that the caller must not change.
 func (c *Converter) Convert(v data.Value) (data.Value, error) {
+	if c.usual != nil {
+		if converted, ok := c.usual(c, v); ok {
+			return c.check(converted)
+		}
+	}
 	if s := v.Raw(); v.Kind() == data.Text {
 		if s != "" && len(s) <= c.fits {
 			return c.check(v)
@@ -189,9 +196,6 @@ var errNotBool = fault.Rowf("not a yes/no value (true, false, yes, no, 1 or 0)")
 func (c *Converter) toBool(v data.Value) (data.Value, error) {
 	if v.Kind() == data.Bool {
 		return v, nil
-	}
-	if s := v.Raw(); c.choices == nil && (s == "true" || s == "false") {
-		return data.BoolValue(s == "true"), nil
 	}
 	word := strings.ToLower(strings.TrimSpace(v.String()))
 	// A column's own labels come first: one may well call its false option "On".

@@ -41,6 +41,9 @@ func readTime(s string, order DateOrder) (moment, error) {
 
 // parseISO reads 2026-04-03, optionally followed by a time of day and a zone.
 func parseISO(s string) (moment, bool) {
+	if seconds, zoned, ok := usualISO(s); ok {
+		return moment{wall: seconds, zoned: zoned}, true
+	}
 	if len(s) < 10 || s[4] != '-' || s[7] != '-' {
 		return moment{}, false
 	}
@@ -68,8 +71,17 @@ func civil(year, month, day int) (int64, bool) {
 	if year < 1 || month < 1 || month > 12 || day < 1 {
 		return 0, false
 	}
-	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return t.Unix(), day <= 28 || t.Day() == day
+	if day > 28 && day > time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC).Day() {
+		return 0, false
+	}
+	// In years that start in March a leap day comes last, and five months have 153 days.
+	const daysTo1970 = 719468
+	y, m := uint32(year), uint32(month-3)
+	if month < 3 {
+		y, m = y-1, m+12
+	}
+	days := 365*y + y/4 - y/100 + y/400 + (153*m+2)/5 + uint32(day-1)
+	return (int64(days) - daysTo1970) * secondsPerDay, true
 }
 
 // A scanner takes the parts of a date and time off the front of some text.
@@ -175,9 +187,6 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	if s.rest == "" {
 		return m, true
 	}
-	if seconds, ok := usualClock(s.rest); ok {
-		return moment{wall: day + seconds, zoned: s.rest[len(s.rest)-1] == 'Z'}, true
-	}
 	if comma := s.take(','); !s.take('T') && !s.take(' ') && !comma {
 		return m, false
 	}
@@ -205,16 +214,6 @@ func (s *scanner) clock(day int64) (m moment, ok bool) {
 	}
 	m.wall += int64(hour*3600 + minute*60 + second)
 	return m, hour < 24 && minute < 60 && second < 60
-}
-
-// usualClock is a short cut for T09:30:00, which may have a space for its T, and a Z after it.
-func usualClock(s string) (seconds int64, ok bool) {
-	s = strings.TrimSuffix(s, "Z")
-	if len(s) != len("T09:30:00") || s[0] != 'T' && s[0] != ' ' || s[3] != ':' || s[6] != ':' {
-		return 0, false
-	}
-	hour, minute, second := atoi(s[1:3]), atoi(s[4:6]), atoi(s[7:9])
-	return int64(hour*3600 + minute*60 + second), min(hour, minute, second) >= 0 && hour < 24 && minute < 60 && second < 60
 }
 
 // fraction reads any fraction of a second, as nanoseconds.

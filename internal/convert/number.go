@@ -20,10 +20,6 @@ func (c *Converter) toNumber(v data.Value) (data.Value, error) {
 	if kind := v.Kind(); kind == c.to.Kind && kind != data.Decimal && c.to.Precision == 0 && !c.to.Single {
 		return v, nil
 	}
-	const safeDigits = 9 // which fit any int
-	if s := v.Raw(); c.to.Kind == data.Int && v.Kind() == data.Text && s != "" && len(s) <= safeDigits && allDigits(s) {
-		return data.IntValue(int64(atoi(s))), nil
-	}
 	digits, err := c.digits(v)
 	if err != nil {
 		return v, err

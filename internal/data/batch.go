@@ -1,7 +1,6 @@
 package data
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 	"unsafe"
@@ -54,14 +53,38 @@ func (c *Column) Only(k Kind) bool {
 	return !slices.ContainsFunc(c.cells, func(x cell) bool { return x.kind != k && x.kind != Null })
 }
 
-// MayContain reports whether any cell's text may have one of those bytes. It is much quicker than a look at each.
-func (c *Column) MayContain(set string) bool {
-	for i := range len(set) {
-		if bytes.IndexByte(c.bytes, set[i]) >= 0 {
-			return true
+// All reports whether every cell is of that kind.
+func (c *Column) All(k Kind) bool {
+	return !slices.ContainsFunc(c.cells, func(x cell) bool { return x.kind != k })
+}
+
+// Bytes returns memory, not to be changed, that has the text of every cell and perhaps more.
+// A search of it is much quicker than a look at each cell.
+func (c *Column) Bytes() []byte { return c.bytes }
+
+// Map returns what f makes of each cell, unless it fails for one. Text that f leaves as it is, or cuts short, is not copied.
+func (c *Column) Map(f func(Value) (Value, error)) (Column, error) {
+	cells, text := make([]cell, len(c.cells)), []byte(nil)
+	for i := range cells {
+		from := c.At(i)
+		v, err := f(from)
+		if err != nil {
+			return Column{}, err
 		}
+		if !v.kind.inBytes() {
+			cells[i] = cell{n: v.n, aux: v.nanos, kind: v.kind}
+			continue
+		}
+		if text == nil {
+			text = slices.Clip(c.bytes)
+		}
+		offset := c.cells[i].n
+		if v.s == "" || unsafe.StringData(v.s) != unsafe.StringData(from.s) {
+			offset, text = int64(len(text)), append(text, v.s...)
+		}
+		cells[i] = cell{n: offset, aux: uint32(len(v.s)), kind: v.kind}
 	}
-	return false
+	return Column{cells: cells, bytes: text}, nil
 }
 
 // Has reports whether any cell is of that kind.

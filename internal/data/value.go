@@ -242,13 +242,8 @@ func (v Value) AppendText(b []byte) []byte {
 		return strconv.AppendFloat(b, v.Float(), format, -1, 64)
 	case Bool:
 		return strconv.AppendBool(b, v.Bool())
-	case Date:
-		return v.Time().AppendFormat(b, time.DateOnly)
-	case DateTime:
-		b = v.Time().AppendFormat(b, time.RFC3339Nano) // this layout has a fast path
-		return b[:len(b)-len("Z")]
-	case Instant:
-		return v.Time().AppendFormat(b, time.RFC3339Nano)
+	case Date, DateTime, Instant:
+		return v.appendTime(b)
 	case UUID:
 		return append(b, v.UUID().String()...)
 	case Bytes:

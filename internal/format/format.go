@@ -187,20 +187,29 @@ func (o *Output) notes() (notes []string) {
 
 // EndRow completes the row from that line, which took about that many bytes.
 func (o *Output) EndRow(line, bytes int) error {
+	o.CountRow(line, bytes)
+	return o.EmitIfFull()
+}
+
+// CountRow is for a reader that appends the cells of several rows together, and then calls EmitIfFull.
+// It counts a row as EndRow does, and reports whether that must be the last of them.
+func (o *Output) CountRow(line, bytes int) (full bool) {
 	o.Origins = append(o.Origins, data.Origin{File: o.name, Line: int64(line)})
 	// A null takes memory too, which matters in a file of thousands of columns.
-	return o.advance(bytes + 2*len(o.Cols))
+	o.bytes += bytes + 2*len(o.Cols)
+	return o.FullAt(o.bytes)
 }
 
 // Reject sets aside a row that cannot be split into columns.
 func (o *Output) Reject(line int, text, cause, detail string) error {
 	origin := data.Origin{File: o.name, Line: int64(line)}
 	o.Rejects = append(o.Rejects, data.Reject{Origin: origin, Value: text, Cause: cause, Detail: detail})
-	return o.advance(len(text))
+	o.bytes += len(text)
+	return o.EmitIfFull()
 }
 
-func (o *Output) advance(bytes int) error {
-	o.bytes += bytes
+// EmitIfFull hands on the batch and starts another, if it is time to.
+func (o *Output) EmitIfFull() error {
 	if !o.FullAt(o.bytes) {
 		return nil
 	}
@@ -226,7 +235,7 @@ type Encoder interface {
 	AppendEnd(b []byte) []byte
 }
 
-// A Previewer is an Encoder that works faster for a look at each batch, before it is given that batch's rows.
+// A Previewer is an Encoder that must see each batch before it is given that batch's rows.
 type Previewer interface{ Preview(rows *data.Batch) }
 
 // NewTextWriter returns a Writer of what e spells.

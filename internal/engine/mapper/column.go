@@ -68,23 +68,30 @@ func (c *column) keeps(cells *data.Column) bool {
 	return !c.special && c.declared == nil && c.stored.Keeps(cells)
 }
 
-// convertAll converts a column of cells, unless any fails or loses something.
-func (c *column) convertAll(cells *data.Column) (out data.Column, ok bool) {
+var errAdjusted = errors.New("a value lost something")
+
+// convertAll converts a column of cells. It returns nil if any fails or loses something.
+func (c *column) convertAll(cells *data.Column) *data.Column {
 	if c.keeps(cells) {
-		return *cells, true
+		return cells
 	}
-	out.Grow(cells.Len(), 0)
-	for i := range cells.Len() {
-		v, adjusted, err := c.convert(cells.At(i))
-		if err != nil || adjusted {
-			return out, false
-		}
-		if i == 0 {
-			out.Grow(0, len(v.Raw())*cells.Len()*5/4)
-		}
-		out.Append(v)
+	each := c.stored.Convert
+	if c.special || c.declared != nil || c.dropsFraction {
+		each = c.convertExactly
 	}
-	return out, true
+	converted, err := cells.Map(each)
+	if err != nil {
+		return nil
+	}
+	return &converted
+}
+
+func (c *column) convertExactly(v data.Value) (data.Value, error) {
+	v, adjusted, err := c.convert(v)
+	if adjusted {
+		return v, errAdjusted
+	}
+	return v, err
 }
 
 // fit converts a value, which it cuts or rounds if it must and the job allows.

@@ -26,8 +26,8 @@ type Mapping struct {
 	columns   []column
 	keyer     *data.Keyer
 	rest      []int // the columns that are not in the key
-	// kept has, by field, the source's column if none of its cells needs converting.
-	kept []*data.Column
+	// converted has, by field, all its cells as they will be stored, or nil if they must be converted row by row.
+	converted []*data.Column
 	derived
 	outcome Outcome
 	// spelled is set if the outcomes need their spelling.
@@ -58,13 +58,6 @@ func (m *Mapper) Begin(ctx context.Context, b *data.Batch) (_ *Mapping, err erro
 	}
 	p.outcome.Row = make([]data.Value, len(load.Schema))
 
-	p.kept = make([]*data.Column, len(p.columns))
-	for i, f := range m.plan.Fields {
-		if f.Column >= 0 && f.Reference == nil && !f.ReadsFile && p.columns[i].keeps(&b.Cols[f.Column]) {
-			p.kept[i] = &b.Cols[f.Column]
-		}
-	}
-
 	p.evaluated = &formula.Result{}
 	if m.plan.Formulas != nil {
 		env := m.env
@@ -76,27 +69,41 @@ func (m *Mapper) Begin(ctx context.Context, b *data.Batch) (_ *Mapping, err erro
 			return nil, err
 		}
 	}
-	return p, p.derive(ctx)
+	if err := p.derive(ctx); err != nil {
+		return nil, err
+	}
+	p.convertColumns()
+	return p, nil
 }
 
-// Whole maps the rows of a transfer with no key a column at a time, which is much quicker than
-// visiting each. It returns nil if any row needs more than converting, such as to be set aside.
+// convertColumns converts a column at a time, which is much quicker than a row at a time.
+// Where only some of the rows are wanted, it takes just the columns that need no work.
+func (p *Mapping) convertColumns() {
+	p.converted = make([]*data.Column, len(p.columns))
+	allWanted := len(p.evaluated.Dropped) == 0 && p.batch.Len() > 0 && (p.keyer == nil || p.shard.Whole())
+	for i := range p.plan.Fields {
+		switch f, c := &p.plan.Fields[i], &p.columns[i]; {
+		case allWanted:
+			cells, _ := p.cell(i, cursor{fields: p.evaluated.Fields})
+			p.converted[i] = c.convertAll(cells)
+		case f.Column >= 0 && f.Reference == nil && !f.ReadsFile && c.keeps(&p.batch.Cols[f.Column]):
+			p.converted[i] = &p.batch.Cols[f.Column]
+		}
+	}
+}
+
+// Whole returns the rows of a transfer with no key, which is much quicker than visiting each.
+// It returns nil if any row needs more than converting, such as to be set aside.
 func (p *Mapping) Whole() *data.Batch {
 	if len(p.batch.Rejects) > 0 || len(p.evaluated.Dropped) > 0 || p.plan.CheckRow != nil || p.plan.Load.Newest >= 0 {
 		return nil
 	}
 	out := &data.Batch{Origins: p.batch.Origins, Cols: make([]data.Column, len(p.columns))}
-	for f := range p.columns {
-		if p.kept[f] != nil {
-			out.Cols[f] = *p.kept[f]
-			continue
-		}
-		cells, _ := p.cell(f, cursor{fields: p.evaluated.Fields})
-		converted, ok := p.columns[f].convertAll(cells)
-		if !ok {
+	for f, cells := range p.converted {
+		if cells == nil {
 			return nil
 		}
-		out.Cols[f] = converted
+		out.Cols[f] = *cells
 	}
 	return out
 }
@@ -256,8 +263,8 @@ func (p *Mapping) mapKey(ctx context.Context, index int, at cursor) error {
 // convert fills in those fields of the outcome's row, or rejects it.
 func (p *Mapping) convert(ctx context.Context, fields []int, at cursor) error {
 	for n, f := range fields {
-		if kept := p.kept[f]; kept != nil {
-			p.outcome.Row[f] = kept.At(p.outcome.Index)
+		if cells := p.converted[f]; cells != nil {
+			p.outcome.Row[f] = cells.At(p.outcome.Index)
 			continue
 		}
 		cells, row := p.cell(f, at)

@@ -132,6 +132,9 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 	s := newScanner(f, end, t.dialect)
 	r := &reading{table: t, file: f, out: out}
 	for {
+		if err := r.takePlain(s, fields); err != nil {
+			return err
+		}
 		rec, err := s.next()
 		if err == io.EOF {
 			break
@@ -179,6 +182,8 @@ type reading struct {
 	quotes bool
 	// bareHeader is set if the header leaves a name unquoted.
 	bareHeader bool
+	// cuts has the fields of some plain lines.
+	cuts []data.Cut
 }
 
 // quotesAll reports whether a record comes from a program that quotes every cell, so that quotes do not mark text.
@@ -196,10 +201,20 @@ func (rec *record) allQuoted() bool {
 // isPlain is a quick test that nearly every row passes, and after which sort would have nothing to do.
 func (r *reading) isPlain(rec *record) bool {
 	first := data.Borrow(data.Text, rec.fields[0].text).Raw()
-	return len(rec.fields) == len(r.Names) && r.unnamed == nil && !rec.damaged && rec.line == rec.lastLine && r.Holds(rec.line) && !r.HasSubtotals() &&
-		(r.quotes || !rec.quoted) && (r.sawCRLF || !rec.endsInCRLF()) &&
-		first != "" && first[0]-'!' <= '~'-'!' && !r.Suspects(first)
+	return len(rec.fields) == len(r.Names) && r.mayBePlain() && !rec.damaged && rec.line == rec.lastLine && r.Holds(rec.line) &&
+		(r.quotes || !rec.quoted) && (r.sawCRLF || !rec.endsInCRLF()) && r.startsRow(first)
 }
+
+// mayBePlain reports whether the layout lets any row pass without a closer look.
+func (t *table) mayBePlain() bool { return t.unnamed == nil && !t.HasSubtotals() }
+
+// startsRow reports whether a record with that first field is sure to be a row, if it has the right number.
+func (r *reading) startsRow(first string) bool {
+	return first != "" && isVisible(first[0]) && !r.Suspects(first)
+}
+
+// isVisible reports whether a byte is ASCII that is neither a space nor a control.
+func isVisible(c byte) bool { return c-'!' <= '~'-'!' }
 
 // sort reports whether a record is a row. If not, it rejects it or leaves it out.
 func (r *reading) sort(rec *record) (isRow bool, err error) {

@@ -82,6 +82,7 @@ type scanner struct {
 	quote int // the byte round a quoted field, or -1
 	// simple is set if one byte sets fields apart.
 	simple bool
+	window windowFacts
 
 	line      int // of the next record
 	opened    int // the line of the latest opening quote
@@ -115,6 +116,7 @@ func (s *scanner) next() (*record, error) {
 		if err := s.Fill(s.line); err != nil {
 			return nil, err
 		}
+		s.lookAtWindow()
 	}
 	return nil, io.EOF
 }

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -20,15 +21,16 @@ type Encoder struct {
 	special [256]bool
 	// inValues is set if the delimiter could stand in a number, a time or the like.
 	inValues bool
-	// harmless marks the columns of the batch whose text has no risky byte.
-	harmless []bool
-	layout   *format.Layout
-	rows     int
+	// line has the cells of the batch, and spansLines is set if any has a line end.
+	line       data.Joiner
+	spansLines bool
+	layout     *format.Layout
+	rows       int
 }
 
 // NewEncoder returns an Encoder for rows with those column names.
 func NewEncoder(names []string, delimiter string) *Encoder {
-	e := &Encoder{delimiter: delimiter, names: names, layout: format.LayoutOf(names), harmless: make([]bool, len(names))}
+	e := &Encoder{delimiter: delimiter, names: names, layout: format.LayoutOf(names)}
 	e.risky, e.inValues = "\"\r\n"+delimiter, strings.Trim(delimiter, ",;|\t") != ""
 	if len(names) == 1 {
 		e.risky += strings.Join(delimiters, "") // no header shows which is meant
@@ -41,9 +43,58 @@ func NewEncoder(names []string, delimiter string) *Encoder {
 
 // Preview implements [format.Previewer].
 func (e *Encoder) Preview(rows *data.Batch) {
+	e.line.Reset()
+	e.spansLines = false
 	for c := range rows.Cols {
-		e.harmless[c] = !rows.Cols[c].MayContain(e.risky)
+		if c > 0 {
+			e.line.Fixed(e.delimiter)
+		}
+		cells := &rows.Cols[c]
+		e.spansLines = e.spansLines || hasAny(cells.Bytes(), "\r\n")
+		if e.isBare(cells) {
+			e.line.Raw(cells)
+		} else {
+			e.line.Spelled(cells, e.appendCell)
+		}
 	}
+}
+
+// isBare reports whether every cell is written as its own text.
+func (e *Encoder) isBare(cells *data.Column) bool {
+	for i := range cells.Len() {
+		v := cells.At(i)
+		if !v.Absent() && (v.Kind() != data.Text && v.Kind() != data.Decimal || isBlank(v.Raw())) {
+			return false
+		}
+	}
+	return !hasAny(cells.Bytes(), e.risky)
+}
+
+// hasAny is much quicker than [bytes.ContainsAny], for a few bytes in a long text.
+func hasAny(text []byte, set string) bool {
+	for i := range len(set) {
+		if bytes.IndexByte(text, set[i]) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Encoder) appendCell(b []byte, v data.Value) []byte {
+	switch kind := v.Kind(); {
+	case v.Absent():
+		return b
+	case kind == data.Text && e.needsQuotes(v.Raw()):
+		return appendQuoted(b, v.Raw())
+	case kind < data.Bytes && !e.inValues, kind == data.Text:
+		return v.AppendText(b)
+	}
+	start := len(b)
+	b = v.AppendText(b)
+	if e.needsQuotes(data.Borrow(data.Text, b[start:]).Raw()) {
+		return appendQuoted(b[:start], v.String())
+	}
+	return b
 }
 
 // AppendStart appends the header.
@@ -67,42 +118,14 @@ func (e *Encoder) AppendStart(b []byte) []byte {
 
 // AppendRow appends row i of the batch.
 func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
-	line, spansLines := len(b), false
-	for c := range rows.Cols {
-		if c > 0 {
-			b = e.appendDelimiter(b)
-		}
-		switch v := rows.Cols[c].At(i); {
-		case v.Kind() == data.Text && e.harmless[c] && !isBlank(v.Raw()):
-			b = append(b, v.Raw()...)
-		case v.Absent():
-		case v.Kind() != data.Text && v.Kind() < data.Bytes && !e.inValues:
-			b = v.AppendText(b)
-		case v.Kind() != data.Text:
-			start := len(b)
-			b = v.AppendText(b)
-			if e.needsQuotes(data.Borrow(data.Text, b[start:]).Raw()) {
-				b = appendQuoted(b[:start], v.String())
-			}
-		case e.needsQuotes(v.Raw()):
-			b = appendQuoted(b, v.Raw())
-			spansLines = spansLines || (strings.Contains(v.Raw(), "\n") || strings.Contains(v.Raw(), "\r"))
-		default:
-			b = append(b, v.Raw()...)
-		}
-	}
+	start := len(b)
+	b = e.line.AppendRow(b, i)
 	e.rows++
-	if e.looksLikeNoRecord(rows, i) || spansLines && joinsRows(b[line:], e.delimiter, len(rows.Cols)) {
-		return e.appendMarked(b[:line], rows.Row(i, nil))
+	line := b[start:]
+	if e.looksLikeNoRecord(rows, i) || e.spansLines && hasAny(line, "\r\n") && joinsRows(line, e.delimiter, len(rows.Cols)) {
+		return e.appendMarked(b[:start], rows.Row(i, nil))
 	}
 	return append(b, '\n')
-}
-
-func (e *Encoder) appendDelimiter(b []byte) []byte {
-	if len(e.delimiter) == 1 {
-		return append(b, e.delimiter[0]) // which needs no call
-	}
-	return append(b, e.delimiter...)
 }
 
 func (e *Encoder) appendMarked(b []byte, row []data.Value) []byte {
@@ -156,7 +179,7 @@ func (e *Encoder) needsQuotes(s string) bool {
 }
 
 // isBlank reports whether text, unquoted, could read back as null or as an empty row.
-func isBlank(s string) bool { return s == "" || s[0]-'!' > '~'-'!' && strings.TrimSpace(s) == "" }
+func isBlank(s string) bool { return s == "" || !isVisible(s[0]) && strings.TrimSpace(s) == "" }
 
 func appendQuoted(b []byte, s string) []byte {
 	b = append(b, '"')

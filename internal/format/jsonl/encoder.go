@@ -13,15 +13,45 @@ import (
 )
 
 // An Encoder spells rows as JSON objects.
-type Encoder struct{ members [][]byte }
+type Encoder struct {
+	// keys has each column's name as it starts a member that follows another.
+	keys    []string
+	members data.Joiner
+}
 
 // NewEncoder returns an Encoder for rows with those column names.
 func NewEncoder(names []string) *Encoder {
 	e := &Encoder{}
 	for _, name := range names {
-		e.members = append(e.members, append(AppendValue(nil, data.TextValue(name)), ':'))
+		e.keys = append(e.keys, ","+string(AppendValue(nil, data.TextValue(name)))+":")
 	}
 	return e
+}
+
+// Preview implements [format.Previewer].
+func (e *Encoder) Preview(rows *data.Batch) {
+	e.members.Reset()
+	for c, key := range e.keys {
+		switch cells := &rows.Cols[c]; {
+		case cells.All(data.Text) && plainUntil(cells.Bytes(), 0) == len(cells.Bytes()):
+			e.members.Fixed(key + `"`)
+			e.members.Raw(cells)
+			e.members.Fixed(`"`)
+		case cells.All(data.Decimal):
+			e.members.Fixed(key)
+			e.members.Raw(cells)
+		case !cells.Has(data.Unset):
+			e.members.Fixed(key)
+			e.members.Spelled(cells, AppendValue)
+		default:
+			e.members.Spelled(cells, func(b []byte, v data.Value) []byte {
+				if v.Kind() == data.Unset {
+					return b
+				}
+				return AppendValue(append(b, key...), v)
+			})
+		}
+	}
 }
 
 // AppendStart appends nothing: JSON Lines has no header.
@@ -31,21 +61,18 @@ func (e *Encoder) AppendStart(b []byte) []byte { return b }
 func (e *Encoder) AppendEnd(b []byte) []byte { return b }
 
 // AppendRow appends row i of the batch, without its unset cells.
-func (e *Encoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
-	return append(e.AppendMembers(append(b, '{'), rows, i), "}\n"...)
+func (e *Encoder) AppendRow(b []byte, _ *data.Batch, i int) []byte {
+	return append(e.appendObject(b, i), '\n')
 }
 
-// AppendMembers appends the cells of row i to an object that b has begun.
-func (e *Encoder) AppendMembers(b []byte, rows *data.Batch, i int) []byte {
-	for c, member := range e.members {
-		if v := rows.Cols[c].At(i); v.Kind() != data.Unset {
-			if b[len(b)-1] != '{' {
-				b = append(b, ',')
-			}
-			b = AppendValue(append(b, member...), v)
-		}
+func (e *Encoder) appendObject(b []byte, i int) []byte {
+	start := len(b)
+	b = e.members.AppendRow(b, i)
+	if len(b) == start {
+		return append(b, "{}"...)
 	}
-	return b
+	b[start] = '{' // in place of the first comma
+	return append(b, '}')
 }
 
 // An ArrayEncoder spells rows as one JSON array, with an object on each line.
@@ -57,16 +84,19 @@ type ArrayEncoder struct {
 // NewArrayEncoder returns an ArrayEncoder for rows with those column names.
 func NewArrayEncoder(names []string) *ArrayEncoder { return &ArrayEncoder{objects: NewEncoder(names)} }
 
+// Preview implements [format.Previewer].
+func (e *ArrayEncoder) Preview(rows *data.Batch) { e.objects.Preview(rows) }
+
 // AppendStart opens the array.
 func (e *ArrayEncoder) AppendStart(b []byte) []byte { return append(b, '[') }
 
 // AppendRow appends row i of the batch, without its unset cells.
-func (e *ArrayEncoder) AppendRow(b []byte, rows *data.Batch, i int) []byte {
+func (e *ArrayEncoder) AppendRow(b []byte, _ *data.Batch, i int) []byte {
 	if e.begun {
 		b = append(b, ',')
 	}
 	e.begun = true
-	return append(e.objects.AppendMembers(append(b, "\n{"...), rows, i), '}')
+	return e.objects.appendObject(append(b, '\n'), i)
 }
 
 // AppendEnd closes the array.
