@@ -218,8 +218,8 @@ func (m *merge) growth(ctx context.Context, insert func() (int, error)) (int, er
 }
 
 // count returns the number of rows in from.
-func count(ctx context.Context, c dialect.Conn, db dialect.Database, from string) (n int64, err error) {
-	q := dialect.Query{SQL: "SELECT " + cmp.Or(db.Count, "COUNT(*)") + " FROM " + from, Columns: []dialect.Column{dialect.Plain(data.Int)}}
+func count(ctx context.Context, c dialect.Conn, db dialect.Database, from string, args ...data.Value) (n int64, err error) {
+	q := dialect.Query{SQL: "SELECT " + cmp.Or(db.Count, "COUNT(*)") + " FROM " + from, Args: args, Columns: []dialect.Column{dialect.Plain(data.Int)}}
 	err = c.Query(ctx, q, func(row []data.Value) bool {
 		n = row[0].Int()
 		return true

@@ -34,6 +34,7 @@ type watermark struct {
 	Epoch      string      `json:",omitempty"`
 	Safe       mark        // every row below it has been read
 	Candidates []candidate `json:",omitempty"` // oldest first
+	Trail      *trail      `json:",omitempty"` // what lies below Safe
 }
 
 type candidate struct {
@@ -71,16 +72,24 @@ const noteBlind = "the watermark does not move while the source's open transacti
 // Mark implements [endpoint.Marker].
 func (s *source) Mark(ctx context.Context, column int, previous []byte) (marked endpoint.Marked, err error) {
 	var w watermark
+	var late bool
 	err = s.store.read(ctx, func(c dialect.Conn) (err error) {
 		w = (watermark{})
 		if json.Unmarshal(previous, &w) != nil {
 			w = watermark{}
 		}
 		marked.Since, err = s.advance(ctx, c, s.columns[column], &w)
+		// No client chooses a row version.
+		if err == nil && s.columns[column].Kind != data.Bytes {
+			marked.Since, late, err = s.lookBehind(ctx, c, s.columns[column], marked.Since, &w)
+		}
 		return err
 	})
 	if err != nil {
 		return marked, readError(err)
+	}
+	if late {
+		marked.Note = noteLate
 	}
 	if slices.ContainsFunc(w.Candidates, func(c candidate) bool { return c.Blind }) {
 		marked.Note = noteBlind

@@ -2,6 +2,8 @@ package sqldb_test
 
 import (
 	"database/sql"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/data"
@@ -78,6 +80,42 @@ func TestAWatermarkMissesNoRowThatCommitsLate(t *testing.T) {
 		f.must(slower.Commit())
 		f.equal("once the second has", f.run(), "4 5 6")
 		f.equal("at rest", f.run(), "6")
+	})
+}
+
+func TestAWatermarkGoesBackForATimeThatAClientTookEarlier(t *testing.T) {
+	on(t, everywhere, func(fx *fixture) {
+		f := &follower{fixture: fx}
+		typ := map[string]string{sqlite: "datetime", postgres: "timestamp", sqlServer: "datetime2", mySQL: "datetime(6)"}[f.server]
+		f.DB.Run("CREATE TABLE t (k int, at "+typ+")", "INSERT INTO t VALUES (1, '2026-01-01 08:00:00'), (2, '2026-01-01 09:00:00'), (3, '2026-01-01 10:00:00')")
+		f.run()
+		f.DB.Run("INSERT INTO t VALUES (4, '2026-01-01 09:00:00')")
+		f.equal("a late row that ties", f.run(), "2 3 4")
+		f.equal("at rest", f.run(), "3")
+		f.DB.Run("UPDATE t SET at = '2026-01-01 09:30:00' WHERE k = 1")
+		f.equal("a late update", f.run(), "1 3")
+		f.DB.Run("UPDATE t SET at = '2026-01-01 11:00:00' WHERE k = 2", "DELETE FROM t WHERE k = 4")
+		f.equal("changes in good time", f.run(), "2 3")
+		f.equal("at rest again", f.run(), "2")
+	})
+}
+
+func TestAWatermarkNoticesARowFarBehindIt(t *testing.T) {
+	const rows = 5000
+	on(t, []string{sqlite, postgres}, func(fx *fixture) {
+		for _, typ := range []string{"int", "text"} {
+			f := &follower{fixture: fx}
+			read := func() string { return fmt.Sprint(len(strings.Fields(f.run()))) }
+			f.DB.Run("DROP TABLE IF EXISTS t", "CREATE TABLE t (k int, version "+typ+")",
+				fmt.Sprintf("INSERT INTO t WITH RECURSIVE g(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM g WHERE i < %d) SELECT i, i / 3 FROM g", rows))
+			f.run()
+			f.DB.Run("UPDATE t SET version = 9000 WHERE k = 7")
+			f.equal("an old row that has changed", read(), "4")
+			f.equal("at rest", read(), "1")
+			f.DB.Run("INSERT INTO t VALUES (-1, 5)")
+			f.equal("a row among the oldest", read(), fmt.Sprint(rows+2))
+			f.equal("at rest again", read(), "1")
+		}
 	})
 }
 
