@@ -28,6 +28,9 @@ func (r *Run) Execute(ctx context.Context) (Summary, error) {
 		err = turns.take(ctx, r.opts.Machine)
 	}
 	r.neighbourhood.machine = turns.machine
+	if err == nil {
+		err = r.loader.checkKeys(ctx)
+	}
 	if err == nil && len(r.Transfers) > 1 && r.session.cycle == nil {
 		err = r.loader.preflight(ctx, false)
 	}

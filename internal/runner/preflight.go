@@ -24,8 +24,37 @@ func (r *Run) Check(ctx context.Context) error {
 				return err
 			}
 		}
-		return r.loader.preflight(ctx, true)
+		return errors.Join(r.loader.checkKeys(ctx), r.loader.preflight(ctx, true))
 	})
+}
+
+// checkKeys refuses the transfers and syncs that might create a row because they cannot see it.
+func (ld *loader) checkKeys(ctx context.Context) error {
+	var problems []error
+	for _, t := range ld.selection.transfers {
+		key := createdBy(t)
+		if key == nil || t.destination.Features().KeyChecker == nil {
+			continue
+		}
+		err := t.destination.Features().KeyChecker.CheckKey(t.Progress.Metered(ctx), key)
+		if err != nil {
+			t.err, problems = err, append(problems, fmt.Errorf("%s: %w", t.Job.Name, fault.At(t.Job.At("key"), err)))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// createdBy returns the columns by which a transfer looks for a row before it creates it, if it does.
+func createdBy(t *Transfer) []string {
+	switch {
+	case t.destination == nil, t.Job.Mode == endpoint.UpdateOnly, t.Job.Sync != nil && !t.Job.Sync.Creates(t.Job.To.Connection):
+		return nil
+	case t.Plan == nil:
+		return t.Job.Key
+	case len(t.Plan.Load.Key) == 0:
+		return nil
+	}
+	return t.Plan.Load.Schema.Project(t.Plan.Load.Key).Names()
 }
 
 // preflight asks each transfer what would stop it, so that none is refused after another has written.

@@ -84,6 +84,7 @@ func (t *table) definition(typeCode int) *entry {
 		"IsCustomEntity":                 isCustom(t.Name),
 		"ChangeTrackingEnabled":          t.TrackChanges,
 		"IsOptimisticConcurrencyEnabled": true,
+		"Privileges":                     []properties{{"Name": t.readPrivilege(), "PrivilegeType": "Read"}},
 	})
 	if t.Elastic {
 		e.common["TableType"] = "Elastic"

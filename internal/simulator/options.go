@@ -62,6 +62,7 @@ func Options() []Option {
 			"no-role", "", "users and teams that have no security role, by name or e-mail address, separated by commas",
 			func(c *Config, text string) error { c.NoRole = strings.Split(text, ","); return nil },
 		},
+		{"read-depth", "organization", "which rows of a table with owners a caller's queries show: organization, or user for those that it created", setReadDepth},
 		{"metadata", "", "a file from sluice metadata, whose tables the environment is to have", setMetadata},
 		// Last, because it scales what the others have set.
 		{"speed", "1", "how many times faster than real time the server runs", setSpeed},
@@ -191,5 +192,13 @@ func setRefuse(c *Config, text string) error {
 		return errors.New("want COLUMN:TEXT, such as lastname:Test")
 	}
 	c.Plugin = RefuseContaining(column, needle)
+	return nil
+}
+
+func setReadDepth(c *Config, text string) error {
+	if text != "organization" && text != "user" {
+		return errors.New("it takes organization or user")
+	}
+	c.ReadsOwnRows = text == "user"
 	return nil
 }

@@ -112,7 +112,7 @@ func (q *query) parsePaging() error {
 }
 
 // rows yields the matching rows in no particular order.
-func (q *query) rows() (iter.Seq[row], error) {
+func (q *query) rows(s *store) (iter.Seq[row], error) {
 	candidates := q.matcher.candidates()
 	if q.via != nil {
 		parent := q.parent.table.find(q.parent.at)
@@ -125,7 +125,7 @@ func (q *query) rows() (iter.Seq[row], error) {
 	return func(yield func(row) bool) {
 		n := 0
 		for r := range candidates {
-			if q.matcher.test(r) {
+			if q.matcher.test(r) && s.shows(q.request, q.table, r) {
 				n++
 				if anyWillDo && n > q.size || !yield(r) {
 					return
@@ -136,7 +136,7 @@ func (q *query) rows() (iter.Seq[row], error) {
 }
 
 func (q *query) answer(tx *txn) (*reply, error) {
-	rows, err := q.rows()
+	rows, err := q.rows(tx.store)
 	if err != nil {
 		return nil, err
 	}

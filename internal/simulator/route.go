@@ -115,6 +115,8 @@ func (s *Server) route(op *operation) error {
 	case t.Name == "systemuser" && get && len(rest) == 1 && strings.TrimSuffix(rest[0], "()") == columnPrivileges:
 		op.name, op.answer = "Metadata", s.store.answerColumnPrivileges
 		return nil
+	case t.Name == "systemuser" && get && len(rest) == 1 && strings.HasPrefix(rest[0], userPrivilege+"("):
+		return s.store.planUserPrivilege(op, rest[0])
 	case len(rest) == 1 && !keyed && r.method == http.MethodPost:
 		return s.planBulk(op, t, rest[0])
 	case len(rest) > 0 && !keyed:

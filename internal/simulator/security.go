@@ -22,6 +22,42 @@ func (s *store) answerColumnPrivileges(*txn) (*reply, error) {
 	return jsonReply(http.StatusOK, properties{"AttributePrivileges": granted}), nil
 }
 
+const userPrivilege = namespace + "RetrieveUserPrivilegeByPrivilegeName"
+
+func (t *table) readPrivilege() string {
+	if t.Activity {
+		return "prvReadActivity"
+	}
+	return "prvRead" + t.Name
+}
+
+// planUserPrivilege answers a call that asks at what depth a user holds a table's privilege to read.
+func (s *store) planUserPrivilege(op *operation, call string) error {
+	for _, t := range s.byName {
+		if call != userPrivilege+"(PrivilegeName='"+t.readPrivilege()+"')" {
+			continue
+		}
+		granted := properties{"PrivilegeName": t.readPrivilege(), "Depth": "Global"}
+		if s.hidesRowsOf(t) {
+			granted["Depth"] = "Basic"
+		}
+		op.name, op.answer = "Metadata", func(*txn) (*reply, error) {
+			return jsonReply(http.StatusOK, properties{"RolePrivileges": []properties{granted}}), nil
+		}
+		return nil
+	}
+	return badArgument.errorf("No privilege has the name in %s.", call)
+}
+
+func (s *store) hidesRowsOf(t *table) bool {
+	return s.readsOwnRows && t.byName["ownerid"] != nil && t.byName["createdby"] != nil
+}
+
+// shows reports whether a request's queries may give the row.
+func (s *store) shows(r *request, t *table, candidate row) bool {
+	return !s.hidesRowsOf(t) || candidate.get(t.byName["createdby"]).text == s.userID(r)
+}
+
 // visible returns r's value in c as a caller sees it.
 func (r row) visible(c *column) cell {
 	if c.Hidden {

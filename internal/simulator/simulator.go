@@ -43,6 +43,10 @@ type Config struct {
 	// neither own nor author a row. A name is a full one, or an e-mail address.
 	NoRole []string
 
+	// ReadsOwnRows gives the callers a role that reads only their own rows, of the
+	// tables that have owners. Queries then leave out what others have created.
+	ReadsOwnRows bool
+
 	// Plugin sees the values of each create and update before it is applied,
 	// unless the request bypasses custom logic. An error refuses the row.
 	// Calls may overlap.
@@ -86,6 +90,7 @@ func New(config Config) (*Server, error) {
 	if s.store, err = openStore(tables, config.Dir); err != nil {
 		return nil, err
 	}
+	s.store.readsOwnRows = config.ReadsOwnRows
 	for _, name := range config.NoRole {
 		s.store.noRole = append(s.store.noRole, strings.ToLower(strings.TrimSpace(name)))
 	}

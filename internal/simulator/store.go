@@ -13,6 +13,7 @@ type store struct {
 	bySet        map[string]*table
 	expiry       *table   // its one mark is renewed when change tokens are made to expire
 	noRole       []string // Config.NoRole, in lower case
+	readsOwnRows bool
 
 	mu      sync.Mutex
 	version uint64   // of the latest write

@@ -58,6 +58,9 @@ func (a *attempt) decidingColumns() (names []string) {
 		if len(c.via) > 1 && c.Name != ownerColumn && a.w.Rows.Cols[k].Has(data.Null) {
 			names = append(names, targetOf+c.Name)
 		}
+		if c.isParties() && a.w.Rows.Cols[k].Has(data.Null) {
+			names = append(names, c.Name)
+		}
 	}
 	return names
 }

@@ -32,6 +32,8 @@ type Config struct {
 	Name string
 	webapi.Config
 	BypassPlugins, BypassFlows bool
+	// OwnRows means that a key need be matched only among the rows that the users may read.
+	OwnRows bool
 }
 
 // A Client is a connection to one environment.
@@ -45,6 +47,8 @@ type Client struct {
 	tables     memo.Map[*table]
 	inbound    memo.Map[[]inbound]
 	privileges memo.Map[[]privilege] // by user
+	ownRows    bool
+	limited    memo.Map[bool] // by table: whether a user may read only some of its rows
 	// These hold one answer each: whether the environment ignores accents, and its disabled users.
 	collation memo.Map[bool]
 	disabled  memo.Map[map[uuid.UUID]bool]
@@ -58,7 +62,7 @@ func Open(ctx context.Context, cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{bypass: http.Header{}, userIDs: make([]string, len(cfg.Users))}
+	c := &Client{bypass: http.Header{}, userIDs: make([]string, len(cfg.Users)), ownRows: cfg.OwnRows}
 	// The names keep their documented letter case, which matters inside a $batch.
 	if cfg.BypassPlugins {
 		c.bypass["MSCRM.BypassBusinessLogicExecution"] = []string{"CustomSync,CustomAsync"}

@@ -2,11 +2,14 @@ package dataverse
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/endpoint/webapi"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format/jsonl"
@@ -86,4 +89,52 @@ func (t *table) appendParties(b []byte, role int, cell data.Value) []byte {
 		b = append(b, '}')
 	}
 	return b
+}
+
+// emptied returns a list that the update empties in row i, and that has parties in held, or "".
+func (a *attempt) emptied(i int, held map[uuid.UUID]cells) string {
+	for k, c := range a.loaded {
+		if c.isParties() && a.w.Rows.Cols[k].At(i).Kind() == data.Null && !held[a.w.IDs[i]][c.Name].Absent() {
+			return c.Name
+		}
+	}
+	return ""
+}
+
+// refuseEmptying fails a write that empties a list, once the environment is known to keep its parties.
+func (a *attempt) refuseEmptying() error {
+	for i := 0; a.keepsParties.Load() && a.current != nil && i < a.w.Rows.Len(); i++ {
+		if list := a.emptied(i, a.current); list != "" {
+			return &fault.Error{
+				Class: fault.BadRow, Column: list, Msg: "Dataverse keeps the parties of a list that an update empties",
+				Fix: "remove them from the activity by hand",
+			}
+		}
+	}
+	return nil
+}
+
+// checkEmptied reads back the lists that a write has emptied, since Microsoft does not say
+// what an update does to a list that it leaves out. If one has stayed, the write is repeated, and refused.
+func (a *attempt) checkEmptied(ctx context.Context, result endpoint.Result) error {
+	var rows []int
+	var ids []uuid.UUID
+	for i := 0; a.current != nil && i < a.w.Rows.Len(); i++ {
+		failed := func(f endpoint.Failure) bool { return f.Row == i }
+		if a.emptied(i, a.current) != "" && !slices.ContainsFunc(result.Failed, failed) {
+			rows, ids = append(rows, i), append(ids, a.w.IDs[i])
+		}
+	}
+	if rows == nil {
+		return nil
+	}
+	held, err := a.byID(ctx, ids, a.decidingColumns())
+	if err != nil {
+		return &fault.Error{Class: fault.Unknown, Msg: "the parties could not be read back", Err: err}
+	}
+	if !slices.ContainsFunc(rows, func(i int) bool { return a.emptied(i, held) != "" }) {
+		return nil
+	}
+	a.keepsParties.Store(true)
+	return &fault.Error{Class: fault.Unknown, Msg: "a list of parties was not emptied"}
 }

@@ -43,8 +43,10 @@ type sink struct {
 	nests, loadsState, loadsFiles bool
 	// startsElsewhere is set once a new row is known not to start in state 0.
 	startsElsewhere atomic.Bool
-	screen          func(endpoint.Write) error
-	evidence        *evidence
+	// keepsParties is set once an update is known not to empty a list.
+	keepsParties atomic.Bool
+	screen       func(endpoint.Write) error
+	evidence     *evidence
 }
 
 func (t *table) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error) {
@@ -127,6 +129,9 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 	if err := a.prepare(ctx); err != nil {
 		return endpoint.Result{}, err
 	}
+	if err := a.refuseEmptying(); err != nil {
+		return endpoint.Result{}, err
+	}
 	witnesses := a.witnesses()
 	if err := a.readBefore(ctx, witnesses); err != nil {
 		return endpoint.Result{}, err
@@ -136,6 +141,9 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, er
 	case isAboutUser(err) && fault.As(err).Column == authorColumn:
 		return failAll(w, err), nil
 	case err != nil:
+		return result, err
+	}
+	if err := a.checkEmptied(ctx, result); err != nil {
 		return result, err
 	}
 	return result, a.readBack(ctx, witnesses, result)

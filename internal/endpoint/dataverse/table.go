@@ -143,7 +143,7 @@ func (t *table) Describe() endpoint.Description {
 
 func (t *table) Features() endpoint.Features {
 	newIDs := func() endpoint.IDSeries { return &idSeries{table: t} }
-	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, NewIDs: newIDs, Screener: t}
+	return endpoint.Features{Finder: t, Reader: t, Cascader: t, Parent: t, RowChecker: t, KeyChecker: t, NewIDs: newIDs, Screener: t}
 }
 
 func (t *table) Propose(data.Schema, []int) (data.Schema, error) {

@@ -66,6 +66,7 @@ func clientConfig(env driver.Env, c *job.Connection) dataverse.Config {
 		Config:        webapi.Configure(env, c, settings.Settings),
 		BypassPlugins: slices.Contains(settings.Bypass, "plugins"),
 		BypassFlows:   slices.Contains(settings.Bypass, "flows"),
+		OwnRows:       settings.OwnRows,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 type Settings struct {
 	signin.Settings
 	Bypass   []string `job:"bypass" help:"The custom logic to skip: plug-ins and workflows, or Power Automate flows. The default is none. = plugins flows"`
+	OwnRows  bool     `job:"own_rows" help:"Load by key although the users may read only some rows. A row that they cannot read is created again. The default is false."`
 	UndoDays *int     `job:"undo_days" help:"How many days what a run overwrites is kept for undo. The default is 35, and 0 keeps nothing."`
 }
 
