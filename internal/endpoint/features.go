@@ -11,6 +11,7 @@ import (
 type Features struct {
 	Finder     Finder
 	Reader     Reader
+	Lister     Lister
 	Ledger     Ledger
 	Register   Register
 	Normalizer Normalizer

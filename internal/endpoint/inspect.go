@@ -17,6 +17,15 @@ type Reader interface {
 	Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batch, error]
 }
 
+// A Lister is a Destination that merges, and gives its rows for less than it costs to send them.
+type Lister interface {
+	// Size returns about how many rows it holds, at little cost, or 0 if it cannot list them for the load.
+	Size(ctx context.Context, l Load) (int, error)
+	// List hands the load's columns of each row to yield, until that returns false. They are valid during the call.
+	// A Merge of a row with the same values would change nothing, and count it as unchanged.
+	List(ctx context.Context, l Load, yield func(row []data.Value) bool) error
+}
+
 // A Normalizer is a Destination that may store a value in a spelling of its own,
 // as PostgreSQL does with JSON.
 type Normalizer interface {

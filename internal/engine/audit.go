@@ -22,6 +22,8 @@ type memory struct {
 	known *mirror.Snapshot
 	// knowsLatest is set if it has only the latest entries, since a scan of only some rows may follow.
 	knowsLatest bool
+	// readOut is set if it has, in place of a log, the rows of the table itself.
+	readOut     bool
 	generations generations
 	intake      *intake // nil unless the transfer appends, or takes files once
 	// writing is set once the generations have been told that the run writes.
@@ -115,6 +117,11 @@ func (m *memory) snapshot(ctx context.Context) error {
 		return err
 	}
 	return m.snapshotOf(ctx, latest)
+}
+
+func (m *memory) adoptReadout(stored *mirror.Snapshot) {
+	m.closeSnapshot()
+	m.known, m.readOut = stored, true
 }
 
 func (m *memory) snapshotOf(ctx context.Context, entries mirror.Entries) error {

@@ -38,7 +38,7 @@ type rowWriter struct {
 
 func (t *task) newRowWriter(to *encodedRows, like *data.Batch) *rowWriter {
 	to.bytes = slices.Grow((*spare.Get().(*[]byte))[:0], like.Size()*3/4)
-	return &rowWriter{write.NewHasher(t.Plan), to, t.recordsKeys(), t.appending()}
+	return &rowWriter{t.newHasher(), to, t.recordsKeys(), t.appending()}
 }
 
 // add encodes a row, and returns its hash.

@@ -114,17 +114,26 @@ func (r *run) scanAll(ctx context.Context, file *spill.File) (s *scanned, rows *
 	planner = mirror.NewChangePlanner(file, mirror.Rules{Ranked: r.load.Newest >= 0, Repeats: r.appending(), Spelled: mapper.SpelledKey(r.load)})
 	rows = r.newRowFile(file)
 
-	// Only a watermark makes the scan depend on what the audit finds.
 	g, scanning := errgroup.WithContext(ctx)
-	if r.Plan.Watermark >= 0 {
-		g.SetLimit(1)
+	if r.Plan.Watermark < 0 { // only a watermark makes the scan depend on what the audit finds
+		g.Go(func() error { return r.memory.audit(scanning) })
+	} else if err := r.memory.audit(ctx); err != nil {
+		return nil, nil, nil, err
 	}
-	g.Go(func() error { return r.memory.audit(scanning) })
+	table := r.newReadout(rows)
 	g.Go(func() (err error) {
-		s, err = r.scanner.scan(scanning, func(c *chunk) error { return rows.add(c, planner) })
+		s, err = r.scanner.scan(scanning, func(c *chunk) error {
+			if err := rows.add(c, planner); err != nil {
+				return err
+			}
+			return table.follow(scanning, g)
+		})
 		return err
 	})
 	err = g.Wait()
+	if table.stored != nil {
+		r.memory.adoptReadout(table.stored)
+	}
 	return s, rows, planner, err
 }
 
@@ -145,7 +154,7 @@ func (r *run) choose(ctx context.Context, s *scanned, rows *rowFile, planner *mi
 	if err := r.memory.narrowKnown(ctx, s); err != nil {
 		return nil, err
 	}
-	return planner.Resolve(ctx, r.memory.known, r.Plan.Mirror, rows.waiting)
+	return planner.Resolve(ctx, r.memory.known, r.Plan.Mirror || r.memory.readOut, rows.waiting)
 }
 
 // finish moves the marks, now that every row has settled.

@@ -65,6 +65,7 @@ func (t *Table) Describe() endpoint.Description {
 func (t *Table) Features() endpoint.Features {
 	can := t.Destination.Features()
 	can.Finder, can.Reader = t, t
+	can.Lister = nil                        // the table lacks the load's key
 	can.RowChecker, can.Screener = nil, nil // the destination still refuses what they would have
 	if can.Normalizer != nil {
 		can.Normalizer = normalizer{t, can.Normalizer}

@@ -118,6 +118,7 @@ func (d destination) Propose(wanted data.Schema, key []int) (data.Schema, error)
 func (d destination) Features() endpoint.Features {
 	can := d.real.Features()
 	can.Fenced = nil // nothing is committed
+	can.Lister = nil // it would not show what was written
 	if can.Finder != nil {
 		can.Finder, can.Reader = d, d
 	}

@@ -218,8 +218,13 @@ func (m *merge) growth(ctx context.Context, insert func() (int, error)) (int, er
 }
 
 // count returns the number of rows in from.
-func count(ctx context.Context, c dialect.Conn, db dialect.Database, from string, args ...data.Value) (n int64, err error) {
-	q := dialect.Query{SQL: "SELECT " + cmp.Or(db.Count, "COUNT(*)") + " FROM " + from, Args: args, Columns: []dialect.Column{dialect.Plain(data.Int)}}
+func count(ctx context.Context, c dialect.Conn, db dialect.Database, from string, args ...data.Value) (int64, error) {
+	return number(ctx, c, dialect.Query{SQL: "SELECT " + cmp.Or(db.Count, "COUNT(*)") + " FROM " + from, Args: args})
+}
+
+// number runs a query that selects one integer. Null is 0.
+func number(ctx context.Context, c dialect.Conn, q dialect.Query) (n int64, err error) {
+	q.Columns = []dialect.Column{dialect.Plain(data.Int)}
 	err = c.Query(ctx, q, func(row []data.Value) bool {
 		n = row[0].Int()
 		return true

@@ -87,7 +87,7 @@ func (d *destination) Describe() endpoint.Description {
 }
 
 func (d *destination) Features() endpoint.Features {
-	return endpoint.Features{Finder: d, Reader: d, Ledger: d, Normalizer: d, Cascader: d, Widener: d, Fenced: d.fenced}
+	return endpoint.Features{Finder: d, Reader: d, Lister: d, Ledger: d, Normalizer: d, Cascader: d, Widener: d, Fenced: d.fenced}
 }
 
 func (d *destination) Propose(wanted data.Schema, key []int) (data.Schema, error) {

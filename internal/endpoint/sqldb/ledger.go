@@ -131,12 +131,8 @@ func (d *destination) Records(ctx context.Context, book uuid.UUID, visit func(en
 	if l == nil || err != nil {
 		return err
 	}
-	// A server may still be committing the last write of a run that was killed.
-	if !d.store.db.Serial && !d.awaited.Load() {
-		if err := d.store.evict(ctx); err != nil {
-			return err
-		}
-		if err := d.store.locked(ctx, l.lock(), func(dialect.Writer) error { return nil }); err != nil {
+	if !d.awaited.Load() {
+		if err := d.store.awaitWrites(ctx, l.lock()); err != nil {
 			return err
 		}
 		d.awaited.Store(true)

@@ -117,7 +117,7 @@ func (s *source) Read(ctx context.Context, scan endpoint.Scan) iter.Seq2[*data.B
 
 func (s *source) checkUnmasked(columns []int) error {
 	for _, i := range columns {
-		if c := s.columns[i]; c.Hidden != nil && c.Hidden() {
+		if c := s.columns[i]; isMasked(c) {
 			return fault.Invalidf(fault.Pos{}, "column %s is masked, so the database would give masks in place of its values", c.Name).
 				WithFix("grant the user UNMASK, or leave it out of fields; to copy the masks, read it with a query")
 		}

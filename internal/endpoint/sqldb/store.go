@@ -264,6 +264,17 @@ func (s *Store) locked(ctx context.Context, lock string, f func(dialect.Writer) 
 	return s.retry(ctx, func() error { return s.transact(ctx, alone) })
 }
 
+// awaitWrites waits for the writes that hold a lock. A server may still be committing the last one of a run that was killed.
+func (s *Store) awaitWrites(ctx context.Context, lock string) error {
+	if s.db.Serial {
+		return nil
+	}
+	if err := s.evict(ctx); err != nil {
+		return err
+	}
+	return s.locked(ctx, lock, func(dialect.Writer) error { return nil })
+}
+
 // describe returns a table, which may be missing, as may its whole file.
 func (s *Store) describe(ctx context.Context, name string) (t *dialect.Table, err error) {
 	err = s.read(ctx, func(c dialect.Conn) (err error) {

@@ -17,6 +17,8 @@ type Hasher struct {
 	stable []int
 	// labelled is set if the key may hold labels, which do not count either.
 	labelled bool
+	// decimals are the columns in which zeros at the end do not count.
+	decimals []int
 	buf      []byte
 }
 
@@ -37,11 +39,25 @@ func NewHasher(p *plan.Transfer) Hasher {
 	return h
 }
 
+// ByValue returns a Hasher for which 1.50 and 1.5 are one number, as they are to a database. Its hashes are not for storing.
+func (h Hasher) ByValue(schema data.Schema) Hasher {
+	for i, f := range schema {
+		if f.Kind == data.Decimal {
+			h.decimals = append(h.decimals, i)
+		}
+	}
+	return h
+}
+
 // Sum hashes a row. encoded, if not nil, is the row as AppendValue spells it.
 func (h *Hasher) Sum(row []data.Value, encoded []byte) uint64 {
-	if encoded == nil || h.stable != nil || h.labelled {
+	padded := slices.ContainsFunc(h.decimals, func(c int) bool { return strings.HasSuffix(row[c].Raw(), "0") })
+	if encoded == nil || h.stable != nil || h.labelled || padded {
 		h.buf = h.buf[:0]
 		for i, v := range row {
+			if padded && v.Kind() == data.Decimal && slices.Contains(h.decimals, i) {
+				v = data.DecimalValue(data.TrimZeros(v.Raw()))
+			}
 			if h.stable == nil || slices.Contains(h.stable, i) {
 				h.buf = data.AppendValue(h.buf, v.Unlabelled())
 			}

@@ -77,6 +77,8 @@ type Syntax struct {
 	// Update assigns set, and Delete removes, where a row of from matches on.
 	Update func(t *Table, set, from, on string) string
 	Delete func(t *Table, from, on string) string
+	// Estimate selects about how many rows a table has, without reading them.
+	Estimate func(t *Table) Query
 	// AddKey gives a new table its unique index.
 	AddKey func(t *Table, columns string) string
 }
@@ -113,6 +115,9 @@ type Query struct {
 	SQL     string
 	Args    []data.Value
 	Columns []Column
+	// Strict reads a cell as bad if it means a value, but a comparison with that value would find a difference.
+	// In SQLite, yes in a column of flags is such a cell.
+	Strict bool
 }
 
 // Activity is what may yet commit rows below the greatest value that can be seen.

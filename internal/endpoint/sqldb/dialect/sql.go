@@ -84,6 +84,11 @@ func Strings(ctx context.Context, c Conn, n int, sql string, args ...string) ([]
 	return rows, err
 }
 
+// About returns a query of the catalog, whose one parameter is a table's name.
+func About(sql string) func(*Table) Query {
+	return func(t *Table) Query { return Query{SQL: sql, Args: []data.Value{data.TextValue(t.SQL)}} }
+}
+
 // Words is [Strings] for one column.
 func Words(ctx context.Context, c Conn, sql string, args ...string) ([]string, error) {
 	rows, err := Strings(ctx, c, 1, sql, args...)

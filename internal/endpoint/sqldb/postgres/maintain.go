@@ -76,3 +76,9 @@ func analyze(t *dialect.Table) string {
 	}
 	return "ANALYZE " + t.SQL + " (" + dialect.Names(columns, syntax.Quote) + ")"
 }
+
+// estimate counts pages, which are never out of date. One that has not been analysed is taken for 50 rows.
+const estimate = `
+	SELECT sum(pg_relation_size(oid) / current_setting('block_size')::int
+		* CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 50 END)::int8
+	FROM pg_class WHERE oid = $1::regclass OR oid IN (SELECT relid FROM pg_partition_tree($1::regclass))`

@@ -44,7 +44,8 @@ var syntax = dialect.Syntax{
 	Delete: func(t *dialect.Table, from, on string) string {
 		return "DELETE FROM " + t.SQL + " t USING " + from + " w WHERE " + on
 	},
-	AddKey: dialect.AddPrimaryKey,
+	Estimate: dialect.About(estimate),
+	AddKey:   dialect.AddPrimaryKey,
 }
 
 func insert(t *dialect.Table, columns []dialect.Column, from string) string {

@@ -161,6 +161,9 @@ func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Val
 		cells := make([]cell, len(q.Columns))
 		for i, column := range q.Columns {
 			cells[i] = newCell(column.Kind)
+			if q.Strict {
+				cells[i].strict = &q.Columns[i]
+			}
 		}
 		row := make([]data.Value, len(cells))
 		for stmt.Step() {

@@ -44,6 +44,8 @@ type cell struct {
 	kind      data.Kind
 	converter *convert.Converter
 	buf       []byte
+	// strict is the column, in a query that is [dialect.Query.Strict].
+	strict *dialect.Column
 }
 
 func newCell(kind data.Kind) cell {
@@ -74,7 +76,26 @@ func (c *cell) read(stmt *sqlite3.Stmt, i int) data.Value {
 		c.buf = stmt.ColumnBlob(i, c.buf[:0])
 		v = data.Borrow(data.Bytes, c.buf)
 	}
-	return c.conform(v)
+	read := c.conform(v)
+	if c.strict != nil && !standsFor(v, read, c.strict) {
+		return data.BadValue("the cell is not stored as its value would be", v.String())
+	}
+	return read
+}
+
+// standsFor reports whether a comparison finds no difference between a stored cell and the value that it was read as.
+func standsFor(stored, read data.Value, c *dialect.Column) bool {
+	switch {
+	case stored.Kind() == read.Kind():
+		return true
+	case read.Kind() == data.Null:
+		return false
+	case stored.Kind() == data.Text:
+		return c.Normalize != ""
+	case read.Kind() == data.Bool:
+		return stored.Kind() == data.Int && stored.Int() == read.Int()
+	}
+	return read.Kind() == data.Decimal && c.Native == numeric && stored.Kind().IsNumber()
 }
 
 func (c *cell) conform(v data.Value) data.Value {

@@ -48,9 +48,20 @@ var syntax = dialect.Syntax{
 		id := rowIdentity(t)
 		return fmt.Sprintf("DELETE FROM %[1]s AS t WHERE (%[2]s) IN (SELECT %[2]s FROM %[3]s w JOIN %[1]s t ON %[4]s)", t.SQL, id, from, on)
 	},
+	Estimate: estimate,
 	AddKey: func(t *dialect.Table, columns string) string {
 		return fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", dialect.Quote("sluice_"+t.Local+"_key"), dialect.Quote(t.Local), columns)
 	},
+}
+
+// estimate gives the lesser of two bounds, since SQLite keeps no count: the span of the rowids, and the rows that the file has room for.
+func estimate(t *dialect.Table) dialect.Query {
+	const room = "(SELECT page_count * page_size / 64 FROM pragma_page_count, pragma_page_size)"
+	if t.Address.Name == "" {
+		return dialect.Query{SQL: "SELECT " + room}
+	}
+	span := fmt.Sprintf("(SELECT max(%[1]s) FROM %[2]s) - (SELECT min(%[1]s) FROM %[2]s) + 1", dialect.Quote(t.Address.Name), t.SQL)
+	return dialect.Query{SQL: "SELECT min(" + room + ", " + span + ")"}
 }
 
 // verb overrides a table's ON CONFLICT clause, which would drop rows without a

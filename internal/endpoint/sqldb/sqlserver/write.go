@@ -33,7 +33,8 @@ var syntax = dialect.Syntax{
 	Delete: func(t *dialect.Table, from, on string) string {
 		return "DELETE t FROM " + t.SQL + " t JOIN " + from + " w ON " + on
 	},
-	AddKey: dialect.AddPrimaryKey,
+	Estimate: dialect.About("SELECT SUM([rows]) FROM sys.partitions WHERE object_id = OBJECT_ID(@p1) AND index_id IN (0, 1)"),
+	AddKey:   dialect.AddPrimaryKey,
 }
 
 func quote(name string) string { return dialect.QuoteWith("[", "]", name) }
