@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/progress"
@@ -47,7 +50,10 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	}
 	r.written.Created.Begin(planned.rows.count)
 	w := r.newWriter(ctx, r.output, decided.Sending)
-	if err := w.Finish(w.QueueWinners(planned.selection())); err != nil {
+	var listing errgroup.Group // so that the destination need not wait for it
+	listing.Go(func() error { return planned.listOverruled(ctx) })
+	err := w.Finish(w.QueueWinners(planned.selection()))
+	if err := cmp.Or(err, listing.Wait()); err != nil {
 		return err
 	}
 	return r.revise(ctx)

@@ -139,26 +139,38 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 	} else {
 		p.Progress.Unchanged.Add(fates[mirror.Unchanged])
 	}
-	if fates[mirror.Overruled] == 0 && len(p.refused) == 0 {
+	if len(p.refused) == 0 {
 		return nil
 	}
-
-	cause := "a later row has the same key"
-	if p.load.Newest >= 0 {
-		cause = "a row with the same key is newer"
-	}
 	for row, err := range p.rows.rows(func(n int) bool {
-		return p.decided.Fate(n) == mirror.Overruled || p.decided.Fate(n) == mirror.Send && p.refused[n] != nil
+		fate := p.decided.Fate(n)
+		return (fate == mirror.Overruled || fate == mirror.Send) && p.refused[n] != nil
 	}) {
 		if err != nil {
 			return err
 		}
-		key := data.KeyText(row.Values, p.load.Key)
-		if why := p.refused[row.Number]; why != nil {
-			mark.retry(row.Mark())
-			err = p.rejects.Add(ctx, progress.NewReject(row.Origin, key, fault.As(why).Column, data.Value{}, why))
-		} else {
-			err = p.rejects.Lost(ctx, row.Origin, key, cause)
+		why := p.refused[row.Number]
+		mark.retry(row.Mark())
+		reject := progress.NewReject(row.Origin, data.KeyText(row.Values, p.load.Key), fault.As(why).Column, data.Value{}, why)
+		if err := p.rejects.Add(ctx, reject); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listOverruled lists the rows that lost to one with other values.
+func (p *plannedRows) listOverruled(ctx context.Context) error {
+	if p.decided.Overruled == 0 {
+		return nil
+	}
+	cause := "a later row has the same key"
+	if p.load.Newest >= 0 {
+		cause = "a row with the same key is newer"
+	}
+	for row, err := range p.rows.rows(func(n int) bool { return p.decided.Fate(n) == mirror.Overruled && p.refused[n] == nil }) {
+		if err == nil {
+			err = p.rejects.Lost(ctx, row.Origin, data.KeyText(row.Values, p.load.Key), cause)
 		}
 		if err != nil {
 			return err

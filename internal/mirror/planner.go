@@ -221,6 +221,7 @@ func (c *ChangePlanner) markLosers(r *Result, slots table, rows []byte) {
 			r.fates.set(n, uint8(Repeated))
 		default:
 			r.fates.set(n, uint8(Overruled))
+			r.Overruled++
 		}
 		if c.Spelled {
 			rivals[s] = append(rivals[s], spelled{n, le.Uint64(b[size-spellingSize:])})

@@ -34,6 +34,8 @@ const (
 type Result struct {
 	// Sending counts the rows whose fate is Send.
 	Sending int
+	// Overruled counts those that lost to a row with other values.
+	Overruled int
 	Tally
 	// ByHash has the tally of the entries with each hash, in a ChangePlanner with repeats.
 	ByHash map[uint64]*Tally

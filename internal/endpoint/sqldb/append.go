@@ -36,17 +36,25 @@ func newAppendSink(ctx context.Context, l *loading) (*appendSink, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.route = l.store.newRoute(t.table, batchSizes(t.load, t.table.MaxRows), 1) // so that rows land in the order of the source
+	width := 1 // so that rows land in the order of the source
+	if t.anyOrder() && l.store.db.Overlaps {
+		width = 2 // one write copies while the other commits
+	}
+	l.route = l.store.newRoute(t.table, batchSizes(t.load, t.table.MaxRows), width)
 	return &appendSink{loading: l, ledger: ledger, owner: t.load.Owner}, nil
 }
 
-// lock is held by each write, so whoever gets it knows that none is under way.
+// lock is shared by the writes, so whoever has it to themselves knows that none is under way.
 func (s *appendSink) lock() string { return s.owner.String() }
 
 func (s *appendSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
 	m := &merge{target: s.target, write: w}
 	err := s.store.transact(ctx, func(tx dialect.Writer) error {
-		if err := tx.Lock(ctx, s.lock(), true); err != nil {
+		if err := tx.Lock(ctx, s.lock(), false); err != nil {
+			return err
+		}
+		// An earlier attempt at this write may still be under way.
+		if err := tx.Lock(ctx, w.Token.String(), true); err != nil {
 			return err
 		}
 		if err := tx.Lock(ctx, s.ledger.lock(), false); err != nil {

@@ -12,7 +12,7 @@ import (
 func (s *Store) LoadLikeSQLServer() *[]string {
 	calls, connect := new([]string), s.db.Connect
 	s.dropIdle()
-	s.db.Stages, s.db.FailsOver = true, true
+	s.db.Stages, s.db.FailsOver, s.db.Overlaps = true, true, false
 	s.db.Connect = func(ctx context.Context, create bool) (dialect.Conn, error) {
 		c, err := connect(ctx, create)
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/fault"
 )
 
-// heldRows is the size of a write that commits nothing, and so gains nothing by being large.
+// heldRows is the size of a write that commits nothing and fills no index, and so gains nothing by being large.
 const heldRows = 20_000
 
 // A heldSink loads in one transaction, which Commit ends. It replaces a table's
@@ -33,7 +33,11 @@ func newHeldSink(s *Store, t *dialect.Table, l endpoint.Load) (*heldSink, error)
 	case len(t.Dependents()) > 0 && l.Mode == endpoint.Replace:
 		return nil, fault.Invalidf(fault.Pos{}, "replacing %s would delete or change rows of %s", t.Name, strings.Join(t.Dependents(), " and ")).WithFix(useUpsert)
 	}
-	route := s.newRoute(t, batchSizes(l, heldRows), 1)
+	most := heldRows
+	if len(t.Indexes) > 0 {
+		most = 0 // a sorted write passes over the index once, however large it is
+	}
+	route := s.newRoute(t, batchSizes(l, most), 1)
 	if !t.Missing {
 		route.Bulk = nil // a write that failed as a whole would end the transaction
 	}
@@ -98,7 +102,7 @@ func (s *heldSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result
 	if err := s.start(ctx); err != nil {
 		return endpoint.Result{}, err
 	}
-	res, err := s.apply(ctx, s.tx, w)
+	res, err := s.target.inKeyOrder(w, func(w endpoint.Write) (endpoint.Result, error) { return s.apply(ctx, s.tx, w) })
 	if err != nil {
 		return endpoint.Result{}, s.abandon(err)
 	}

@@ -192,13 +192,18 @@ type mergeSink struct {
 }
 
 func (s *mergeSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
+	r, err := s.target.inKeyOrder(w, func(w endpoint.Write) (endpoint.Result, error) { return s.apply(ctx, w) })
+	return s.settle(w, r, err)
+}
+
+func (s *mergeSink) apply(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
 	how := (*merge).merge
 	if w.Op == endpoint.Delete {
 		how = (*merge).remove
 	} else if w.Op == endpoint.Merge && !w.Each && s.allNew.Load() && !s.misguessed.Load() {
 		r, err := s.write(ctx, w, (*merge).add)
 		if !fault.Is(err, fault.BadRow) {
-			return s.settle(w, r, err)
+			return r, err
 		}
 		s.misguessed.Store(true)
 	}
@@ -206,7 +211,7 @@ func (s *mergeSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resul
 	if err == nil && r.Created == w.Rows.Len() && r.Created >= telling && s.target.shares() {
 		s.allNew.Store(true)
 	}
-	return s.settle(w, r, err)
+	return r, err
 }
 
 func (s *mergeSink) write(ctx context.Context, w endpoint.Write, how func(*merge, context.Context) error) (endpoint.Result, error) {

@@ -28,6 +28,8 @@ type Database struct {
 	Log Log
 	// Serial is set if a transaction that has any lock is the only one that writes.
 	Serial bool
+	// Overlaps is set if transactions that share a lock write side by side.
+	Overlaps bool
 	// Dynamic is set if what a column holds says more than the catalog does.
 	Dynamic bool
 	// Stages is set if its fastest way to append rows leads through a write table.

@@ -176,7 +176,8 @@ func (c *conn) describeColumns(ctx context.Context, oid string) ([]dialect.Colum
 	rows, err := dialect.Strings(ctx, c, typeColumns+8,
 		resolveTypes(`SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped`)+`,
 			a.attname, (a.attnotnull OR base.required)::int, (a.atthasdef OR base.defaulted)::int, a.attidentity, a.attgenerated,
-			(pg_get_serial_sequence(a.attrelid::regclass::text, a.attname) IS NOT NULL)::int,
+			(pg_get_serial_sequence(a.attrelid::regclass::text, a.attname) IS NOT NULL OR EXISTS (SELECT FROM pg_attrdef d
+				WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum AND pg_get_expr(d.adbin, d.adrelid) LIKE '%nextval(%'))::int,
 			'COLLATE ' || l.collnamespace::regnamespace || '.' || quote_ident(l.collname), (NOT l.collisdeterministic)::int
 		FROM base JOIN pg_attribute a ON a.attrelid = $1::oid AND a.attnum = base.place
 			LEFT JOIN pg_collation l ON l.oid = a.attcollation AND l.collname <> 'default'

@@ -54,6 +54,7 @@ func Locate(location string, timeout time.Duration) (dialect.Database, error) {
 		Connect:    func(ctx context.Context, _ bool) (dialect.Conn, error) { return connect(ctx, config.Copy(), server) },
 		Log:        &changeLog{config: config, timeout: timeout, readings: map[string]*reading{}},
 		Unverified: advice,
+		Overlaps:   true,
 		Syntax:     &syntax,
 	}, nil
 }
