@@ -51,7 +51,7 @@ func (t *target) inKeyOrder(w endpoint.Write, write func(endpoint.Write) (endpoi
 	if slices.IsSorted(order) {
 		return write(w)
 	}
-	w.Rows = gather(w.Rows, order)
+	w.Rows = w.Rows.Gather(order)
 	r, err := write(w)
 	r.Superseded, r.Filtered = pick(order, r.Superseded), pick(order, r.Filtered)
 	slices.Sort(r.Superseded)
@@ -59,18 +59,6 @@ func (t *target) inKeyOrder(w endpoint.Write, write func(endpoint.Write) (endpoi
 		r.Failed[i].Row = order[f.Row]
 	}
 	return r, err
-}
-
-// gather copies the rows in that order. Reading them from where they lie would miss the cache for each cell.
-func gather(rows *data.Batch, order []int) *data.Batch {
-	out := rows.Next()
-	out.Origins = pick(rows.Origins, order)
-	for c := range rows.Cols {
-		for _, row := range order {
-			out.Cols[c].Append(rows.Cols[c].At(row))
-		}
-	}
-	return out
 }
 
 // byValue returns the numbers of the cells, about as a database would sort them. Equal cells keep their order.
