@@ -32,6 +32,12 @@ func (c *Column) At(i int) Value {
 	return Value{kind: x.kind, n: x.n, nanos: x.aux}
 }
 
+// RawAt returns the bytes of cell i, which must be a Text. They, and any capacity beyond them, must only be read.
+func (c *Column) RawAt(i int) []byte {
+	x := c.cells[i]
+	return c.bytes[x.n : x.n+int64(x.aux)]
+}
+
 // Append adds a copy of v.
 func (c *Column) Append(v Value) {
 	if v.kind.inBytes() {
@@ -203,6 +209,9 @@ func (b *Batch) Full() bool { return b.FullAt(b.Size()) }
 func (b *Batch) FullAt(bytes int) bool {
 	return b.Len()+len(b.Rejects) >= batchRows || bytes >= batchBytes
 }
+
+// Room returns how many more rows would make the batch full, however short they were.
+func (b *Batch) Room() int { return batchRows - b.Len() - len(b.Rejects) }
 
 // Append adds a copy of one row, which has a value for each column.
 func (b *Batch) Append(from Origin, row []Value) {

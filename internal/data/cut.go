@@ -12,30 +12,66 @@ type Cut struct {
 // of step after it. So it takes one column from rows of that many cuts.
 // Each must be null, or else a Text or Decimal.
 func (c *Column) AppendCuts(text []byte, cuts []Cut, step int) {
-	count := (len(cuts) + step - 1) / step
-	c.cells = slices.Grow(c.cells, count)[:len(c.cells)+count]
-	cells, bytes := c.cells[len(c.cells)-count:], c.bytes
+	cells, bytes := c.extend((len(cuts)+step-1)/step), c.bytes
 	for i := range cells {
 		cut, offset := cuts[i*step], len(bytes)
 		if cut.Kind == Null {
 			offset = 0
 		}
 		cells[i] = cell{n: int64(offset), aux: cut.Len, kind: cut.Kind}
-		bytes = appendShort(bytes, text[cut.At:cut.At+cut.Len])
+		if from, size := int(cut.At), int(cut.Len); isShort(bytes, text, from, size) {
+			bytes = appendShort(bytes, text, from, size)
+		} else {
+			bytes = appendLong(bytes, text[from:from+size])
+		}
 	}
 	c.bytes = bytes
 }
 
-// short is the most bytes that are copied without a call.
+// AppendPicks adds a copy of the given cells of another column, in that order.
+func (c *Column) AppendPicks(source *Column, picks []int32) {
+	cells, bytes, text := c.extend(len(picks)), c.bytes, source.bytes
+	for i, pick := range picks {
+		x := source.cells[pick]
+		if !x.kind.inBytes() {
+			cells[i] = x
+			continue
+		}
+		cells[i] = cell{n: int64(len(bytes)), aux: x.aux, kind: x.kind}
+		if from, size := int(x.n), int(x.aux); isShort(bytes, text, from, size) {
+			bytes = appendShort(bytes, text, from, size)
+		} else {
+			bytes = appendLong(bytes, text[from:from+size])
+		}
+	}
+	c.bytes = bytes
+}
+
+// extend adds that many cells, and returns them to be filled in.
+func (c *Column) extend(count int) []cell {
+	c.cells = slices.Grow(c.cells, count)[:len(c.cells)+count]
+	return c.cells[len(c.cells)-count:]
+}
+
+// Most text is no longer than short. Copying just that many bytes, whatever its
+// length, takes no call and no branch, and so is three times as quick as append.
 const short = 32
 
-// appendShort is append for text that is mostly short. Where both have the
-// capacity it copies a fixed number of bytes, which takes no call and no branch on the length.
-func appendShort(b, text []byte) []byte {
-	if len(text) > short || cap(text) < short || cap(b)-len(b) < short {
-		return append(b, text...)
-	}
-	moved := [short]byte(text[:short])
-	*(*[short]byte)(b[len(b) : len(b)+short]) = moved
-	return b[:len(b)+len(text)]
+// isShort reports whether [appendShort] can take that part of the text.
+func isShort(b, text []byte, from, size int) bool {
+	return size <= short && from+short <= cap(text) && len(b)+short <= cap(b)
 }
+
+// appendShort appends part of a text, and overwrites some of the capacity beyond it.
+func appendShort(b, text []byte, from, size int) []byte {
+	const half = short / 2
+	to, source := b[len(b):len(b)+short], text[from:from+short]
+	*(*[half]byte)(to) = [half]byte(source)
+	*(*[half]byte)(to[half:]) = [half]byte(source[half:])
+	return b[:len(b)+size]
+}
+
+// appendLong is append, out of line so that a loop which seldom needs it can keep its variables in registers.
+//
+//go:noinline
+func appendLong(b, text []byte) []byte { return append(b, text...) }

@@ -50,14 +50,26 @@ func (j *Joiner) next() *joined {
 
 // AppendRow appends row i. It may overwrite b's spare capacity.
 func (j *Joiner) AppendRow(b []byte, i int) []byte {
-	for n := range j.parts {
-		p := &j.parts[n]
-		x := p.text.cells[i]
-		b = appendShort(b, p.before)
-		b = appendShort(b, p.text.bytes[x.n:x.n+int64(x.aux)])
+	parts := j.parts
+	for n := range parts {
+		p := &parts[n]
+		from, size := int(p.text.cells[i].n), int(p.text.cells[i].aux)
+		if len(p.before) <= short && len(b)+2*short <= cap(b) && isShort(b, p.text.bytes, from, size) {
+			b = appendShort(b, p.before, 0, len(p.before))
+			b = appendShort(b, p.text.bytes, from, size)
+		} else {
+			b = p.appendLong(b, i)
+		}
 	}
 	if len(j.fixed) > 0 {
 		b = append(b, j.fixed...)
 	}
 	return b
+}
+
+// appendLong is out of line for the same reason as the function of that name.
+//
+//go:noinline
+func (p *joined) appendLong(b []byte, i int) []byte {
+	return append(append(b, p.before...), p.text.At(i).s...)
 }

@@ -55,19 +55,29 @@ func newChunker(f form) *chunker {
 	return c
 }
 
-func (c *chunker) add(v data.Value) {
-	switch {
-	case v.Absent():
-		c.levels = append(c.levels, 0)
-		c.meta.Statistics.NullCount++
-	case c.dictionary != nil:
+// add adds cells of the form's kind, or of those that it was widened for.
+func (c *chunker) add(cells *data.Column) {
+	for i := range cells.Len() {
+		var value []byte
+		switch v := cells.At(i); {
+		case v.Absent():
+			c.levels = append(c.levels, 0)
+			c.meta.Statistics.NullCount++
+			continue
+		case v.Kind() == data.Text:
+			value = cells.RawAt(i)
+		default:
+			value = c.encode(c.spelled[:0], v)
+		}
+		if c.dictionary == nil {
+			c.addPlain(value)
+			continue
+		}
 		c.levels = append(c.levels, 1)
-		c.numbers = append(c.numbers, c.dictionary.number(c.encode(c.spelled[:0], v)))
+		c.numbers = append(c.numbers, c.dictionary.number(value))
 		if c.dictionary.full() {
 			c.dropDictionary()
 		}
-	default:
-		c.addPlain(c.encode(c.spelled[:0], v))
 	}
 }
 
@@ -79,19 +89,24 @@ func (c *chunker) addPlain(value []byte) {
 	}
 }
 
-// store adds to the values, and widens the bounds.
 func (c *chunker) store(value []byte) {
 	if c.kind == parquet.ByteArray {
 		c.values = le.AppendUint32(c.values, uint32(len(value)))
 	}
 	c.values = append(c.values, value...)
-	switch {
-	case c.least == nil:
-		c.least, c.greatest = append([]byte{}, value...), append([]byte{}, value...)
-	case c.compare(value, c.greatest) > 0:
-		c.greatest = append(c.greatest[:0], value...)
-	case c.compare(value, c.least) < 0:
-		c.least = append(c.least[:0], value...)
+}
+
+// widenBounds takes in the values of the open page.
+func (c *chunker) widenBounds() {
+	if len(c.values) == 0 {
+		return
+	}
+	least, greatest := c.extremes(c.values)
+	if c.least == nil || c.compare(least, c.least) < 0 {
+		c.least = append([]byte{}, least...)
+	}
+	if c.greatest == nil || c.compare(greatest, c.greatest) > 0 {
+		c.greatest = append([]byte{}, greatest...)
 	}
 }
 
@@ -137,6 +152,7 @@ func (c *chunker) bounds() (least, greatest []byte) {
 }
 
 func (c *chunker) endPlainPage() {
+	c.widenBounds()
 	if c.kind == parquet.Boolean {
 		bits := make([]byte, (len(c.values)+7)/8)
 		for i, bit := range c.values {
@@ -152,6 +168,7 @@ func (c *chunker) endDictionaryPages() {
 	for n := range int32(d.len()) {
 		c.store(d.at(n))
 	}
+	c.widenBounds()
 	header := spec.DictionaryPageHeader{NumValues: int32(d.len()), Encoding: spec.Plain}
 	c.addPage(spec.PageHeader{Type: spec.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, c.values)
 	c.meta.Encoding, c.meta.DataPageOffset = append(c.meta.Encoding, spec.RLEDictionary), int64(len(c.pages))

@@ -77,10 +77,7 @@ func (c *column) add(cells *data.Column) error {
 	c.measure(cells)
 	sure := c.shape.settled() && c.open.aside == nil
 	if sure || c.guess != data.Null {
-		to := c.typed()
-		for i := range cells.Len() {
-			to.add(cells.At(i))
-		}
+		c.typed().add(cells)
 	}
 	if sure {
 		return nil
@@ -131,13 +128,15 @@ func (c *column) next() (pages []byte, meta spec.ColumnMetaData, err error) {
 	var cell [1]data.Value
 	for _, block := range p.aside {
 		rest, err := c.store.Get(block, &c.buf)
+		var cells data.Column
 		for len(rest) > 0 && err == nil {
 			rest, err = data.DecodeRow(cell[:], rest)
-			to.add(cell[0])
+			cells.Append(cell[0])
 		}
 		if err != nil {
 			return nil, meta, err
 		}
+		to.add(&cells)
 	}
 	return to.finish()
 }

@@ -1,11 +1,15 @@
 package parquet
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/format"
@@ -23,11 +27,33 @@ type cursor struct {
 	scratch []byte
 	array   []byte
 
-	// A page of numbers in the chunk's dictionary takes the place of values, so that each entry is decoded only once.
-	// It has a number for each row whose level is present, or for every row if there are no levels.
-	entries data.Column
-	numbers []int32
-	levels  []byte
+	// share is about the most bytes that it gives at once, and widest the most that one of the page's values has.
+	share, widest int
+
+	// Two sorts of page take the place of values. One of text has a cut for each row.
+	text []byte
+	cuts queue[data.Cut]
+	// One of numbers in the chunk's dictionary picks an entry for each row, so that each entry is decoded only once.
+	// The first entry is null.
+	entries     data.Column
+	widestEntry int
+	picks       queue[int32]
+}
+
+// A queue is what is left of a page.
+type queue[T any] struct{ all, left []T }
+
+// refill returns room for that many items, which are then all that is left.
+func (q *queue[T]) refill(count int) []T {
+	q.all = slices.Grow(q.all[:0], count)[:count]
+	q.left = q.all
+	return q.all
+}
+
+func (q *queue[T]) take(count int) []T {
+	taken := q.left[:count]
+	q.left = q.left[count:]
+	return taken
 }
 
 func (c *cursor) close() {
@@ -54,43 +80,132 @@ func (c *cursor) fill() (err error) {
 			c.page = nil
 			return err
 		}
-		if c.page.Dictionary() == nil || c.lists != nil {
-			c.reader = c.page.Values()
+		if err := c.beginPage(); err != nil || c.held() > 0 {
+			return err
+		}
+	}
+}
+
+// held returns how many values have been read and not yet taken.
+func (c *cursor) held() int { return len(c.values) + len(c.cuts.left) + len(c.picks.left) }
+
+func (c *cursor) beginPage() error {
+	values := c.page.Data()
+	c.widest = int(values.Size() / max(c.page.NumValues()-c.page.NumNulls(), 1))
+	switch {
+	case c.lists != nil:
+	case c.page.Dictionary() != nil:
+		return c.pickEntries(values.Int32())
+	case c.isText && values.Kind() == encoding.ByteArray && c.cutText(values.ByteArray()):
+		return nil
+	}
+	c.reader = c.page.Values()
+	return nil
+}
+
+// rowsOf returns how many rows the page has, given how many are not null. If any is null, it returns a level for each.
+func (c *cursor) rowsOf(values int) (rows int, levels []byte) {
+	if c.present == 0 {
+		return values, nil
+	}
+	levels = c.page.DefinitionLevels()
+	if len(levels) == values && bytes.Count(levels, []byte{c.present}) == values {
+		return values, nil
+	}
+	return len(levels), levels
+}
+
+var errNoEntry = errors.New("a value is not in its dictionary")
+
+func (c *cursor) pickEntries(numbers []int32) error {
+	dictionary := c.page.Dictionary()
+	if c.entries.Len() == 0 {
+		c.entries.Append(data.Value{})
+	}
+	for n := c.entries.Len() - 1; n < dictionary.Len(); n++ {
+		entry := dictionary.Index(int32(n))
+		v := c.decode(&entry, &c.scratch)
+		c.entries.Append(v)
+		c.widestEntry = max(c.widestEntry, len(v.Raw()))
+	}
+	const slack = 32 // which lets the last entry be copied as quickly as the rest
+	c.entries.Grow(0, slack)
+	c.widest = c.widestEntry
+
+	rows, levels := c.rowsOf(len(numbers))
+	picks, next, known := c.picks.refill(rows), 0, uint(c.entries.Len()-1)
+	for i := range picks {
+		switch {
+		case levels != nil && levels[i] != c.present:
+			picks[i] = 0
+		case next >= len(numbers) || uint(numbers[next]) >= known:
+			return errNoEntry
+		default:
+			picks[i] = numbers[next] + 1
+			next++
+		}
+	}
+	return nil
+}
+
+// cutText takes a page of text, unless any value is not valid UTF-8 or is missing.
+func (c *cursor) cutText(text []byte, offsets []uint32) bool {
+	if len(offsets) == 0 || !utf8.Valid(text) {
+		return false
+	}
+	rows, levels := c.rowsOf(len(offsets) - 1)
+	cuts, next := c.cuts.refill(rows), 1
+	for i := range cuts {
+		if levels != nil && levels[i] != c.present {
+			cuts[i] = data.Cut{}
 			continue
 		}
-		c.takeNumbers()
-		if c.numbered() {
-			return nil
+		if next >= len(offsets) || !startsRune(text, offsets[next-1]) || !startsRune(text, offsets[next]) || offsets[next] < offsets[next-1] {
+			c.cuts.refill(0)
+			return false
 		}
+		cuts[i] = data.Cut{At: offsets[next-1], Len: offsets[next] - offsets[next-1], Kind: data.Text}
+		next++
 	}
+	c.text = text
+	return true
 }
 
-func (c *cursor) takeNumbers() {
-	dictionary, numbers := c.page.Dictionary(), c.page.Data()
-	for n := c.entries.Len(); n < dictionary.Len(); n++ {
-		entry := dictionary.Index(int32(n))
-		c.entries.Append(c.decode(&entry, &c.scratch))
-	}
-	c.numbers, c.levels = numbers.Int32(), c.page.DefinitionLevels()
+// startsRune reports whether valid text can be cut there.
+func startsRune(text []byte, at uint32) bool {
+	return int(at) == len(text) || int(at) < len(text) && utf8.RuneStart(text[at])
 }
 
-// numbered reports whether any rows are left of a page of numbers.
-func (c *cursor) numbered() bool { return len(c.levels) > 0 || c.present == 0 && len(c.numbers) > 0 }
-
-func (c *cursor) nextEntry() (data.Value, error) {
-	if len(c.levels) > 0 {
-		level := c.levels[0]
-		c.levels = c.levels[1:]
-		if level != c.present {
-			return data.Value{}, nil
+// ready returns how many rows appendTo can give now, which is at least one.
+func (c *cursor) ready() (rows int, err error) {
+	if c.held() == 0 {
+		if err := c.fill(); err != nil {
+			return 0, err
 		}
 	}
-	if len(c.numbers) == 0 || uint(c.numbers[0]) >= uint(c.entries.Len()) {
-		return data.Value{}, errors.New("a value is not in its dictionary")
+	if c.lists != nil {
+		return 1, nil
 	}
-	number := c.numbers[0]
-	c.numbers = c.numbers[1:]
-	return c.entries.At(int(number)), nil
+	return min(c.held(), 1+c.share/(1+c.widest)), nil
+}
+
+// appendTo appends the cells of the next rows, which must be ready.
+func (c *cursor) appendTo(cells *data.Column, rows int) error {
+	switch {
+	case len(c.cuts.left) > 0:
+		cells.AppendCuts(c.text, c.cuts.take(rows), 1)
+	case len(c.picks.left) > 0:
+		cells.AppendPicks(&c.entries, c.picks.take(rows))
+	case c.lists == nil:
+		for range rows {
+			cells.Append(c.take())
+		}
+	default:
+		list, err := c.nextList()
+		cells.Append(list)
+		return err
+	}
+	return nil
 }
 
 // take returns the next value of the buffer, which lasts until the next is taken.
@@ -101,22 +216,6 @@ func (c *cursor) take() data.Value {
 		return data.Value{}
 	}
 	return c.decode(v, &c.scratch)
-}
-
-// next returns the cell of the next row.
-func (c *cursor) next() (data.Value, error) {
-	if len(c.values) == 0 && !c.numbered() {
-		if err := c.fill(); err != nil {
-			return data.Value{}, err
-		}
-	}
-	switch {
-	case len(c.values) == 0:
-		return c.nextEntry()
-	case c.lists == nil:
-		return c.take(), nil
-	}
-	return c.nextList()
 }
 
 // nextList returns the values of the next row as a JSON array, which may hold others.

@@ -27,15 +27,27 @@ const (
 	maxScale      = 400
 )
 
+func logicalOf(t parquet.Type) spec.LogicalTypeValue {
+	if l := t.LogicalType(); l != nil {
+		return l.Value
+	}
+	return nil
+}
+
+func isText(t parquet.Type) bool {
+	switch logicalOf(t).(type) {
+	case *spec.StringType, *spec.EnumType, *spec.JsonType:
+		return true
+	}
+	return false
+}
+
 // decoderOf returns the type of a column, and how to read it.
 func decoderOf(t parquet.Type) (data.Type, decoder) {
-	var logical spec.LogicalTypeValue
-	if l := t.LogicalType(); l != nil {
-		logical = l.Value
-	}
-	switch l := logical.(type) {
-	case *spec.StringType, *spec.EnumType, *spec.JsonType:
+	if isText(t) {
 		return data.Type{Kind: data.Text}, decodeText
+	}
+	switch l := logicalOf(t).(type) {
 	case *spec.NullType:
 		return data.Type{}, func(*parquet.Value, *[]byte) data.Value { return data.Value{} }
 	case *spec.UUIDType:
@@ -161,8 +173,13 @@ func integer(v *parquet.Value) int64 {
 }
 
 func timeOf(n int64, unit time.Duration) time.Time {
-	perSecond := int64(time.Second / unit)
-	return time.Unix(n/perSecond, n%perSecond*int64(unit))
+	switch unit {
+	case time.Millisecond:
+		return time.UnixMilli(n)
+	case time.Microsecond:
+		return time.UnixMicro(n)
+	}
+	return time.Unix(0, n)
 }
 
 // inRange takes the years that ISO 8601 spells with four digits.

@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -77,11 +76,10 @@ func (s shape) settled() bool {
 // A form is how a column's values are stored.
 type form struct {
 	node parquet.Node
-	// encode returns the bytes of a value that is not null, which are its own or else in the empty buffer that it is given.
+	// encode returns the bytes of a value that is neither null nor text, which are its own or else in the empty buffer that it is given.
 	// They are in the plain encoding, except that an array lacks its length, and a bool takes a whole byte.
 	encode func([]byte, data.Value) []byte
-	// compare orders what encode gives, as the type does.
-	compare func(a, b []byte) int
+	order
 }
 
 var le = binary.LittleEndian
@@ -90,18 +88,18 @@ var le = binary.LittleEndian
 func (s shape) form() form {
 	switch digits := s.whole + s.scale; {
 	case s.kind == data.Bool:
-		return form{parquet.Leaf(parquet.BooleanType), func(b []byte, v data.Value) []byte { return append(b, byte(v.Int())) }, bytes.Compare}
+		return form{parquet.Leaf(parquet.BooleanType), func(b []byte, v data.Value) []byte { return append(b, byte(v.Int())) }, boolOrder}
 	case s.kind == data.Int && s.narrow:
 		return int32s(parquet.Int(32), data.Value.Int)
 	case s.kind == data.Int:
 		return int64s(parquet.Int(64), data.Value.Int)
 	case s.kind == data.Float:
-		return form{parquet.Leaf(parquet.DoubleType), appendDouble, compareDoubles}
+		return form{parquet.Leaf(parquet.DoubleType), appendDouble, fixedOrder(8, compareDoubles)}
 	// The full precision is declared so that the chunks of one load agree.
 	case s.kind == data.Decimal && digits <= shortDigits:
 		return int64s(parquet.Decimal(s.scale, shortDigits, parquet.Int64Type), s.shortDecimal)
 	case s.kind == data.Decimal && digits <= longDigits:
-		return form{parquet.Decimal(s.scale, longDigits, parquet.FixedLenByteArrayType(16)), s.appendLongDecimal, compareSigned}
+		return form{parquet.Decimal(s.scale, longDigits, parquet.FixedLenByteArrayType(16)), s.appendLongDecimal, fixedOrder(16, compareSigned)}
 	case s.kind == data.Date:
 		return int32s(parquet.Date(), func(v data.Value) int64 { return v.Time().Unix() / secondsPerDay })
 	case s.kind.IsTime() && !s.nanos:
@@ -109,18 +107,18 @@ func (s shape) form() form {
 	case s.kind.IsTime() && !s.distant:
 		return int64s(parquet.TimestampAdjusted(parquet.Nanosecond, s.kind == data.Instant), func(v data.Value) int64 { return v.Time().UnixNano() })
 	case s.kind == data.UUID:
-		return form{parquet.UUID(), appendUUID, bytes.Compare}
+		return form{parquet.UUID(), appendUUID, fixedOrder(16, bytes.Compare)}
 	case s.kind == data.Bytes:
-		return form{parquet.Leaf(parquet.ByteArrayType), func(_ []byte, v data.Value) []byte { return lend(v.Raw()) }, bytes.Compare}
+		return form{parquet.Leaf(parquet.ByteArrayType), func(_ []byte, v data.Value) []byte { return lend(v.Raw()) }, arrayOrder}
 	}
-	return form{parquet.String(), spell, bytes.Compare}
+	return form{parquet.String(), spell, arrayOrder}
 }
 
 func int32s(node parquet.Node, number func(data.Value) int64) form {
 	return form{
 		node:    node,
 		encode:  func(b []byte, v data.Value) []byte { return le.AppendUint32(b, uint32(number(v))) },
-		compare: func(a, b []byte) int { return cmp.Compare(int32(le.Uint32(a)), int32(le.Uint32(b))) },
+		order: int32Order,
 	}
 }
 
@@ -128,7 +126,7 @@ func int64s(node parquet.Node, number func(data.Value) int64) form {
 	return form{
 		node:    node,
 		encode:  func(b []byte, v data.Value) []byte { return le.AppendUint64(b, uint64(number(v))) },
-		compare: func(a, b []byte) int { return cmp.Compare(int64(le.Uint64(a)), int64(le.Uint64(b))) },
+		order: int64Order,
 	}
 }
 
@@ -138,28 +136,15 @@ func appendDouble(b []byte, v data.Value) []byte {
 
 func double(b []byte) float64 { return math.Float64frombits(le.Uint64(b)) }
 
-// compareDoubles puts NaN first.
-func compareDoubles(a, b []byte) int { return cmp.Compare(double(a), double(b)) }
-
 func appendUUID(b []byte, v data.Value) []byte {
 	id := v.UUID()
 	return append(b, id[:]...)
 }
 
-func spell(b []byte, v data.Value) []byte {
-	if v.Kind() == data.Text {
-		return lend(v.Raw())
-	}
-	return v.AppendText(b)
-}
+func spell(b []byte, v data.Value) []byte { return v.AppendText(b) }
 
 // lend returns the bytes of s, which must only be read.
 func lend(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-// compareSigned orders numbers of one length in two's complement.
-func compareSigned(a, b []byte) int {
-	return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b))
-}
 
 func (s shape) shortDecimal(v data.Value) int64 {
 	digits, negative := strings.CutPrefix(v.String(), "-")

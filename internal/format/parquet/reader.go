@@ -21,6 +21,9 @@ import (
 
 const what = "Parquet file"
 
+// runBytes is about the most text in the rows that are read together, a column at a time.
+const runBytes = 512 << 10
+
 // A leaf is a column of the file.
 type leaf struct {
 	name   string
@@ -32,6 +35,8 @@ type leaf struct {
 	present byte
 	// variant is set within a column of the type VARIANT.
 	variant bool
+	// isText is set if decodeText reads it.
+	isText bool
 }
 
 type table []leaf
@@ -110,6 +115,7 @@ func (t table) add(schema data.Schema, c *parquet.Column, l leaf) (table, data.S
 		var kind data.Type
 		l.present = byte(c.MaxDefinitionLevel())
 		kind, l.decode = decoderOf(c.Type())
+		l.isText = isText(c.Type()) && !l.variant
 		if l.variant {
 			kind, l.decode = unreadable("VARIANT")
 		}
@@ -155,23 +161,35 @@ func (t table) readGroup(f format.File, file *parquet.File, index int, columns [
 			return f.Damaged(what, errors.New("a row group lacks a column"))
 		}
 		chunk := group.ColumnChunks()[c].(*parquet.FileColumnChunk)
-		cursors[i] = cursor{leaf: t[c], pages: pages{Pages: chunk.Pages(), file: f, chunk: chunk, meta: &file.Metadata().RowGroups[index].Columns[c].MetaData}}
+		cursors[i] = cursor{leaf: t[c], share: max(runBytes/len(columns), 1), pages: pages{Pages: chunk.Pages(), file: f, chunk: chunk, meta: &file.Metadata().RowGroups[index].Columns[c].MetaData}}
 		defer cursors[i].close()
 	}
-	for range group.NumRows() {
-		size := 0
+	for left := group.NumRows(); left > 0; {
+		rows := int(min(left, int64(out.Room())))
 		for i := range cursors {
-			v, err := cursors[i].next()
+			ready, err := cursors[i].ready()
 			if err != nil {
 				return damaged(f, cursors[i].name, err)
 			}
-			out.Cols[i].Append(v)
-			size += len(v.Raw())
+			rows = min(rows, ready)
 		}
-		*number++
-		if err := out.EndRow(*number, size); err != nil {
+		size := 0
+		for i := range cursors {
+			cells := &out.Cols[i]
+			before := len(cells.Bytes())
+			if err := cursors[i].appendTo(cells, rows); err != nil {
+				return damaged(f, cursors[i].name, err)
+			}
+			size += len(cells.Bytes()) - before
+		}
+		for range rows {
+			*number++
+			out.CountRow(*number, size/rows)
+		}
+		if err := out.EmitIfFull(); err != nil {
 			return err
 		}
+		left -= int64(rows)
 	}
 	return nil
 }
