@@ -22,6 +22,9 @@ func All(word uint64, c byte) uint64 {
 	return ^((word&low + low) | word | low)
 }
 
+// IsASCII reports whether all the word's bytes are.
+func IsASCII(word uint64) bool { return word&(0x80*eachByte) == 0 }
+
 // BlockBytes is how many bytes [Places] searches.
 const BlockBytes = 64
 

@@ -2,7 +2,6 @@ package jsonl
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -36,11 +35,17 @@ type parser struct {
 	i       int
 	hits    []hit
 	scratch []byte
+
+	// marking has it list the scalars, for a pattern. compacted is set if a hit is an array or an object, as text.
+	marking   bool
+	scalars   []scalar
+	compacted bool
 }
 
 // parse reads the value at the start of b. The hits last until the next call.
 func (p *parser) parse(b []byte) error {
 	p.b, p.i, p.hits, p.scratch = b, 0, p.hits[:0], p.scratch[:0]
+	p.scalars, p.compacted = p.scalars[:0], false
 	return p.value((*p.tree)[0], 0)
 }
 
@@ -67,7 +72,9 @@ func (p *parser) expected(what string) error {
 // value reads a value of any sort. n is its place, or nil if it is not wanted.
 func (p *parser) value(n *node, depth int) (err error) {
 	var v data.Value
-	switch c := p.peek(); {
+	c := p.peek()
+	start := p.i
+	switch {
 	case c == '"':
 		v, err = p.text()
 	case c != '{' && c != '[':
@@ -75,15 +82,17 @@ func (p *parser) value(n *node, depth int) (err error) {
 	case depth == format.MaxDepth:
 		return errDeep
 	default:
-		start := p.i
 		if c == '{' {
 			err = p.object(n, depth+1)
 		} else {
 			err = p.array(n, depth+1)
 		}
 		if err == nil && n != nil && (n.whole || c == '[') {
-			v = p.compact(p.b[start:p.i])
+			v, p.compacted = p.compact(p.b[start:p.i]), true
 		}
+	}
+	if p.marking && c != '{' && c != '[' {
+		p.scalars = append(p.scalars, scalar{start, p.i, n})
 	}
 	if n != nil {
 		// Filling it in place is a third quicker than copying one in.
@@ -185,11 +194,17 @@ func (p *parser) array(n *node, depth int) error {
 	}
 }
 
+// stops marks the word's first byte that interrupts a string, and none before it.
+func stops(word uint64) uint64 {
+	// Flipping this bit makes a quote a space, and leaves a control a control.
+	const flip = 0x0202020202020202
+	return format.Below(word^flip, ' '+1) | format.First(word, '\\')
+}
+
 // plainUntil returns where, from i on, the first byte that interrupts a string stands, or else the end of b.
 func plainUntil(b []byte, i int) int {
 	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i:])
-		if found := format.Below(word, ' ') | format.First(word, '"') | format.First(word, '\\'); found != 0 {
+		if found := stops(le.Uint64(b[i:])); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}

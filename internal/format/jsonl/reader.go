@@ -84,6 +84,11 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 	if err != nil {
 		return err
 	}
+	wanted := make([]*node, len(columns))
+	for i, c := range columns {
+		wanted[i] = t.columns[c]
+	}
+	s.takeAlike = func() error { return s.readAlike(wanted, out) }
 	// Each node's hit in the latest row that had one.
 	type found struct{ row, hit int }
 	latest, row := make([]found, len(t.tree)), 0
@@ -99,9 +104,9 @@ func (t *table) read(f format.File, columns []int, out *format.Output) error {
 			}
 			latest[n.id] = found{row, i}
 		}
-		for i, c := range columns {
+		for i, n := range wanted {
 			var v data.Value
-			if n := t.columns[c]; latest[n.id].row == row {
+			if latest[n.id].row == row {
 				v = format.Widened(nulled(s.hits[latest[n.id].hit].value, f.Nulls), n.kind)
 			}
 			out.Cols[i].Append(v)

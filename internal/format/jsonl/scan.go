@@ -5,6 +5,7 @@ import (
 	"errors"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/format"
 )
 
@@ -15,6 +16,11 @@ type scanner struct {
 	format.Window
 	parser
 	line int // where Rest starts
+
+	// takeAlike takes the lines that come next, as far as they match the pattern. The visitor is not given those.
+	takeAlike func() error
+	pattern   pattern
+	cuts      []data.Cut
 }
 
 // A visitor is given each row, while the parser holds its hits. problem is set for a line that is not JSON.
@@ -90,7 +96,12 @@ func (s *scanner) each(at location, visit visitor) error {
 }
 
 func (s *scanner) eachLine(visit visitor) error {
-	for len(s.Rest) > 0 || !s.EOF {
+	for parsed := 0; len(s.Rest) > 0 || !s.EOF; {
+		if s.pattern.slots != nil {
+			if err := s.takeAlike(); err != nil {
+				return err
+			}
+		}
 		raw, n := firstLine(s.Rest)
 		if n == len(s.Rest) && !s.EOF {
 			if err := s.Fill(s.line); err != nil {
@@ -98,7 +109,7 @@ func (s *scanner) eachLine(visit visitor) error {
 			}
 			continue
 		}
-		line := s.line
+		line, whole := s.line, s.Rest[:n]
 		s.Rest, s.line = s.Rest[n:], line+1
 		if !utf8.Valid(raw) {
 			return s.NotText(line)
@@ -108,6 +119,8 @@ func (s *scanner) eachLine(visit visitor) error {
 		if len(raw) == 0 {
 			continue
 		}
+		s.marking = learnEvery > 0 && parsed%learnEvery == 0
+		parsed++
 		problem := s.parse(raw)
 		if problem == nil && s.i < len(raw) {
 			s.peek()
@@ -115,6 +128,9 @@ func (s *scanner) eachLine(visit visitor) error {
 		}
 		if err := s.limit(line, problem); err != nil {
 			return err
+		}
+		if s.marking && problem == nil {
+			s.pattern.learn(&s.parser, whole, cap(whole)-cap(raw))
 		}
 		if err := visit(line, raw, problem); err != nil {
 			return err

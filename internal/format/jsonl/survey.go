@@ -43,6 +43,10 @@ func (t *table) survey(f format.File) (rows int, err error) {
 // survey adds what the rows hold to the scanner's tree.
 func (s *scanner) survey(at location) (rows int, firstProblem, err error) {
 	s.learning = s.Columns == nil
+	s.takeAlike = func() error {
+		rows += s.surveyAlike()
+		return nil
+	}
 	err = s.each(at, func(line int, raw []byte, problem error) error {
 		if cause, detail := judge(&s.File, raw, problem); cause != "" {
 			if firstProblem == nil {

@@ -116,17 +116,17 @@ func (s shape) form() form {
 
 func int32s(node parquet.Node, number func(data.Value) int64) form {
 	return form{
-		node:    node,
-		encode:  func(b []byte, v data.Value) []byte { return le.AppendUint32(b, uint32(number(v))) },
-		order: int32Order,
+		node:   node,
+		encode: func(b []byte, v data.Value) []byte { return le.AppendUint32(b, uint32(number(v))) },
+		order:  int32Order,
 	}
 }
 
 func int64s(node parquet.Node, number func(data.Value) int64) form {
 	return form{
-		node:    node,
-		encode:  func(b []byte, v data.Value) []byte { return le.AppendUint64(b, uint64(number(v))) },
-		order: int64Order,
+		node:   node,
+		encode: func(b []byte, v data.Value) []byte { return le.AppendUint64(b, uint64(number(v))) },
+		order:  int64Order,
 	}
 }
 
