@@ -13,6 +13,16 @@ type cell struct {
 	kind Kind
 }
 
+const cellBytes = int(unsafe.Sizeof(cell{}))
+
+// value returns a cell of a column that has that text.
+func (x cell) value(text []byte) Value {
+	if x.kind.inBytes() {
+		return Borrow(x.kind, text[x.n:x.n+int64(x.aux)])
+	}
+	return Value{kind: x.kind, n: x.n, nanos: x.aux}
+}
+
 // A Column is a sequence of cells. It only grows, so a Value taken from it
 // stays valid. The zero Column is empty and ready to use.
 type Column struct {
@@ -24,13 +34,7 @@ type Column struct {
 func (c *Column) Len() int { return len(c.cells) }
 
 // At returns cell i.
-func (c *Column) At(i int) Value {
-	x := c.cells[i]
-	if x.kind.inBytes() {
-		return Borrow(x.kind, c.bytes[x.n:x.n+int64(x.aux)])
-	}
-	return Value{kind: x.kind, n: x.n, nanos: x.aux}
-}
+func (c *Column) At(i int) Value { return c.cells[i].value(c.bytes) }
 
 // RawAt returns the bytes of cell i, which must be a Text. They, and any capacity beyond them, must only be read.
 func (c *Column) RawAt(i int) []byte {
@@ -195,7 +199,7 @@ func (b *Batch) Len() int { return len(b.Origins) }
 
 // Size returns about how many bytes of memory the rows take.
 func (b *Batch) Size() int {
-	size := b.Len() * (int(unsafe.Sizeof(Origin{})) + len(b.Cols)*int(unsafe.Sizeof(cell{})))
+	size := b.Len() * (int(unsafe.Sizeof(Origin{})) + len(b.Cols)*cellBytes)
 	for i := range b.Cols {
 		size += len(b.Cols[i].bytes)
 	}

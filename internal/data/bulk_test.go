@@ -128,3 +128,48 @@ func TestAJoinerServesBatchAfterBatch(t *testing.T) {
 		}
 	})
 }
+
+func TestColumnsInBulkHoldWhatTheirCellsDo(t *testing.T) {
+	anyValue := rapid.OneOf(textOrNull, rapid.Map(rapid.Int64(), IntValue), rapid.Map(rapid.Float64(), FloatValue),
+		rapid.SampledFrom([]Value{UnsetValue(), BoolValue(true), DecimalValue("1.50"), UnixValue(Instant, 1e9, 999_999_999), BytesValue(make([]byte, 70_000))}))
+	rapid.Check(t, func(t *rapid.T) {
+		rows := rapid.IntRange(1, 20).Draw(t, "rows")
+		picks := rapid.SliceOf(rapid.Int32Range(0, int32(rows-1))).Draw(t, "picks")
+		columns := make([]Column, 3)
+		var packed []byte
+		for c := range columns {
+			from := rapid.SampledFrom([]*rapid.Generator[Value]{anyValue, textOrNull, rapid.Just(Value{}), rapid.Just(TextValue(""))}).Draw(t, "sort")
+			for range rows {
+				columns[c].Append(from.Draw(t, "value"))
+			}
+			packed = columns[c].AppendPacked(packed)
+		}
+
+		var picked, unpacked Column
+		var want []Value
+		for c := range columns {
+			var p Packed
+			packed = p.Open(packed)
+			for _, pick := range picks {
+				v := columns[c].At(int(pick))
+				want = append(want, v)
+				if p.At(int(pick)) != v || p.Widest() < cellBytes+len(v.s) {
+					t.Fatalf("cell %d is packed as %q, at most %d wide; want %q", pick, p.At(int(pick)), p.Widest(), v)
+				}
+			}
+			picked.AppendPicks(&columns[c], picks)
+			unpacked.AppendUnpacked(&p, picks)
+		}
+		if len(packed) > 0 || !slices.Equal(valuesOf(&picked), want) || !slices.Equal(valuesOf(&unpacked), want) {
+			t.Fatalf("picked %q and unpacked %q, want %q", valuesOf(&picked), valuesOf(&unpacked), want)
+		}
+
+		var encoded []byte
+		for c := range columns {
+			encoded = AppendValue(encoded, columns[c].At(0))
+		}
+		if got := AppendRow(make([]byte, 0, rapid.IntRange(0, 120).Draw(t, "room")), columns, 0); !slices.Equal(got, encoded) {
+			t.Fatalf("the row is encoded as %q, want %q", got, encoded)
+		}
+	})
+}

@@ -30,21 +30,45 @@ func (c *Column) AppendCuts(text []byte, cuts []Cut, step int) {
 
 // AppendPicks adds a copy of the given cells of another column, in that order.
 func (c *Column) AppendPicks(source *Column, picks []int32) {
-	cells, bytes, text := c.extend(len(picks)), c.bytes, source.bytes
+	cells := c.extend(len(picks))
 	for i, pick := range picks {
-		x := source.cells[pick]
+		cells[i] = source.cells[pick]
+	}
+	c.copyText(cells, source.bytes)
+}
+
+// copyText gives the column its own copy of the text of its last cells, which still point into another's.
+func (c *Column) copyText(cells []cell, text []byte) {
+	if len(text) == 0 {
+		return
+	}
+	bytes := c.bytes
+	if len(bytes) == 0 {
+		bytes = slices.Grow(bytes, textSize(cells)+short)
+	}
+	for i := range cells {
+		x := &cells[i]
 		if !x.kind.inBytes() {
-			cells[i] = x
 			continue
 		}
-		cells[i] = cell{n: int64(len(bytes)), aux: x.aux, kind: x.kind}
-		if from, size := int(x.n), int(x.aux); isShort(bytes, text, from, size) {
+		from, size := int(x.n), int(x.aux)
+		x.n = int64(len(bytes))
+		if isShort(bytes, text, from, size) {
 			bytes = appendShort(bytes, text, from, size)
 		} else {
 			bytes = appendLong(bytes, text[from:from+size])
 		}
 	}
 	c.bytes = bytes
+}
+
+func textSize(cells []cell) (size int) {
+	for _, x := range cells {
+		if x.kind.inBytes() {
+			size += int(x.aux)
+		}
+	}
+	return size
 }
 
 // extend adds that many cells, and returns them to be filled in.

@@ -31,6 +31,23 @@ func AppendValue(b []byte, v Value) []byte {
 	return binary.AppendVarint(b, v.n)
 }
 
+// AppendRow appends each cell of row i as [AppendValue] does. It may overwrite b's spare capacity.
+func AppendRow(b []byte, columns []Column, i int) []byte {
+	for c := range columns {
+		column := &columns[c]
+		x := column.cells[i]
+		from, size := int(x.n), int(x.aux)
+		if x.kind.inBytes() && len(b)+2+short <= cap(b) && isShort(b, column.bytes, from, size) {
+			b = b[:len(b)+2]
+			b[len(b)-2], b[len(b)-1] = byte(x.kind), byte(size)
+			b = appendShort(b, column.bytes, from, size)
+		} else {
+			b = AppendValue(b, x.value(column.bytes))
+		}
+	}
+	return b
+}
+
 // Hash is equal for the values that AppendValue encodes alike. Hashes are stored, so it must never change.
 func (v Value) Hash(seed uint64) uint64 {
 	seed += uint64(v.kind)

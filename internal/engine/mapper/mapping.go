@@ -25,7 +25,7 @@ type Mapping struct {
 	evaluated *formula.Result
 	columns   []column
 	keyer     *data.Keyer
-	rest      []int // the columns that are not in the key
+	rest      []int // the columns that an outcome has besides the key
 	// converted has, by field, all its cells as they will be stored, or nil if they must be converted row by row.
 	converted []*data.Column
 	derived
