@@ -142,6 +142,10 @@ func TestColumnsInBulkHoldWhatTheirCellsDo(t *testing.T) {
 			for range rows {
 				columns[c].Append(from.Draw(t, "value"))
 			}
+			if rapid.Bool().Draw(t, "taken") {
+				columns[c].Append(BytesValue(make([]byte, 1000)))
+				columns[c] = columns[c].Take(Span(0, rows))
+			}
 			packed = columns[c].AppendPacked(packed)
 		}
 

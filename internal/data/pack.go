@@ -29,6 +29,12 @@ var le = binary.LittleEndian
 
 // AppendPacked appends the column, for [Packed.Open] to read.
 func (c *Column) AppendPacked(b []byte) []byte {
+	// A column that was taken from a longer one still has all the text of that.
+	if len(c.bytes) > 0 && len(c.bytes) > 2*textSize(c.cells) {
+		own := &Column{cells: slices.Clone(c.cells)}
+		own.copyText(own.cells, c.bytes)
+		c = own
+	}
 	var anyN uint64
 	var longest uint32
 	for _, x := range c.cells {
