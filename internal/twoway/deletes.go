@@ -20,12 +20,21 @@ type deletion struct {
 	// doomed are the rows to delete, and listed those that have been judged.
 	doomed lists
 	listed map[data.Key]bool
+	// doubted is set for a side whose rows may have lost their partners to a restore.
+	doubted [2]bool
 }
 
 func (d *deletion) run(ctx context.Context) error {
 	d.doomed, d.listed = newLists(d.file), map[data.Key]bool{}
 	bereft := d.bereft
 	d.bereft = newLists(d.file)
+	for _, s := range record.Sides {
+		// More than that many are held back anyway.
+		d.doubted[s] = d.Plan.job.Deletes && d.header.Vanished[s.Other()] && bereft[s].count > 0 && bereft[s].count <= d.mostDeletes(s)
+		if d.doubted[s] {
+			d.sides[d.Plan.first].Progress.Warn("the newest rows of " + d.Plan.tables[s.Other()].name + " are all gone, as after a restore, so each delete is a conflict")
+		}
+	}
 	if err := d.eachBatch(ctx, bereft, d.judge); err != nil {
 		return err
 	}
@@ -59,6 +68,9 @@ func (d *deletion) judge(ctx context.Context, items []*item) error {
 			continue
 		}
 		d.listed[keyOf(s, it.IDs[s])] = true
+		if d.doubted[s] && !it.Is(record.Buried) {
+			it.Forget() // with no bases it stays a conflict, until somebody picks a side
+		}
 		conflict, edited := d.deletedAndEdited(it)
 		switch picked := d.tally.picked(it, conflict); {
 		case !d.Plan.job.Deletes:
@@ -113,6 +125,13 @@ func (c *cycle) deletedAndEdited(it *item) (conflict problem, edited bool) {
 
 const allowDeletes = "run with --allow-deletes"
 
+func (d *deletion) mostDeletes(s record.Side) int {
+	if limit := d.Plan.job.MaxDeletes; limit != nil {
+		return *limit
+	}
+	return (d.book.rows[s] + 9) / 10
+}
+
 // overLimit returns why too many of a side's rows are doomed for any to be deleted, or nil.
 func (d *deletion) overLimit(ctx context.Context, s record.Side) (*fault.Error, error) {
 	doomed, rows, other := d.doomed[s].count, d.book.rows[s], d.Plan.tables[s.Other()]
@@ -123,10 +142,7 @@ func (d *deletion) overLimit(ctx context.Context, s record.Side) (*fault.Error, 
 	if empty {
 		return &fault.Error{Msg: other.Place.String() + " is empty", Fix: "check that it should be; if so, " + allowDeletes}, err
 	}
-	most := (rows + 9) / 10
-	if limit := d.Plan.job.MaxDeletes; limit != nil {
-		most = *limit
-	}
+	most := d.mostDeletes(s)
 	if doomed <= most {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (o *observer) take(s record.Side, items []*item, found [][]*row) (missing [
 			return nil, fault.Invalidf(o.Plan.job.At("pair"), "several rows of %s have the pair %s, and nothing else tells them apart", t.Place, t.label(found[i][0])).
 				WithFix("merge them, or give the table a primary key")
 		case len(found[i]) == 1:
-			o.header.Witnesses[s].see(t, it.rows[s], found[i][0])
+			o.witness(s, it, found[i][0])
 			it.attach(s, found[i][0])
 		default:
 			it.rows[s], it.stale[s] = nil, false
@@ -102,6 +102,15 @@ func (o *observer) take(s record.Side, items []*item, found [][]*row) (missing [
 		}
 	}
 	return missing, nil
+}
+
+// witness takes note of an item's row, before the item is given it.
+func (o *observer) witness(s record.Side, it *item, now *row) {
+	born := 0
+	if !it.Paired() {
+		born = o.count
+	}
+	o.header.Witnesses[s].see(o.Plan.tables[s], it.rows[s], now, born)
 }
 
 // locate looks for the rows that writes in doubt would have created or renamed. A row that is still missing is gone.
@@ -168,7 +177,7 @@ func (o *observer) seek(ctx context.Context, s record.Side, items []*item, by []
 	holders, err := o.book.load(ctx, s, ids)
 	for i := 0; err == nil && i < len(found); i++ {
 		if len(found[i]) == 1 && !holders[i].Paired() && seekers[i].rows[s] == nil {
-			o.header.Witnesses[s].see(o.Plan.tables[s], nil, found[i][0])
+			o.witness(s, seekers[i], found[i][0])
 			seekers[i].attach(s, found[i][0])
 		}
 	}
@@ -181,6 +190,7 @@ func (o *observer) giveUp(it *item, s record.Side) {
 	if existed && it.Is(record.Buried) {
 		o.ledgers.bury(s, it.IDs[s], false)
 	}
+	o.header.Witnesses[s].dismiss(it.IDs[s])
 	it.IDs[s] = ""
 	it.Doubts = slices.DeleteFunc(it.Doubts, func(w record.Write) bool {
 		switch until := time.UnixMilli(w.Until); {

@@ -328,6 +328,33 @@ func TestARestoredDataverseDoesNotUndoLaterEdits(t *testing.T) {
 	})
 }
 
+func TestARestoreThatLosesOnlyNewRowsDeletesNothing(t *testing.T) {
+	const job = "    deletes: true\n    max_deletes: 5\n"
+	const added = "INSERT INTO customer (no, name) VALUES ('C3', 'Gamma'), ('C4', 'Delta')"
+	for side, outcome := range map[string]string{"erp": "crm: created 2", "crm": "erp: deleted 2"} {
+		synced(t, keyed, job, func(w *world) {
+			w.sql(added)
+			w.run("crm: created 2")
+			w.edit("C3", nil)
+			w.edit("C4", nil)
+			w.run("erp: rejected 2")
+			w.run("erp: rejected 2")
+			w.pick(side)
+			w.run(outcome)
+		})
+	}
+	t.Run("but one at a time they go", func(t *testing.T) {
+		synced(t, keyed, job, func(w *world) {
+			w.sql(added)
+			w.run("crm: created 2")
+			for _, no := range []string{"C4", "C3"} {
+				w.edit(no, nil)
+				w.run("erp: deleted 1")
+			}
+		})
+	})
+}
+
 func TestARestoredServiceDoesNotUndoLaterEdits(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.job = `

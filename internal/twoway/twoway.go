@@ -76,6 +76,8 @@ type Sync struct {
 	parents map[*Plan]*Sync
 	// feeds has what each side's log has said in the last scan, or nil.
 	feeds [2]*endpoint.Changes
+	// count is the header's, as the run began.
+	count int
 	// begun is set once the ledgers know that the book is changing.
 	begun bool
 	mu    sync.Mutex
@@ -98,6 +100,8 @@ type header struct {
 	Listed    bool
 	Rows      [2]int
 	Witnesses [2]witnesses
+	// Vanished is set for a side whose newest rows are all gone, until a run has dealt with them.
+	Vanished [2]bool `json:",omitzero"`
 }
 
 const headerFact = "sync"
@@ -149,7 +153,7 @@ func (s *Sync) open(ctx context.Context) error {
 	if !agree || s.Full || h.Fingerprint != fingerprint {
 		h.Salt, h.Fingerprint, h.Feeds = record.Hash(rand.Uint64()), fingerprint, [2][]byte{}
 	}
-	s.book.salt, s.book.rows = h.Salt, h.Rows
+	s.count, s.book.salt, s.book.rows = h.Count, h.Salt, h.Rows
 	return s.tally.readPicks(ctx)
 }
 
@@ -157,9 +161,12 @@ func (s *Sync) open(ctx context.Context) error {
 func (s *Sync) isAsLeft(ctx context.Context) (bool, error) {
 	agree, err := s.ledgers.agree(ctx, &s.header)
 	for side := 0; agree && err == nil && side < len(s.sides); side++ {
-		var restored bool
-		restored, err = s.header.Witnesses[side].wentBack(s.sides[side].Progress.Metered(ctx), s.Plan.tables[side])
+		var restored, vanished bool
+		restored, vanished, err = s.header.Witnesses[side].ask(s.sides[side].Progress.Metered(ctx), s.Plan.tables[side])
 		agree = !restored
+		if vanished && s.ledgers.places[side] == nil {
+			s.header.Vanished[side] = true
+		}
 	}
 	return agree, err
 }
@@ -181,7 +188,7 @@ func (s *Sync) finish(ctx context.Context) error {
 		return err
 	}
 	h := &s.header
-	h.Lost, h.Rows = false, s.book.rows
+	h.Lost, h.Vanished, h.Rows = false, [2]bool{}, s.book.rows
 	h.Open, h.Listed = s.tally.openIDs()
 	for side, changes := range s.feeds {
 		if changes != nil {

@@ -14,6 +14,8 @@ import (
 type witness struct {
 	ID       []byte
 	Versions []string
+	// Born is the count of the ledgers' token when the row was new, or 0 if it is older or from the first sync.
+	Born int `json:",omitempty"`
 }
 
 func (w witness) latest() string { return w.Versions[len(w.Versions)-1] }
@@ -23,12 +25,12 @@ type witnesses []witness
 
 const keptWitnesses, keptVersions = 24, 4
 
-// see takes note of a row that has been read. before is nil unless the cycle has read it earlier.
-func (all *witnesses) see(t *table, before, now *row) {
+// see takes note of a row that has been read. before is nil unless the cycle has read it earlier, and born is 0 unless the row is new.
+func (all *witnesses) see(t *table, before, now *row, born int) {
 	if now.version == "" {
 		return
 	}
-	w := witness{ID: []byte(now.id)}
+	w := witness{ID: []byte(now.id), Born: born}
 	at := slices.IndexFunc(*all, func(other witness) bool { return string(other.ID) == now.id })
 	switch {
 	case at >= 0:
@@ -54,23 +56,37 @@ func (all *witnesses) see(t *table, before, now *row) {
 	*all = (*all)[:min(len(*all), keptWitnesses)]
 }
 
-// wentBack reports whether the side has been restored since they were seen.
-func (all witnesses) wentBack(ctx context.Context, t *table) (bool, error) {
+// dismiss forgets a row that is known to be gone.
+func (all *witnesses) dismiss(id string) {
+	*all = slices.DeleteFunc(*all, func(w witness) bool { return string(w.ID) == id })
+}
+
+// ask reports whether the side has been restored since they were seen, and
+// whether its newest rows have vanished, which is all that some restores show.
+func (all witnesses) ask(ctx context.Context, t *table) (wentBack, vanished bool, err error) {
 	ids := make([]string, len(all))
 	for i, w := range all {
 		ids[i] = string(w.ID)
 	}
 	found, err := t.find(ctx, t.id, ids)
-	for i := 0; err == nil && i < len(all); i++ {
-		if len(found[i]) != 1 || found[i][0].version == all[i].latest() {
+	if err != nil {
+		return false, false, err
+	}
+	for i, w := range all {
+		if len(found[i]) != 1 || found[i][0].version == w.latest() {
 			continue
 		}
 		now := found[i][0].version
-		if slices.Contains(all[i].Versions, now) || t.versionsRise() && number(now) < number(all[i].latest()) {
-			return true, nil
+		if slices.Contains(w.Versions, now) || t.versionsRise() && number(now) < number(w.latest()) {
+			return true, false, nil
 		}
 	}
-	return false, err
+	gone := 0
+	for gone < len(all) && len(found[gone]) == 0 && all[gone].Born > 0 {
+		gone++
+	}
+	// One row is a person's work, and so are only some of those that came together.
+	return false, gone > 1 && (gone == len(all) || all[gone].Born != all[gone-1].Born), nil
 }
 
 func number(version string) uint64 {
