@@ -333,6 +333,25 @@ transfers:
 	db.Want("SELECT (SELECT sum(v) FROM taken), (SELECT sum(v) FROM replaced)", "600|500")
 }
 
+func TestARenamedInterchangeRefillsALostTable(t *testing.T) {
+	t.Parallel()
+	w := newInbound(t, testserver.SQLite(t), "    key: [sender, number, line]\n", "    mode: append\n")
+	order := numbered("1", orderOf("A", 9, "1", "2"))
+	w.take(0, "1.edi", order)
+	if err := os.Rename(w.path("in/1.edi"), w.path("in/renamed.edi")); err != nil {
+		t.Fatal(err)
+	}
+	w.take(0, "resent.edi", order).mentions("duplicate")
+	w.db.Run("DROP TABLE orders", "DROP TABLE lines")
+	w.run(0, "run", "job.yaml").mentions("in place of in/1.edi")
+	w.want("A", "A|1|1 A|2|2")
+
+	w.db.Run("DELETE FROM orders", "DELETE FROM lines")
+	w.run(0, "run", "job.yaml", "--full")
+	w.want("A", "A|1|1 A|2|2")
+	w.wantAcks("7", "4+26", "4+26")
+}
+
 func TestAFollowedJobTakesEachFileAsItComes(t *testing.T) {
 	w := newInbound(t, testserver.SQLite(t))
 	first := numbered("1", orderOf("A", 9, "1", "2"))

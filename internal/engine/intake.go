@@ -90,6 +90,7 @@ func (in *intake) voidIfEmptied(ctx context.Context) error {
 	// Files that were appended to a table may have been moved on from there, and must not come again.
 	mayBeDrained := in.Plan.ID == "" && in.Plan.Destination.Describe().Schema != nil
 	var lost []*loads.Load
+	anyHadRows := false
 	for _, l := range in.book.All() {
 		if l.Append && l.File.Name != "" && mayBeDrained {
 			if l.Added && in.Once != nil && !in.Full {
@@ -101,11 +102,12 @@ func (in *intake) voidIfEmptied(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if hasRows {
-			lost = append(lost, l)
+		// A file may have added nothing only because another, which has gone since, had the same rows.
+		if hasRows || l.File.Name != "" {
+			lost, anyHadRows = append(lost, l), anyHadRows || hasRows
 		}
 	}
-	if lost == nil {
+	if !anyHadRows {
 		return nil
 	}
 	// Another shard may have added those rows since the table was found empty.

@@ -46,9 +46,13 @@ func (ld *loader) adaptToMessages(t *Transfer, run *engine.Transfer) {
 		run.Rejected = func(rejects []data.Reject) { ld.opener.files.Desk().Reject(t.Job.Name, rejects) }
 	}
 	// One that only keeps another company must not append its rows again.
-	if ld.opts.Transfers != nil && !slices.Contains(ld.opts.Transfers, t.Job.Name) {
+	if !ld.wasAskedFor(t) {
 		run.Full, run.Resume = false, run.Resume || run.Full
 	}
+}
+
+func (ld *loader) wasAskedFor(t *Transfer) bool {
+	return len(ld.opts.Transfers) == 0 || slices.Contains(ld.opts.Transfers, t.Job.Name)
 }
 
 // A messageLoad runs the transfers that read messages, so that each message loads whole or not at all:
@@ -173,6 +177,7 @@ func (m *messageLoad) try(ctx context.Context, t *Transfer) (trial *Transfer, ta
 		take.Listed, err = ld.planner.listAll(ctx, t)
 	}
 	take.Files = take.Listed
+	take.Refills = ld.opts.Full && ld.wasAskedFor(t) || t.Job.To.Table != "" && t.destination.Describe().Schema == nil
 	if err == nil {
 		take.Rejects, err = ld.session.rejects(ctx, t)
 	}

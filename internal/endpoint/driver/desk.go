@@ -33,4 +33,6 @@ type Take struct {
 	Listed, Files []File
 	// Rejects are those that it has open.
 	Rejects []data.Reject
+	// Refills is set if its table is to get every message that the files have, whichever file brought it first.
+	Refills bool
 }

@@ -19,6 +19,8 @@ type Take struct {
 	Reads map[string]bool
 	// Rejects are those that it has open.
 	Rejects []data.Reject
+	// Refills is set if its table is to get every message that the files have, whichever file brought it first.
+	Refills bool
 }
 
 // unsettledFact lists the files that a run has begun to load, and has not recorded.
@@ -33,7 +35,10 @@ func (d *Desk) Admit(ctx context.Context, takes []Take) (entwined bool, err erro
 	if err != nil {
 		return false, err
 	}
-	in := &inbox{desk: d, byName: map[string]*tray{}, entwined: len(takes) > 1}
+	in := &inbox{desk: d, byName: map[string]*tray{}, entwined: len(takes) > 1, refills: map[string]bool{}}
+	for _, take := range takes {
+		in.refills[take.Transfer.Name] = take.Refills
+	}
 	for _, wanted := range []map[string]bool{unrecorded, reads} {
 		for _, take := range takes {
 			in.entwined = in.entwined || !perMessage(take.Transfer.From.Rows)

@@ -24,6 +24,8 @@ type inbox struct {
 	byName map[string]*tray
 	// earlier has the entries on record that share an identity with an arrival.
 	earlier map[int64][]*ledger.Entry
+	// refills has the [Take.Refills] of each transfer.
+	refills map[string]bool
 
 	mu sync.Mutex
 	// round counts the reviews.

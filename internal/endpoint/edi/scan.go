@@ -22,6 +22,8 @@ type pass struct {
 	offset int
 	// refused are the messages that are rejects without being read.
 	refused map[int]*refusal
+	// standIns are the repeats that are read in place of a file that has gone.
+	standIns map[int]bool
 }
 
 // passes returns the source's files with their verdicts: those of the run, or else those that the record alone gives.
@@ -42,10 +44,36 @@ func (s *Source) passes(ctx context.Context) (passes []*pass, err error) {
 		err = alone.open(ctx)
 		alone.recall()
 	}
+	replaced := map[original]bool{}
 	for _, p := range passes {
 		p.refused = p.inbox.refusalsOf(p.tray, s.transfer.Name)
+		if s.isSnapshot() || p.inbox.refills[s.transfer.Name] {
+			p.findStandIns(replaced)
+		}
 	}
 	return passes, err
+}
+
+// An original is a message as it first came.
+type original struct {
+	interchange int64
+	digest      uint64
+}
+
+// findStandIns picks the repeats whose first file has gone, since the destination
+// would lose their rows. replaced has the messages that an earlier file stands in for.
+func (p *pass) findStandIns(replaced map[original]bool) {
+	p.standIns = map[int]bool{}
+	for _, a := range p.arrivals {
+		v := p.cases[a]
+		if v.Repeats == nil || slices.ContainsFunc(p.surveys, func(f *survey) bool { return f.name == v.Because.File && f != p.tray.survey }) {
+			continue
+		}
+		for _, i := range v.Repeats {
+			first := original{v.entry.Identity(), a.messages[i].Digest}
+			p.standIns[a.first+i], replaced[first] = !replaced[first], true
+		}
+	}
 }
 
 // isSnapshot reports whether the destination is to hold just what the files do now.
@@ -62,8 +90,7 @@ func (p *pass) wants(place int) bool {
 		return false
 	}
 	_, repeated := slices.BinarySearch(v.Repeats, place-v.first)
-	// A snapshot would lose the rows of a message whose first file has gone.
-	return !repeated || p.isSnapshot() && !slices.ContainsFunc(p.surveys, func(f *survey) bool { return f.name == v.Because.File && f != p.tray.survey })
+	return !repeated || p.standIns[place]
 }
 
 func (p *pass) origin(place int) data.Origin {

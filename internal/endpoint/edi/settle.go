@@ -57,6 +57,8 @@ func (in *inbox) notes() (notes []string) {
 			switch {
 			case t.taken || v.barred != nil:
 				continue
+			case v.Repeats != nil && in.byName[v.Because.File] == nil && slices.ContainsFunc(t.readers, func(r *job.Transfer) bool { return in.refills[r.Name] }):
+				notes = append(notes, fmt.Sprintf("%s: interchange %s was read in place of %s, which has gone", t.name, v.Reference(), v.Because.File))
 			case v.Status == ledger.Duplicate:
 				notes = append(notes, fmt.Sprintf("%s: interchange %s from %s is a duplicate, and changed nothing: %s", t.name, v.Reference(), v.entry.Who(), v.entry.Reason))
 			case len(v.Repeats) > 0:

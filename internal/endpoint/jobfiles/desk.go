@@ -31,7 +31,7 @@ func (op *opener) formatOf(from job.From) string {
 func (d desk) Admit(ctx context.Context, takes []driver.Take) (entwined bool, err error) {
 	own := make([]edi.Take, len(takes))
 	for i, take := range takes {
-		own[i] = edi.Take{Transfer: take.Transfer, Listed: partsOf(take.Listed), Reads: map[string]bool{}, Rejects: take.Rejects}
+		own[i] = edi.Take{Transfer: take.Transfer, Listed: partsOf(take.Listed), Reads: map[string]bool{}, Rejects: take.Rejects, Refills: take.Refills}
 		for _, f := range take.Files {
 			own[i].Reads[f.Name] = true
 		}
