@@ -134,6 +134,9 @@ type Origin struct {
 	Line int64
 }
 
+// OriginBytes is what a row adds to a batch's [Batch.Size], apart from its cells.
+const OriginBytes = int(unsafe.Sizeof(Origin{}))
+
 func (o Origin) String() string {
 	switch {
 	case o.Line == 0:
@@ -199,7 +202,7 @@ func (b *Batch) Len() int { return len(b.Origins) }
 
 // Size returns about how many bytes of memory the rows take.
 func (b *Batch) Size() int {
-	size := b.Len() * (int(unsafe.Sizeof(Origin{})) + len(b.Cols)*cellBytes)
+	size := b.Len() * (OriginBytes + len(b.Cols)*cellBytes)
 	for i := range b.Cols {
 		size += len(b.Cols[i].bytes)
 	}

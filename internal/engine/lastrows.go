@@ -51,7 +51,7 @@ func (m *memory) rememberLastRows(ctx context.Context, rows *rowFile, decided *m
 	h := write.NewHasher(m.Plan)
 	for i := range slices.Backward(at) {
 		if at[i] >= 0 {
-			last.Rows = append(last.Rows, mirror.Entry{Hash: h.Sum(held.Row(at[i], nil), nil), Values: []byte(data.EncodeKey(keys.Row(i, nil), m.load.Key))})
+			last.Rows = append(last.Rows, mirror.Entry{Hash: h.Sum(held.Row(at[i], nil)), Values: []byte(data.EncodeKey(keys.Row(i, nil), m.load.Key))})
 		}
 	}
 	return m.State.SetFact(ctx, m.lastRowsFact(), last)

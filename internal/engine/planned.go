@@ -23,7 +23,8 @@ type plannedRows struct {
 }
 
 func (p *plannedRows) selection() *write.Selection {
-	return &write.Selection{Decided: p.decided, Refused: p.refused, Waiting: p.rows.waiting, Rows: p.recalled}
+	packed := func(want func(int) bool) iter.Seq2[*write.PackedRows, error] { return p.rows.packed(want, p.recall) }
+	return &write.Selection{Decided: p.decided, Refused: p.refused, Waiting: p.rows.waiting, Rows: p.recalled, Packed: packed}
 }
 
 // recalled yields the rows that want picks, with what is known of their keys.

@@ -104,7 +104,7 @@ func (r *readout) guessUnchanged(ctx context.Context) (int, error) {
 	}
 	h, same := r.newHasher(), 0
 	for i, found := range at {
-		if found >= 0 && h.Sum(held.Row(found, nil), nil) == h.Sum(sample.Row(i, nil), nil) {
+		if found >= 0 && h.Sum(held.Row(found, nil)) == h.Sum(sample.Row(i, nil)) {
 			same++
 		}
 	}
@@ -115,7 +115,7 @@ func (r *readout) read(ctx context.Context) error {
 	h, keyer := r.newHasher(), data.NewKeyer(r.load.Schema, r.load.Key)
 	var failure error
 	err := r.lister().List(ctx, r.load, func(row []data.Value) bool {
-		failure = r.stored.Add(&mirror.Entry{Key: keyer.Key(row), Hash: h.Sum(row, nil), Standing: mirror.Known})
+		failure = r.stored.Add(&mirror.Entry{Key: keyer.Key(row), Hash: h.Sum(row), Standing: mirror.Known})
 		return failure == nil
 	})
 	return cmp.Or(failure, err)

@@ -126,7 +126,7 @@ func (m *memory) inspect(ctx context.Context, entries []mirror.Entry) (findings 
 			versions[i] = held.Cols[len(m.load.Schema)].At(at[i])
 		}
 		row := held.Row(at[i], nil)[:len(m.load.Schema)]
-		switch hash := h.Sum(row, nil); {
+		switch hash := h.Sum(row); {
 		case hash == e.Hash:
 			findings[i] = intact
 		case hash == e.Was:

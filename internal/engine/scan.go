@@ -198,17 +198,12 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 	} else if tallied {
 		c.files.countRows(b)
 	}
-	var encoder *rowWriter
-	if len(sc.load.Key) > 0 || appending || sc.verifying {
-		encoder, c.facts = sc.newRowWriter(&c.encodedRows, b), make([]mirror.Row, 0, b.Len())
+	stored := len(sc.load.Key) > 0 || appending || sc.verifying
+	if stored {
+		c.facts = make([]mirror.Row, 0, b.Len())
 	} else if c.rows = mapping.Whole(); c.rows != nil {
 		c.misses = mapping.Misses()
 		return c, nil
-	} else {
-		c.rows = data.NewBatch(len(sc.load.Schema))
-		for i := range c.rows.Cols {
-			c.rows.Cols[i].Grow(b.Len(), 0)
-		}
 	}
 
 	// A row with no key belongs to the first shard, and bears on the deletes of all.
@@ -223,7 +218,8 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 			}
 		}
 	}
-	err = mapping.Each(ctx, func(o *mapper.Outcome) {
+	var with carried
+	rows, err := mapping.Gather(ctx, func(o *mapper.Outcome) (keep bool) {
 		origin := b.Origins[o.Index]
 		flushUnsplit(origin.Line)
 		if appending {
@@ -240,12 +236,12 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 		}
 		switch {
 		case o.Keyed && !shard.Has(o.Key), !o.Keyed && shard.Index != 0:
-			return
+			return false
 		case o.Reject != nil:
 			c.rejects = append(c.rejects, placedReject{*o.Reject, passed, sc.watermark.of(b, o.Index)})
 		case o.Filtered:
 			c.filtered++
-		case encoder != nil:
+		case stored:
 			var waiting data.Value
 			if o.Waiting != nil {
 				waiting, c.waiting = data.Borrow(data.Bytes, o.Waiting), append(c.waiting, passed)
@@ -253,19 +249,27 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 			for _, parent := range o.Parents {
 				c.parentEdges = append(c.parentEdges, parentEdge{passed, origin, o.Key, parent})
 			}
+			with.set(passed, sc.markOf(b, o.Index), waiting)
+			c.facts = append(c.facts, mirror.Row{Key: o.Key, Spelling: o.Spelling, Rank: o.Rank})
 			passed++
-			hash := encoder.add(origin, o.Key, sc.markOf(b, o.Index), waiting, o.Row)
-			c.facts = append(c.facts, mirror.Row{Key: o.Key, Hash: hash, Spelling: o.Spelling, Rank: o.Rank})
-			return
+			return true
 		default:
 			passed++
-			c.rows.Append(origin, o.Row)
-			return
+			return true
 		}
 		if o.Keyed && (sc.Plan.Mirror || appending || sc.verifying) {
 			c.present = append(c.present, presentKey{o.Key, o.Filtered})
 		}
+		return false
 	})
+	if err != nil {
+		return nil, err
+	}
+	if stored {
+		c.encodedRows = sc.encodeRows(rows, c.facts, &with)
+	} else {
+		c.rows = rows
+	}
 	flushUnsplit(-1)
 	for i := b.Len(); i < len(content); i++ { // those past the limit
 		if shard.Has(content[i]) {
@@ -273,7 +277,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 		}
 	}
 	c.adjusted, c.misses = mapping.Adjusted, mapping.Misses()
-	return c, err
+	return c, nil
 }
 
 // account counts a chunk's rows and records its rejects.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/data"
@@ -81,5 +82,47 @@ func TestTheColumnDecidesHowANumberIsSpelled(t *testing.T) {
 	_, err = outcomes(t, endpointtest.Stock.Plan(t, job.Transfer{}, endpointtest.Rows{header, {"a", "1", "1,250"}}), data.Shard{})
 	if !fault.Is(err, fault.Invalid) {
 		t.Errorf("with nothing to go by, got %v", err)
+	}
+}
+
+func TestGatheredRowsAreThoseOfTheOutcomes(t *testing.T) {
+	header, good := []string{"code", "quantity", "price"}, []string{"a", "007", "1.50"}
+	for name, rows := range map[string]endpointtest.Rows{
+		"every column converts":  {header, good, {"b", "2", "3"}},
+		"one does not":           {header, good, {"b", "many", "1"}, {"c", "3", "2"}},
+		"one has to be decided":  {header, {"a", "1", "1.250"}, {"b", "1", "2,5"}},
+		"a row is filtered":      {header, {"old", "1", "1"}, good},
+		"a row's key is missing": {header, {"", "1", "1"}, good},
+	} {
+		p := endpointtest.Stock.Plan(t, job.Transfer{Where: job.Expression{Text: `code <> 'old'`, Formula: true}}, rows)
+		want, err := outcomes(t, p, data.Shard{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want = slices.DeleteFunc(want, func(s string) bool { return s == "filtered" || strings.HasSuffix(s, "rejected") })
+		var got []string
+		for b := range p.Source.Read(t.Context(), endpoint.Scan{Columns: p.Columns}) {
+			mapping, err := mapper.New(mapper.Config{Plan: p}, data.Shard{}).Begin(t.Context(), b)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var origins []data.Origin
+			gathered, err := mapping.Gather(t.Context(), func(o *mapper.Outcome) bool {
+				if o.Filtered || o.Reject != nil {
+					return false
+				}
+				origins = append(origins, b.Origins[o.Index])
+				return true
+			})
+			if err != nil || !slices.Equal(gathered.Origins, origins) {
+				t.Fatalf("%s: the origins differ: %v", name, err)
+			}
+			for i := range gathered.Len() {
+				got = append(got, data.KeyText(gathered.Row(i, nil), data.Span(0, len(gathered.Cols))))
+			}
+		}
+		if len(got) == 0 || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
 	}
 }

@@ -52,7 +52,7 @@ func (c *comparer) basis(i int) basis {
 		return allOfThem
 	}
 
-	switch held := c.Sum(c.old, nil); {
+	switch held := c.Sum(c.old); {
 	case held == base.Hash, base.Standing == mirror.Restored && (held == base.Was || c.authors[i].changedByUs):
 		return allOfThem
 	case base.Standing != mirror.Known:

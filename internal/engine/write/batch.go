@@ -174,3 +174,43 @@ type Row struct {
 	Values []data.Value
 	RowState
 }
+
+// PackedRows are some rows as they are kept between the scan and the writes, valid until the next.
+type PackedRows struct {
+	Columns []data.Packed
+	// Picks says which of the columns' cells are theirs.
+	Picks []int32
+	// Describe gives row all but the values of one of them.
+	Describe func(row *Row, pick int32) error
+}
+
+// widest returns the most that one of the rows can add to a batch's bytes.
+func (r *PackedRows) widest() int {
+	size := data.OriginBytes + rowStateBytes
+	for c := range r.Columns {
+		size += r.Columns[c].Widest()
+	}
+	return size
+}
+
+// addPacked appends those of the rows, with their row states if the batch is to have them.
+func (p *Batch) addPacked(rows *PackedRows, picks []int32, tracked bool) error {
+	if p.Rows == nil {
+		p.Rows = data.NewBatch(len(rows.Columns))
+	}
+	p.Rows.Origins = slices.Grow(p.Rows.Origins, len(picks))
+	var row Row
+	for _, pick := range picks {
+		if err := rows.Describe(&row, pick); err != nil {
+			return err
+		}
+		p.Rows.Origins = append(p.Rows.Origins, row.Origin)
+		if tracked {
+			p.States = append(p.States, row.RowState)
+		}
+	}
+	for c := range rows.Columns {
+		p.Rows.Cols[c].AppendUnpacked(&rows.Columns[c], picks)
+	}
+	return nil
+}

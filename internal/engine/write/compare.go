@@ -80,7 +80,7 @@ func (c *comparer) compare(i int) (changes []data.Value, held error) {
 		return nil, nil
 	}
 	if !t.created && !t.updated {
-		t.was = c.Sum(c.old, nil)
+		t.was = c.Sum(c.old)
 	}
 	if c.w.Journal != nil && c.w.Plan.ID != "" {
 		c.remember(i)

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -15,8 +16,6 @@ type Hasher struct {
 	seed uint64
 	// stable are the columns that count, if some are volatile and do not.
 	stable []int
-	// labelled is set if the key may hold labels, which do not count either.
-	labelled bool
 	// decimals are the columns in which zeros at the end do not count.
 	decimals []int
 	buf      []byte
@@ -25,9 +24,6 @@ type Hasher struct {
 // NewHasher returns one for the rows of a plan.
 func NewHasher(p *plan.Transfer) Hasher {
 	h := Hasher{seed: xxh3.HashString(strings.Join(p.Load.Schema.Names(), "\x00"))}
-	for i, f := range p.Fields {
-		h.labelled = h.labelled || f.Link != nil || f.Reference != nil && slices.Contains(p.Load.Key, i)
-	}
 	if slices.ContainsFunc(p.Fields, func(f plan.Field) bool { return f.Info.Volatile }) {
 		h.stable = []int{}
 		for i, f := range p.Fields {
@@ -49,20 +45,47 @@ func (h Hasher) ByValue(schema data.Schema) Hasher {
 	return h
 }
 
-// Sum hashes a row. encoded, if not nil, is the row as AppendValue spells it.
-func (h *Hasher) Sum(row []data.Value, encoded []byte) uint64 {
-	padded := slices.ContainsFunc(h.decimals, func(c int) bool { return strings.HasSuffix(row[c].Raw(), "0") })
-	if encoded == nil || h.stable != nil || h.labelled || padded {
-		h.buf = h.buf[:0]
-		for i, v := range row {
-			if padded && v.Kind() == data.Decimal && slices.Contains(h.decimals, i) {
-				v = data.DecimalValue(data.TrimZeros(v.Raw()))
-			}
-			if h.stable == nil || slices.Contains(h.stable, i) {
-				h.buf = data.AppendValue(h.buf, v.Unlabelled())
+// Sum hashes a row.
+func (h *Hasher) Sum(row []data.Value) uint64 {
+	h.buf = h.buf[:0]
+	for c, v := range row {
+		if h.counts(c) {
+			h.buf = data.AppendValue(h.buf, h.counted(c, v))
+		}
+	}
+	return h.sum()
+}
+
+// SumEach yields the number and the Sum of each of a batch's rows.
+func (h *Hasher) SumEach(rows *data.Batch) iter.Seq2[int, uint64] {
+	var columns []data.Column
+	for c, cells := range rows.Cols {
+		if !h.counts(c) {
+			continue
+		}
+		if slices.Contains(h.decimals, c) || cells.Has(data.UUID) {
+			cells, _ = cells.Map(func(v data.Value) (data.Value, error) { return h.counted(c, v), nil })
+		}
+		columns = append(columns, cells)
+	}
+	return func(yield func(int, uint64) bool) {
+		for i := range rows.Len() {
+			h.buf = data.AppendRow(h.buf[:0], columns, i)
+			if !yield(i, h.sum()) {
+				return
 			}
 		}
-		encoded = h.buf
 	}
-	return xxh3.HashSeed(encoded, h.seed) | 1 // 0 stands for no hash
 }
+
+func (h *Hasher) counts(column int) bool { return h.stable == nil || slices.Contains(h.stable, column) }
+
+// counted returns as much of a value as counts, which its label does not.
+func (h *Hasher) counted(column int, v data.Value) data.Value {
+	if v.Kind() == data.Decimal && slices.Contains(h.decimals, column) {
+		return data.DecimalValue(data.TrimZeros(v.Raw()))
+	}
+	return v.Unlabelled()
+}
+
+func (h *Hasher) sum() uint64 { return xxh3.HashSeed(h.buf, h.seed) | 1 } // 0 stands for no hash

@@ -123,7 +123,7 @@ func (w *Writer) link(ctx context.Context, resolver *mapper.Resolver, p *Batch, 
 		}
 		before := t.Hash
 		if !t.Waiting().Absent() {
-			t.Hash = h.Sum(rows[i], nil)
+			t.Hash = h.Sum(rows[i])
 		}
 		if t.Hash == before && decided.Fate(t.Number) == mirror.Unchanged {
 			w.Progress.Unchanged.Add(1)

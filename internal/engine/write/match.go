@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/inorder"
+	"github.com/sluice/sluice/internal/mirror"
 )
 
 const (
@@ -42,13 +43,16 @@ func (w *Writer) QueueWinners(planned *Selection) error {
 	}
 	needsMatch := func(n int) bool { return planned.Waiting[n] || planned.Decided.Compares(n) }
 	queue, anyNeedsMatch := w.queue(queueKey{op: endpoint.Merge}), false
-	for row, err := range planned.winners(func(n int) bool {
+	for rows, err := range planned.Packed(func(n int) bool {
+		if planned.Decided.Fate(n) != mirror.Send {
+			return false
+		}
 		matched := needsMatch(n)
 		anyNeedsMatch = anyNeedsMatch || matched
 		return !matched && planned.Refused[n] == nil
 	}) {
 		if err == nil {
-			err = queue.add(row.Origin, row.Values, nil, &row.RowState)
+			err = queue.addPacked(rows)
 		}
 		if err != nil {
 			return err

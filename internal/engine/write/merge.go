@@ -204,7 +204,7 @@ func (m *Merger) guessBase(h *Hasher, hash uint64, row, old []data.Value) mirror
 				guess[c] = row[c]
 			}
 		}
-		if h.Sum(guess, nil) == hash {
+		if h.Sum(guess) == hash {
 			return slices.Clone(m.AllFields(guess))
 		}
 	}

@@ -11,6 +11,9 @@ import (
 // minShare is the size below which the last rows are not spread over more requests.
 const minShare = 100
 
+// probeRows show how much room the rest of a batch will need. Growing to it would copy them all twice.
+const probeRows = 256
+
 // A queueKey tells the rows that can share a write.
 type queueKey struct {
 	op      endpoint.Op
@@ -46,14 +49,40 @@ func (q *queue) add(origin data.Origin, row, changes []data.Value, t *RowState) 
 		t = nil
 	}
 	q.open.add(origin, row, changes, t)
-	q.w.left--
-	// The first rows show how much room the rest will need, and growing to it would copy them all twice.
-	const probe = 256
+	return q.added(1)
+}
+
+// addPacked queues many rows, in the same writes as add would.
+func (q *queue) addPacked(rows *PackedRows) error {
+	widest := rows.widest()
+	for picks := rows.Picks; len(picks) > 0; {
+		if q.open == nil {
+			q.begin()
+		}
+		wanted, room := min(q.size, probeRows), q.route.MaxBytes
+		if q.open.Rows != nil {
+			wanted, room = q.size-q.open.Len(), room-q.open.bytes()
+		}
+		count := max(min(len(picks), wanted, room/widest), 1)
+		if err := q.open.addPacked(rows, picks[:count], q.tracked); err != nil {
+			return err
+		}
+		if err := q.added(count); err != nil {
+			return err
+		}
+		picks = picks[count:]
+	}
+	return nil
+}
+
+// added counts rows that have joined the open batch, and sends it if they complete it.
+func (q *queue) added(count int) error {
+	q.w.left -= count
 	switch n := q.open.Len(); {
 	case n >= q.size, q.open.bytes() >= q.route.MaxBytes:
 		return q.flush()
-	case n == probe:
-		q.open.reserve(min(q.size, q.route.MaxBytes/(q.open.bytes()/probe)+probe))
+	case n >= probeRows && n-count < probeRows:
+		q.open.reserve(min(q.size, q.route.MaxBytes/(q.open.bytes()/n)+probeRows))
 	}
 	return nil
 }

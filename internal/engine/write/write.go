@@ -82,6 +82,8 @@ type Selection struct {
 	Waiting map[int]bool
 	// Rows yields the rows that want picks, with what is known of their keys.
 	Rows func(want func(number int) bool) iter.Seq2[*Row, error]
+	// Packed yields the same, many at a time.
+	Packed func(want func(number int) bool) iter.Seq2[*PackedRows, error]
 }
 
 // winners yields the rows to send, of those that want picks.
