@@ -216,7 +216,7 @@ func (t *tally) isTotal(r Sampled, l *Layout) bool {
 		case noShape:
 		case number:
 			numbers++
-			if s.matches(cell) {
+			if s.matches(figureOf(cell)) {
 				matches++
 				addends = max(addends, s.addends)
 			}
@@ -240,14 +240,28 @@ func (t *tally) isTotal(r Sampled, l *Layout) bool {
 	return addends > 1 || matches > 0 && onlyLabel || hasAmounts && words == 1 && (apart || onlyLabel && outOfPlace)
 }
 
-// matches reports whether a cell holds the column's sum, give or take some rounding of the addends.
-func (s sums) matches(cell string) bool {
-	for m, sum := range s.all {
+// A figure is a cell that may be a sum, as it reads with each of the decimalMarks.
+type figure [2]struct {
+	n float64
+	// slack is how far the rounding of its addends may have moved it.
+	slack float64
+}
+
+func figureOf(cell string) (f figure) {
+	for m := range f {
 		n, places := amount(cell, decimalMarks[m])
-		slack := math.Abs(sum) * 1e-12
+		f[m].n = n
 		if places > 1 {
-			slack += 2 * math.Pow10(-places)
+			f[m].slack = 2 * math.Pow10(-places)
 		}
+	}
+	return f
+}
+
+// matches reports whether a figure is the column's sum.
+func (s sums) matches(f figure) bool {
+	for m, sum := range s.all {
+		n, slack := f[m].n, f[m].slack+math.Abs(sum)*1e-12
 		if n != 0 && s.addends > 0 && min(math.Abs(n-sum), math.Abs(n-sum+s.labelled[m])) <= slack {
 			return true
 		}

@@ -134,6 +134,8 @@ var layouts = []formattest.Case{
 	{Name: "totals that a table lists", In: "order|line|due/A|Item|10/A|Item|20/A|Subtotal|30/B|Item|5", Err: "in:4: this row could be a subtotal"},
 	{Name: "under ids", In: "id|line|due/1|Item|10/2|Item|20/3|Subtotal|30", Want: "id|line|due / 2: 1|Item|10 / 3: 2|Item|20 / 4: 3|Subtotal|30"},
 	{Name: "one that does not add up, among others", In: "area|item|due/N|A|10/N|B|20/Total||30/S|C|5/Total||9/E|D|7", Err: "in:6: this row could be a subtotal"},
+	{Name: "one of nothing", In: "item|due/A|1/B|4/Total|5/C|0/Total|0/D|2/E|6/Total|8/F|9", Want: "item|due / 2: A|1 / 3: B|4 / 5: C|0 / 7: D|2 / 8: E|6 / 10: F|9", Note: "and 2 more"},
+	{Name: "one that is wrong", In: "item|due/A|1/B|4/Total|5/C|2/D|6/Total|8/E|7/F|2/Total|9/G|1/Total|2/H|3", Err: "in:12: this row could be a subtotal"},
 	{Name: "subtotals that are wanted", In: "item|due/A|10/Subtotal|10/C|5", Options: options{FooterRows: new(0)}, Want: "item|due / 2: A|10 / 3: Subtotal|10 / 4: C|5"},
 	{Name: "a firm called Total, in between", In: "firm|city|due/Shell|x|10/BP|y|20/Total||35/Esso|z|5", Want: "firm|city|due / 2: Shell|x|10 / 3: BP|y|20 / 4: Total|∅|35 / 5: Esso|z|5"},
 	{Name: "numbered as the third", In: "firm|no/Shell|1/BP|2/Total|3/Esso|4", Want: "firm|no / 2: Shell|1 / 3: BP|2 / 4: Total|3 / 5: Esso|4"},
@@ -232,6 +234,23 @@ func TestAnOrdinaryTableIsNeverQuestioned(t *testing.T) {
 		content := asCSV(spell(header) + "/" + spell(records...))
 		got, err := formattest.Read(csv.Open, content, options{})
 		if err != nil || got.Len() != len(records) || got.Notes != nil {
+			t.Fatalf("%q gave %v, %v", content, got.Notes, err)
+		}
+	})
+}
+
+// Small quantities often add up by chance.
+func TestAFirmCalledTotalIsNeverLeftOut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		withCode := rapid.Bool().Draw(t, "with a code")
+		lines := rapid.SliceOfN(rapid.StringMatching(`(Shell|BP|Total Care)\|[1-4]`), 1, 40).Draw(t, "lines")
+		content := "firm|quantity/" + strings.Join(lines, "/")
+		if withCode {
+			content = "code|" + strings.ReplaceAll(content, "/", "/A|")
+		}
+		got, err := formattest.Read(csv.Open, asCSV(content), options{})
+		asks := !withCode && fault.Is(err, fault.Invalid)
+		if !asks && (err != nil || got.Len() != len(lines)) {
 			t.Fatalf("%q gave %v, %v", content, got.Notes, err)
 		}
 	})

@@ -39,8 +39,14 @@ func MentionsTotal(text []byte) bool {
 func (l *Layout) ShowsSubtotals(start Pass, end []Sampled) bool {
 	g := l.newGrouping()
 	_ = start(g.visit) // it may end in the middle of a row, and the reading meets any other error again
-	return slices.ContainsFunc(g.found, func(s suspect) bool { return s.likelihood >= twoFaced }) ||
-		slices.ContainsFunc(end, func(r Sampled) bool { return subtotalLabel(r) != nil })
+	return slices.ContainsFunc(g.suspects(), func(s suspect) bool { return s.likelihood >= twoFaced }) ||
+		slices.ContainsFunc(end, l.mayEndGroup)
+}
+
+// mayEndGroup reports whether a row has a label that is more than a word in a record's name.
+func (l *Layout) mayEndGroup(r Sampled) bool {
+	label := subtotalLabel(r)
+	return label != nil && (len(label) == 1 || hasLabel(r) || r.Filled() < Sampled{Cells: l.Names}.Filled())
 }
 
 // FirstRows is a [Pass] over the records that the layout was made from.
@@ -60,16 +66,16 @@ func (f File) FindSubtotals(l *Layout, pass Pass) error {
 	if err := pass(g.visit); err != nil {
 		return err
 	}
-	counts := map[likelihood]int{}
-	for i := range g.found {
-		s := &g.found[i]
+	found, counts := g.suspects(), map[likelihood]int{}
+	for i := range found {
+		s := &found[i]
 		if s.likelihood >= twoFaced && !l.Holds(s.line) {
 			s.likelihood = certain // the job says that it is no record
 		}
 		counts[s.likelihood]++
 	}
 	grouped := counts[certain] > 0 || counts[likely] > 1
-	for _, s := range g.found {
+	for _, s := range found {
 		switch {
 		case !l.Holds(s.line):
 		case grouped && s.likelihood >= possible:
@@ -103,12 +109,28 @@ type grouping struct {
 }
 
 type suspect struct {
-	line int
+	line  int
+	label string
 	likelihood
 }
 
+// suspects returns the rows that may be subtotals, once all have been visited.
+// A label that is often on a record is a name, such as Total Care, whose other rows add up by chance.
+func (g *grouping) suspects() []suspect {
+	weights := map[string]int{}
+	for _, s := range g.found {
+		switch {
+		case s.likelihood == aRecord:
+			weights[s.label] -= 3
+		case s.likelihood >= twoFaced:
+			weights[s.label]++
+		}
+	}
+	return slices.DeleteFunc(g.found, func(s suspect) bool { return weights[s.label] < 0 })
+}
+
 // maxGroups is how many groups a subtotal of subtotals may span.
-const maxGroups = 1000
+const maxGroups = 256
 
 func (l *Layout) newGrouping() *grouping {
 	g := &grouping{records: tally{columns: make([]sums, len(l.Names))}, first: Sampled{Cells: l.Names}.firstFilled()}
@@ -126,13 +148,11 @@ func (g *grouping) visit(r Sampled) {
 	}
 	label := subtotalLabel(r)
 	verdict := g.judge(r, label)
-	if verdict != aRecord {
-		g.found = append(g.found, suspect{r.Line, verdict})
-	}
 	if verdict <= unproven {
 		g.add(r)
 	}
 	if verdict != aRecord || label != nil {
+		g.found = append(g.found, suspect{r.Line, strings.Join(label, " "), verdict})
 		g.startGroup()
 	}
 }
@@ -156,8 +176,11 @@ func (g *grouping) judge(r Sampled, label []string) likelihood {
 	}
 	amounts, matches, addends := g.addUp(r)
 	lacking, hasID := g.records.lacking(r), isNumber(r.Cells[g.first])
-	addsUp := matches > 0 && matches == amounts
+	// The subtotal of a group with no amounts is 0.
+	addsUp := matches == amounts && (matches > 0 || label != nil && slices.ContainsFunc(r.Cells[g.first+1:], isNumber))
 	explicit := slices.ContainsFunc(label, func(w string) bool { return slices.Contains(subtotalWords, w) })
+	// It has all that a record has, and more than a bare label at its start.
+	complete := lacking == 0 && (!hasLabel(r) || len(label) > 1 && !explicit)
 	countsOn := amounts == 1 && addends == 2 && slices.Contains(r.Cells, "3")
 	switch {
 	case label == nil && addsUp && addends > 1 && addends+lacking > 3:
@@ -166,11 +189,13 @@ func (g *grouping) judge(r Sampled, label []string) likelihood {
 		return possible
 	case label == nil:
 		return aRecord
-	case lacking == 0 && !hasLabel(r) && addsUp && addends > 1 && !hasID && !countsOn:
+	case !hasLabel(r) && len(label) > 1 && !explicit && r.Cells[g.first] != "":
+		return aRecord // the word is part of a name
+	case complete && addsUp && addends > 1 && !hasID && !countsOn:
 		return twoFaced
-	case lacking == 0 && !hasLabel(r) && addsUp:
+	case complete && addsUp:
 		return possible
-	case lacking == 0 && !hasLabel(r):
+	case complete:
 		return aRecord
 	case explicit && (matches > 0 || lacking > 0 && !hasID), matches > 0 && addends > 1 && lacking > 0 && !hasID:
 		return certain
@@ -187,9 +212,10 @@ func (g *grouping) judge(r Sampled, label []string) likelihood {
 // addUp counts a row's amounts, and the most of them that are the sums of the last groups, with the addends of those.
 func (g *grouping) addUp(r Sampled) (amounts, matches, addends int) {
 	var columns []int
+	var figures []figure
 	for c, cell := range r.Cells {
 		if c != g.first && isAddend(cell) {
-			columns = append(columns, c)
+			columns, figures = append(columns, c), append(figures, figureOf(cell))
 		}
 	}
 	span := make([]sums, len(columns))
@@ -197,7 +223,7 @@ func (g *grouping) addUp(r Sampled) (amounts, matches, addends int) {
 		matched, most := 0, 0
 		for k, c := range columns {
 			span[k].join(g.groups[i][c])
-			if span[k].matches(r.Cells[c]) {
+			if span[k].matches(figures[k]) {
 				matched, most = matched+1, max(most, span[k].addends)
 			}
 		}
