@@ -11,7 +11,7 @@ import (
 )
 
 // version is the newest in CHANGELOG.md.
-const version = "0.1.0"
+const version = "0.2.0"
 
 // commit returns what the binary was built from, if the Go tool recorded that.
 func commit() string {
