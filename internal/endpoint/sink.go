@@ -125,6 +125,8 @@ type Route struct {
 	// Linger is how long after it was sent a lost write may still land. It is 0
 	// where the next write waits for a lost one to end.
 	Linger time.Duration
+	// Drafts means that a write first makes a draft which nobody sees, and heeds [Write.Cleared] before it goes on.
+	Drafts bool
 }
 
 // A Write is one request.
@@ -149,6 +151,9 @@ type Write struct {
 	// Pairings has a record for each row of a Create with Returns, into a destination that is a Ledger.
 	// It is stored together with its row, as [Paired] returns it. A row whose record is there already is not created again.
 	Pairings []Record
+	// Cleared is set where the route drafts. It waits until the state has recorded
+	// that the rows may land. If it fails they must not, and Write returns its error.
+	Cleared func() error
 	// User is the identity that the pacer chose.
 	User int
 	// Children are created with the rows, each row's in one transaction with it.

@@ -86,7 +86,7 @@ func (all *tallies) add(more tallies, offset int) {
 // contentOf hashes each row of an append's batch, and counts it in the chunk.
 func (sc *scanner) contentOf(b *data.Batch, c *chunk) []data.Key {
 	keys, columns := make([]data.Key, b.Len()), sc.Plan.Source.Schema().Project(sc.Plan.Columns)
-	var buf []byte
+	buf := make([]byte, 0, 1<<10)
 	var t *tally
 	var file File
 	for i, origin := range b.Origins {
@@ -96,7 +96,7 @@ func (sc *scanner) contentOf(b *data.Batch, c *chunk) []data.Key {
 		if file.Name != "" && file.Label == "" {
 			buf = appendFilled(append(buf[:0], file.Name...), b, i, columns)
 		} else {
-			buf = append(appendCells(buf[:0], b, i, len(columns)), file.Label...)
+			buf = append(data.AppendRow(buf[:0], b.Cols[:len(columns)], i), file.Label...)
 		}
 		keys[i] = data.HashKey(buf, 0)
 		t.content.Add(keys[i])
@@ -105,13 +105,6 @@ func (sc *scanner) contentOf(b *data.Batch, c *chunk) []data.Key {
 		c.files.of(reject.Origin.File).content.Add(data.HashKey([]byte(reject.Value), 1))
 	}
 	return keys
-}
-
-func appendCells(buf []byte, b *data.Batch, row, columns int) []byte {
-	for c := range columns {
-		buf = data.AppendValue(buf, b.Cols[c].At(row))
-	}
-	return buf
 }
 
 // appendFilled spells a row of a file that is taken once. The spelling does not depend on the

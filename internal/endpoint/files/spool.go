@@ -86,6 +86,7 @@ func (s *spool) Open(ctx context.Context, l endpoint.Load) (endpoint.Sink, error
 		ledger.Number = max(ledger.Number, chunkNumber(c.Path))
 	}
 	sink := &spoolSink{spool: s, load: l, ledger: ledger, route: inOrder(s.rows, maxChunkBytes)}
+	sink.route.Drafts = true
 	if l.Mode == endpoint.Upsert && !s.full {
 		sink.earlier = ledger.Sent
 	}
@@ -119,14 +120,14 @@ func (s *spoolSink) Write(ctx context.Context, w endpoint.Write) (endpoint.Resul
 		if landed, _, err := s.Landed(ctx, w.Token); landed || err != nil {
 			return created, err
 		}
-		return created, s.publish(ctx, w.Rows, append(slices.Clip(s.ledger.Sent), w.Token))
+		return created, s.publish(ctx, w, append(slices.Clip(s.ledger.Sent), w.Token))
 	}
 	id := s.fingerprint(w.Rows)
 	s.current = append(s.current, id)
 	if slices.Contains(s.earlier, id) {
 		return endpoint.Result{Unchanged: w.Rows.Len()}, nil
 	}
-	return created, s.publish(ctx, w.Rows, s.current)
+	return created, s.publish(ctx, w, s.current)
 }
 
 func (s *spoolSink) fingerprint(rows *data.Batch) uuid.UUID {
@@ -142,7 +143,7 @@ func (s *spoolSink) fingerprint(rows *data.Batch) uuid.UUID {
 }
 
 // publish adds a chunk. sent is what the ledger lists from then on, ending with this chunk.
-func (s *spoolSink) publish(ctx context.Context, rows *data.Batch, sent []uuid.UUID) error {
+func (s *spoolSink) publish(ctx context.Context, write endpoint.Write, sent []uuid.UUID) error {
 	// Going by the clock keeps names fresh even if the whole folder is removed.
 	number := max(time.Now().UnixMicro(), s.ledger.Number+1)
 	name := fmt.Sprintf("%s%0*d-%s.%s", chunkPrefix, chunkDigits, number, tagOf(s.load), s.extension)
@@ -152,12 +153,15 @@ func (s *spoolSink) publish(ctx context.Context, rows *data.Batch, sent []uuid.U
 	}
 	defer w.Close()
 	var receipt string
-	err = w.Write(rows)
+	err = w.Write(write.Rows)
 	if err == nil {
 		err = w.Finish()
 	}
 	if err == nil {
 		receipt, err = draft.Finish()
+	}
+	if err == nil && write.Cleared != nil {
+		err = write.Cleared()
 	}
 	if err != nil {
 		draft.Discard()

@@ -193,3 +193,24 @@ func TestProducersShareAFolder(t *testing.T) {
 }
 
 func (*mortal) Close() error { return nil }
+
+func TestAChunkAppearsOnlyOnceItsWriteIsCleared(t *testing.T) {
+	f := onDisk(t)
+	sink := f.openSink(f.file("spool/"), endpoint.Load{Mode: endpoint.Append, Owner: uuid.New()})
+	w := write("a")
+	w.Cleared = func() error { return errKilled }
+	_, err := sink.Write(t.Context(), w)
+	landed, _, _ := sink.Deduper().Landed(t.Context(), w.Token)
+	if !errors.Is(err, errKilled) || landed || f.values("spool/") != "" {
+		t.Fatalf("a write that was not cleared gave %v, and left %q", err, f.values("spool/"))
+	}
+	w.Cleared = func() error {
+		if early := f.values("spool/"); early != "" {
+			t.Errorf("%q appeared too soon", early)
+		}
+		return nil
+	}
+	if _, err := sink.Write(t.Context(), w); err != nil || f.values("spool/") != "a" {
+		t.Errorf("once cleared, it gave %v and left %q", err, f.values("spool/"))
+	}
+}

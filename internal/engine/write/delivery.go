@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -68,23 +69,24 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 	if err != nil {
 		return err
 	}
-	var pending mirror.PendingPage
-	if d.Log != nil {
-		doubts := mirror.NewPage(p.Len(), 0)
-		for i := range p.Len() {
-			d.logRow(&doubts, i, d.doubt(), until, false)
-		}
-		pending, err = d.Log.Record(ctx, doubts)
-	} else if d.Fence != nil {
-		err = d.Fence.Confirm(ctx) // as recording the doubts would have
+	record := sync.OnceValues(func() (mirror.PendingPage, error) { return d.recordDoubts(ctx, until) })
+	cleared := func() error {
+		_, err := record()
+		return err
 	}
-	if err != nil {
+	if d.route.Drafts {
+		write.Cleared = cleared
+		go cleared() // so that the state and the draft are written side by side
+	} else if err := cleared(); err != nil {
 		return err
 	}
 
 	d.Progress.Sent.Store(true)
 	result, err := d.Sink.Write(sending, write)
+	pending, unrecorded := record()
 	switch {
+	case unrecorded != nil:
+		return unrecorded
 	case err == nil:
 		d.token = uuid.New()
 		if allRefused(result, p.Len()) {
@@ -101,6 +103,21 @@ func (d *delivery) attempt(ctx context.Context, user int) error {
 		d.lose(i, err, until)
 	}
 	return err
+}
+
+// recordDoubts marks the batch's rows in doubt, until that time if it is not 0.
+func (d *delivery) recordDoubts(ctx context.Context, until int64) (mirror.PendingPage, error) {
+	switch {
+	case d.Log != nil:
+		doubts := mirror.NewPage(d.batch.Len(), 0)
+		for i := range d.batch.Len() {
+			d.logRow(&doubts, i, d.doubt(), until, false)
+		}
+		return d.Log.Record(ctx, doubts)
+	case d.Fence != nil:
+		return mirror.PendingPage{}, d.Fence.Confirm(ctx) // as recording the doubts would have
+	}
+	return mirror.PendingPage{}, nil
 }
 
 func allRefused(r endpoint.Result, rows int) bool {
@@ -214,6 +231,10 @@ func (d *delivery) settle(ctx context.Context, pending mirror.PendingPage, resul
 	for i, fate := range fates {
 		if fate == applied {
 			done = append(done, i)
+		}
+	}
+	if d.Log != nil {
+		for _, i := range done {
 			d.logRow(&page, i, d.confirmed(i), 0, true)
 		}
 	}

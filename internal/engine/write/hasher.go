@@ -58,6 +58,7 @@ func (h *Hasher) Sum(row []data.Value) uint64 {
 
 // SumEach yields the number and the Sum of each of a batch's rows.
 func (h *Hasher) SumEach(rows *data.Batch) iter.Seq2[int, uint64] {
+	h.buf = slices.Grow(h.buf[:0], 1<<10) // AppendRow is quickest with room to spare
 	var columns []data.Column
 	for c, cells := range rows.Cols {
 		if !h.counts(c) {

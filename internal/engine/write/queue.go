@@ -30,11 +30,14 @@ type queue struct {
 	open    *Batch
 	route   endpoint.Route
 	size    int // the rows that the open batch should have
+	// spare has the row states of a batch that has settled, for their memory.
+	spare chan []RowState
 }
 
 func (w *Writer) queue(key queueKey) *queue {
 	if w.queues[key] == nil {
 		w.queues[key] = &queue{queueKey: key, w: w, tracked: key.matched || w.Log != nil || w.appending() || w.Plan.Watermark >= 0}
+		w.queues[key].spare = make(chan []RowState, 1)
 		w.queueOrder = append(w.queueOrder, w.queues[key])
 	}
 	return w.queues[key]
@@ -109,6 +112,10 @@ func (q *queue) addBatch(b *data.Batch) error {
 
 func (q *queue) begin() {
 	q.open, q.route = &Batch{matched: q.matched}, q.w.Sink.Route(q.op)
+	select {
+	case q.open.States = <-q.spare:
+	default:
+	}
 	lane, most := q.w.badRows.choose(q.route)
 	q.size = lane.Next()
 	if lane.Pinned() {
@@ -135,6 +142,18 @@ func (q *queue) flush() error {
 		return nil
 	}
 	return q.w.workers.Start(cmp.Or(q.route.Bulk, q.route.Each).Width, func(ctx context.Context) error {
+		defer q.recycle(p)
 		return q.w.send(ctx, request{op: q.op, batch: p})
 	})
+}
+
+// recycle keeps the memory of a batch's row states for the next, unless something may still refer to those of rows that were matched.
+func (q *queue) recycle(p *Batch) {
+	if q.matched {
+		return
+	}
+	select {
+	case q.spare <- p.States[:0]:
+	default:
+	}
 }
