@@ -29,6 +29,8 @@ type source struct {
 	named bool
 	// unset has the columns that are left unset in the rows of a file that lacks them.
 	unset map[int]bool
+	// made has what a transform made of the parts.
+	made storage.Shelf
 }
 
 // LeaveMissingUnset has a source of files give unset for a column that one of them
@@ -53,14 +55,14 @@ func mentions(formula, name string) bool {
 // An openPart is a part whose columns are known.
 type openPart struct {
 	Part
+	codec   codec
 	options format.Options
 	note    func(string)
-	// unzip is set if it is compressed and its format cannot read it that way.
-	unzip     bool
-	transform Transform      // or nil
-	rejected  *fault.Error   // why the transform failed, if it did
-	held      storage.Object // or nil
-	table     *format.Table
+	// unzip is set if it is compressed, and is not read that way.
+	unzip    bool
+	rejected *fault.Error   // why the transform failed, if it did
+	held     storage.Object // or nil
+	table    *format.Table
 	// columns has its own index for each column of the source that it has.
 	columns map[int]int
 	// constants has the value of each column of the source that one of its partitions gives.
@@ -96,15 +98,11 @@ func Open(ctx context.Context, f File, parts []Part, stdin io.Reader) (endpoint.
 		return nil, err
 	}
 	s := &source{place: place, named: len(f.Columns) > 0}
-	for _, part := range parts {
-		err = s.add(ctx, f, part, stdin)
-		if f.Transform != nil && fault.Is(err, fault.BadRow) {
-			s.parts[len(s.parts)-1].reject(fault.As(err))
-			err = nil
-		}
-		if err != nil {
-			break
-		}
+	err = s.addParts(f, parts)
+	if err == nil && f.Transform != nil {
+		err = s.transform(ctx, f, stdin)
+	} else if err == nil {
+		err = s.describe(ctx, stdin)
 	}
 	if err == nil && s.parts == nil {
 		err = f.NotFound()
@@ -131,7 +129,16 @@ func PlaceOf(f File) (endpoint.Place, error) {
 	return endpoint.Place{Store: store.Address(path)}, nil
 }
 
-func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (err error) {
+func (s *source) addParts(f File, parts []Part) error {
+	for _, part := range parts {
+		if err := s.add(f, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) add(f File, part Part) (err error) {
 	name, _ := f.formatAt(part.entry.Path)
 	codec := codecs[name]
 	if codec.open == nil && isMarker(part.Name) && !isMarker(f.Name) {
@@ -140,10 +147,7 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 	} else if codec.open == nil {
 		return unknownFormat("read", part.Name, name)
 	}
-	p := &openPart{Part: part, note: f.Note, partitions: partitionsOf(bare(f.Name), part.Name), unzip: part.gzip && codec.seeks}
-	if f.Transform != nil {
-		p.transform, p.unzip = f.Transform, part.gzip
-	}
+	p := &openPart{Part: part, codec: codec, note: f.Note, partitions: partitionsOf(bare(f.Name), part.Name), unzip: part.gzip && codec.seeks}
 	if p.options, err = f.options(name); err != nil {
 		return err
 	}
@@ -151,13 +155,28 @@ func (s *source) add(ctx context.Context, f File, part Part, stdin io.Reader) (e
 		p.options.HeaderRow, p.options.FooterRows = 1, new(0) // nothing about it is in doubt, whatever its rows look like
 	}
 	s.parts = append(s.parts, p)
-	if len(s.parts) <= maxHeld {
-		if p.held, err = p.open(ctx, stdin); err != nil {
+	return nil
+}
+
+// describe learns the columns of each part.
+func (s *source) describe(ctx context.Context, stdin io.Reader) (err error) {
+	for i, p := range s.parts {
+		if i < maxHeld {
+			p.held, err = p.open(ctx, stdin)
+		}
+		if err == nil {
+			err = p.describe(ctx)
+		}
+		if err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (p *openPart) describe(ctx context.Context) error {
 	return p.use(ctx, func(f format.File) (err error) {
-		p.table, err = codec.open(f)
+		p.table, err = p.codec.open(f)
 		return err
 	})
 }
@@ -174,9 +193,6 @@ func (f File) note(text string) {
 }
 
 func (p *openPart) open(ctx context.Context, stdin io.Reader) (object storage.Object, err error) {
-	if p.transform != nil {
-		return p.openTransformed(ctx, stdin)
-	}
 	if p.store == nil {
 		object, err = storage.Keep(stdin)
 	} else {
@@ -259,5 +275,5 @@ func (s *source) Close() (err error) {
 			err = errors.Join(err, p.held.Close())
 		}
 	}
-	return err
+	return errors.Join(err, s.made.Close())
 }

@@ -1,45 +1,105 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"io"
+	"iter"
+	"runtime"
+	"slices"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/driver"
-	"github.com/sluice/sluice/internal/endpoint/files/storage"
 	"github.com/sluice/sluice/internal/fault"
 	"github.com/sluice/sluice/internal/format"
+	"github.com/sluice/sluice/internal/inorder"
 )
 
-// A Transform makes another document of the content of a file. A BadRow error
-// rejects that file alone.
-type Transform func(ctx context.Context, name string, content io.Reader) ([]byte, error)
+// A Transform makes another document of the content of a file, and may have something to say about it.
+// A BadRow error rejects that file alone. It is safe for concurrent use.
+type Transform func(ctx context.Context, content io.Reader) (made []byte, notes []string, err error)
 
-// Apply returns what a transform makes of the part. stdin serves the path [Stdio].
-func (p Part) Apply(ctx context.Context, t Transform, stdin io.Reader) ([]byte, error) {
+// A Result is what a Transform made of a part.
+type Result struct {
+	// Index is the part's among all.
+	Index int
+	Made  []byte
+	Notes []string
+	Err   error
+}
+
+// ApplyTo transforms the parts side by side, and hands the results to use in order. stdin serves the path [Stdio].
+func (t Transform) ApplyTo(ctx context.Context, parts []Part, stdin io.Reader, use func(Result) error) error {
+	// Small files go many to a goroutine, since starting one costs much of what mapping one does.
+	const longestRun = 32
+	workers := runtime.GOMAXPROCS(0)
+	runs := func(context.Context) iter.Seq2[[]int, error] {
+		return func(yield func([]int, error) bool) {
+			for run := range slices.Chunk(data.Span(0, len(parts)), min(1+len(parts)/longestRun/workers, longestRun)) {
+				if !yield(run, nil) {
+					return
+				}
+			}
+		}
+	}
+	work := func(ctx context.Context, run []int) (results []Result, err error) {
+		for _, i := range run {
+			r := Result{Index: i}
+			r.Made, r.Notes, r.Err = t.apply(ctx, parts[i], stdin)
+			results = append(results, r)
+		}
+		return results, context.Cause(ctx)
+	}
+	return inorder.Work(ctx, 2*workers, runs, work, func(results []Result) error {
+		for _, r := range results {
+			if err := use(r); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t Transform) apply(ctx context.Context, p Part, stdin io.Reader) (made []byte, notes []string, err error) {
 	if p.store == nil {
-		return t(ctx, p.Name, stdin)
+		return t(ctx, stdin)
 	}
 	object, err := p.store.Open(p.entry)
 	if err != nil {
-		return nil, unreadable(p.Name, err)
+		return nil, nil, unreadable(p.Name, err)
 	}
 	defer object.Close()
-	made, err := t(ctx, p.Name, p.file(ctx, object, p.gzip).Bytes())
+	made, notes, err = t(ctx, p.file(ctx, object, p.gzip).Bytes())
 	changed := object.Check()
 	if changed != nil {
-		return nil, changed
+		return nil, notes, changed
 	}
-	return made, err
+	return made, notes, err
 }
 
-func (p *openPart) openTransformed(ctx context.Context, stdin io.Reader) (storage.Object, error) {
-	made, err := p.Apply(ctx, p.transform, stdin)
-	if err != nil {
-		return nil, err
+// transform puts in the place of each part what f's Transform makes of it, and learns the columns of that.
+func (s *source) transform(ctx context.Context, f File, stdin io.Reader) error {
+	var parts []Part
+	for _, p := range s.parts {
+		parts = append(parts, p.Part)
 	}
-	return storage.Keep(bytes.NewReader(made))
+	return f.Transform.ApplyTo(ctx, parts, stdin, func(r Result) error {
+		p, err := s.parts[r.Index], r.Err
+		for _, said := range r.Notes {
+			f.note(p.Name + ": the map says: " + said)
+		}
+		if err == nil {
+			p.unzip = p.gzip
+			p.held, err = s.made.Put(r.Made)
+		}
+		if err == nil {
+			err = p.describe(ctx)
+		}
+		if fault.Is(err, fault.BadRow) {
+			p.reject(fault.As(err))
+			return nil
+		}
+		return err
+	})
 }
 
 // reject makes the part one that has no columns, and gives only a reject.

@@ -82,14 +82,8 @@ func (op *opener) openMapped(ctx context.Context, from job.From, f files.File, p
 	if err != nil {
 		return nil, err
 	}
-	f.Transform = func(ctx context.Context, name string, content io.Reader) ([]byte, error) {
-		result, messages, err := m.Apply(ctx, content, xmltree.Format{}.Append)
-		for _, said := range messages {
-			if f.Note != nil {
-				f.Note(name + ": the map says: " + said)
-			}
-		}
-		return result, err
+	f.Transform = func(ctx context.Context, content io.Reader) ([]byte, []string, error) {
+		return m.Apply(ctx, content, xmltree.Format{}.Append)
 	}
 	return files.Open(ctx, f, parts, op.stdin)
 }
