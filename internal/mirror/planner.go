@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 
 	"github.com/sluice/sluice/internal/data"
@@ -110,59 +109,24 @@ func (c *ChangePlanner) AddPresent(k data.Key, filtered bool) error {
 	return c.add(&Row{Key: k}, 0, tagRejected)
 }
 
-// A slot is everything about one key.
-type slot struct {
-	key      data.Key
-	used     bool
-	present  bool
-	wanted   bool   // by a row that is not filtered
-	tag      uint8  // of its entry
-	seen     uint32 // rows with this key, when repeats are kept apart
-	entry    int    // its number in the log plus 1, or 0
-	sentHash uint64
-	winner   int // its row number plus 1, or 0
-	hash     uint64
-	rank     data.Rank
-}
-
-// table is a hash table with room for one part.
-type table []slot
-
-func (t table) at(k data.Key) *slot {
-	for i := k.Hi ^ k.Lo>>16; ; i++ {
-		s := &t[i&uint64(len(t)-1)]
-		if !s.used {
-			s.used, s.key = true, k
-		}
-		if s.key == k {
-			return s
-		}
-	}
-}
-
 // Resolve joins the rows to the entries. Without trust, no row is Unchanged.
 // revisited has the rows that need their base even if they are.
 func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited map[int]bool) (*Result, error) {
 	r := newResult(c, known)
-	var slots table
+	keys := new(table)
 	err := spill.Join(ctx, c.rows, known.parts, func(rows, entries []byte) (err error) {
-		keys := len(rows)/c.rowSize() + len(entries)/recordSize
-		size := 1 << bits.Len(uint(keys+keys/8))
-		slots = append(slots[:0], make(table, size)...)
-
+		keys.reset(len(rows)/c.rowSize() + len(entries)/recordSize)
 		for b := entries; len(b) > 0; b = b[recordSize:] {
 			k, hash, n, tag := readRecord(b)
-			s := slots.at(k)
+			s := keys.at(k)
 			s.entry, s.sentHash, s.tag = n+1, hash, tag
 		}
-		if c.pickWinners(r, slots, rows) {
-			c.markLosers(r, slots, rows)
+		if c.pickWinners(r, keys, rows) {
+			c.markLosers(r, keys, rows)
 		}
-		for i := 0; i < len(slots) && err == nil; i++ {
-			if s := &slots[i]; s.used {
-				r.countEntry(s)
-				err = r.judge(s, trust, revisited)
-			}
+		for i := 0; i < len(keys.slots) && err == nil; i++ {
+			r.countEntry(&keys.slots[i])
+			err = r.judge(&keys.slots[i], trust, revisited)
 		}
 		return err
 	})
@@ -174,14 +138,14 @@ func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool
 }
 
 // pickWinners reports whether any key has several rows.
-func (c *ChangePlanner) pickWinners(r *Result, slots table, rows []byte) (contested bool) {
+func (c *ChangePlanner) pickWinners(r *Result, keys *table, rows []byte) (contested bool) {
 	for b, size := rows, c.rowSize(); len(b) > 0; b = b[size:] {
 		k, hash, n, tag := readRecord(b)
-		s := slots.at(k)
+		s := keys.at(k)
 		if c.Repeats {
 			s.seen++
 			if nth := s.seen - 1; nth > 0 {
-				s = slots.at(k.Nth(nth))
+				s = keys.at(k.Nth(nth))
 				if tag == tagWritable {
 					r.nth[n] = nth
 				}
@@ -204,7 +168,7 @@ func (c *ChangePlanner) pickWinners(r *Result, slots table, rows []byte) (contes
 }
 
 // markLosers gives their fates to the rows that have not won.
-func (c *ChangePlanner) markLosers(r *Result, slots table, rows []byte) {
+func (c *ChangePlanner) markLosers(r *Result, keys *table, rows []byte) {
 	type spelled struct {
 		row      int
 		spelling uint64
@@ -212,7 +176,7 @@ func (c *ChangePlanner) markLosers(r *Result, slots table, rows []byte) {
 	size, rivals := c.rowSize(), map[*slot][]spelled{}
 	for b := rows; len(b) > 0; b = b[size:] {
 		k, hash, n, tag := readRecord(b)
-		s := slots.at(k)
+		s := keys.at(k)
 		switch {
 		case tag != tagWritable:
 			continue
