@@ -50,7 +50,7 @@ type Entry struct {
 	// Foreign is set if somebody else was the last to change the row, as it was at that version.
 	Foreign bool
 	// cells holds a column's index, its old value and the digest of its new one, for each that is written.
-	cells string
+	cells []byte
 }
 
 // A Header is what the entries of a page have in common.
@@ -80,16 +80,39 @@ func (p *Page) Add(e Entry, sent, old []data.Value) {
 		}
 	}
 	p.scratch = cells
+	e.cells = cells
+	p.body = e.Append(p.body)
+}
+
+// Append appends the entry as a page has it.
+func (e *Entry) Append(b []byte) []byte {
 	kind := int64(e.Kind)
 	if e.Foreign {
 		kind |= foreignBit
 	}
-	for _, v := range []data.Value{
-		data.IntValue(kind), data.UUIDValue(e.ID), data.IntValue(int64(e.Key.Hi)), data.IntValue(int64(e.Key.Lo)),
-		data.TextValue(e.KeyValues), data.TextValue(e.Before), data.TextValue(e.Version), data.Borrow(data.Bytes, cells),
+	for _, v := range [...]data.Value{
+		data.IntValue(kind), data.Borrow(data.UUID, e.ID[:]), data.IntValue(int64(e.Key.Hi)), data.IntValue(int64(e.Key.Lo)),
+		data.TextValue(e.KeyValues), data.TextValue(e.Before), data.TextValue(e.Version), data.Borrow(data.Bytes, e.cells),
 	} {
-		p.body = data.AppendValue(p.body, v)
+		b = data.AppendValue(b, v)
 	}
+	return b
+}
+
+// Decode fills e from the start of b, whose memory it then shares, and returns the rest.
+func (e *Entry) Decode(b []byte) (rest []byte, err error) {
+	var v [8]data.Value
+	rest, err = data.DecodeRow(v[:], b)
+	if err != nil {
+		return nil, err
+	}
+	end := len(b) - len(rest)
+	*e = Entry{
+		Kind: Kind(v[0].Int()), ID: v[1].UUID(), Key: data.Key{Hi: uint64(v[2].Int()), Lo: uint64(v[3].Int())},
+		KeyValues: v[4].Raw(), Before: v[5].Raw(), Version: v[6].Raw(), cells: b[end-len(v[7].Raw()) : end],
+		Foreign: v[0].Int()&foreignBit != 0,
+	}
+	return rest, nil
 }
 
 // Digest returns what is kept of a value that was written: enough to know it again.
@@ -111,7 +134,7 @@ type Cell struct {
 // AppendCells appends what the entry's write sends. h is the header of its page.
 func (e Entry) AppendCells(cells []Cell, h *Header) (_ []Cell, err error) {
 	var v [3]data.Value
-	for b := []byte(e.cells); len(b) > 0; {
+	for b := e.cells; len(b) > 0; {
 		if b, err = data.DecodeRow(v[:], b); err != nil {
 			return nil, err
 		}
@@ -156,20 +179,17 @@ func (j *Journal) Withdraw(ctx context.Context, id int64) error {
 // Replay calls visit with every entry, oldest first. visit may keep what it is given.
 func (j *Journal) Replay(ctx context.Context, visit func(*Header, Entry)) error {
 	return j.Stream.Journal(ctx, j.Run, func(block state.Block) error {
-		var v [8]data.Value
+		var v [1]data.Value
 		h := new(Header)
-		b, err := data.DecodeRow(v[:1], slices.Clone(block.Body))
+		b, err := data.DecodeRow(v[:], slices.Clone(block.Body))
 		if err == nil {
 			err = json.Unmarshal([]byte(v[0].Raw()), h)
 		}
+		var e Entry
 		for err == nil && len(b) > 0 {
-			b, err = data.DecodeRow(v[:], b)
+			b, err = e.Decode(b)
 			if err == nil {
-				visit(h, Entry{
-					Kind: Kind(v[0].Int()), ID: v[1].UUID(), Key: data.Key{Hi: uint64(v[2].Int()), Lo: uint64(v[3].Int())},
-					KeyValues: v[4].Raw(), Before: v[5].Raw(), Version: v[6].Raw(), cells: v[7].Raw(),
-					Foreign: v[0].Int()&foreignBit != 0,
-				})
+				visit(h, e)
 			}
 		}
 		return err

@@ -94,6 +94,11 @@ const pageBytes = 1 << 20
 // Rewrite passes the entries to keep as Replay would, and leaves in the log only
 // those that it accepts, as it left them. It is atomic.
 func (l *Log) Rewrite(ctx context.Context, keep func(n int, e *Entry) bool) error {
+	return l.Edit(ctx, func(n int, e *Entry) (bool, error) { return keep(n, e), nil })
+}
+
+// Edit is Rewrite for a keep that may fail, which leaves the log as it was.
+func (l *Log) Edit(ctx context.Context, keep func(n int, e *Entry) (bool, error)) error {
 	return l.stream.Rewrite(ctx, func(r state.Rewriter) error {
 		n, shard := 0, l.stream.Shard()
 		var kept Page
@@ -112,8 +117,9 @@ func (l *Log) Rewrite(ctx context.Context, keep func(n int, e *Entry) bool) erro
 					return nil
 				}
 				n++
-				if !keep(n-1, e) {
-					return nil
+				wanted, err := keep(n-1, e)
+				if err != nil || !wanted {
+					return err
 				}
 				// Doubts keep to pages of their own, which outlast forgetting the rest.
 				if kept.Full() || e.Standing.InDoubt() != kept.inDoubt {

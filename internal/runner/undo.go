@@ -99,20 +99,19 @@ func (ud *undoer) undo(ctx context.Context, u *Undoing, o UndoOptions) (err erro
 	for i := 0; i < len(runs) && err == nil; i++ {
 		// Until the later runs have been taken back, their writes would pass for edits.
 		foreseeable := i == 0 || o.Apply
-		var accounts []undo.Account
-		accounts, err = ud.undoRun(ctx, u, runs[i], transfers, o, foreseeable)
-		if err == nil && o.All {
-			u.Runs = append(u.Runs, UndoneRun{runs[i], accounts})
-		}
-		u.Transfers = undo.Add(u.Transfers, accounts)
+		err = ud.undoRun(ctx, u, runs[i], transfers, o, foreseeable)
 	}
 	return err
 }
 
 // undoRun takes back one run, or says what that would do. Unless it is to look, it only counts what the run wrote.
-func (ud *undoer) undoRun(ctx context.Context, u *Undoing, run string, transfers []*undo.Transfer, o UndoOptions, look bool) ([]undo.Account, error) {
+func (ud *undoer) undoRun(ctx context.Context, u *Undoing, run string, transfers []*undo.Transfer, o UndoOptions, look bool) error {
 	undoing, err := undo.New(ctx, run, transfers, o.Force)
-	if err == nil && o.Apply {
+	if err != nil {
+		return err
+	}
+	defer undoing.Close()
+	if o.Apply {
 		err = ud.outwait(ctx, undoing)
 	}
 	if err == nil && look {
@@ -125,9 +124,17 @@ func (ud *undoer) undoRun(ctx context.Context, u *Undoing, run string, transfers
 		}
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return undoing.Accounts(), nil
+	accounts, err := undoing.Accounts()
+	if err != nil {
+		return err
+	}
+	if o.All {
+		u.Runs = append(u.Runs, UndoneRun{run, accounts})
+	}
+	u.Transfers, err = undoing.Add(u.Transfers, accounts)
+	return err
 }
 
 func (ud *undoer) claimForUndo(ctx context.Context, u *Undoing) (transfers []*undo.Transfer, err error) {

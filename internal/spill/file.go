@@ -44,10 +44,14 @@ func (f *File) Put(b []byte) (Block, error) {
 		_, err = f.file.Write(b)
 	}
 	if err != nil {
-		return Block{}, fmt.Errorf("cannot keep working data in %s, which needs about as much room as the source: %w", f.dir, err)
+		return Block{}, errNoRoom(f.dir, err)
 	}
 	f.size += int64(len(b))
 	return Block{offset: f.size - int64(len(b)), size: len(b)}, nil
+}
+
+func errNoRoom(dir string, cause error) error {
+	return fmt.Errorf("cannot keep working data in %s, which needs about as much room as the source: %w", dir, cause)
 }
 
 // Get returns a block's bytes, which the caller must not change. It reads

@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/journal"
 )
 
 const (
@@ -23,7 +22,7 @@ var timeColumns = []string{changedColumn, "createdon", "overriddencreatedon"}
 
 // An audit is what Dataverse says of a row's past. A time that it lacks is zero.
 type audit struct {
-	version                  string
+	version                  version
 	createdByUs, changedByUs bool
 	created, changed         time.Time
 }
@@ -33,7 +32,7 @@ func auditOf(columns data.Schema, held []data.Value) (a audit) {
 		switch name := columns[i].Name; {
 		case v.Absent():
 		case name == endpoint.Version:
-			a.version = v.Raw()
+			a.version = versionOf(v.Raw())
 		case name == endpoint.CreatedByUs:
 			a.createdByUs = v.Bool()
 		case name == endpoint.ChangedByUs:
@@ -51,19 +50,19 @@ func auditOf(columns data.Schema, held []data.Value) (a audit) {
 func (r *row) signOfEdit(a audit) string {
 	const certain, possible = "it has been edited since", "it may have been edited since, as the run ended before it could note the row's version"
 	// Loading a child may change its parent.
-	late := a.changed.After(r.until.Add(skew)) && r.children == nil
+	late := a.changed.After(time.Unix(0, r.until).Add(skew)) && r.children == 0
 	switch {
-	case r.foreign, late, r.version != "" && r.version != a.version:
+	case r.foreign, late, r.version != 0 && r.version != a.version:
 		return certain
-	case r.version != "":
+	case r.version != 0:
 		return ""
 	case r.created() && a.createdByUs && !a.changedByUs:
 		return certain
 	case r.disturbed: // it was judged before the undo disturbed it
 		return ""
-	case r.writtenOnce() && !a.created.IsZero() && !a.changed.IsZero():
+	case !r.overwritten && !a.created.IsZero() && !a.changed.IsZero():
 		// The times tell even of a person who signs in as the run did.
-		if a.changed.After(a.created) && (r.children == nil || !a.changedByUs) {
+		if a.changed.After(a.created) && (r.children == 0 || !a.changedByUs) {
 			return certain
 		}
 		return ""
@@ -71,9 +70,4 @@ func (r *row) signOfEdit(a audit) string {
 		return possible
 	}
 	return ""
-}
-
-// writtenOnce reports whether we have done nothing to the row but create it.
-func (r *row) writtenOnce() bool {
-	return !r.rewritten && !slices.ContainsFunc(r.writes, func(w write) bool { return w.Kind != journal.Create })
 }

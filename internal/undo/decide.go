@@ -4,220 +4,180 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/google/uuid"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
-	"github.com/sluice/sluice/internal/journal"
 )
 
-const (
-	// chunkRows is how many rows are read back together, and chunksAtOnce how many such sets at once.
-	chunkRows    = 498
-	chunksAtOnce = 8
-	// longestWrite is how long an undo's write is taken to last, with its waits.
-	longestWrite = 10 * time.Minute
-)
-
-// inChunks calls f for sets of rows, several at once.
-func inChunks[T any](ctx context.Context, rows []T, f func(context.Context, []T) error) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(chunksAtOnce)
-	for chunk := range slices.Chunk(rows, chunkRows) {
-		g.Go(func() error { return f(ctx, chunk) })
-	}
-	return g.Wait()
-}
-
-// lookByID returns those columns of each row, or nil for one that is not there.
-func lookByID(ctx context.Context, d endpoint.Destination, ids []uuid.UUID, want []string) ([][]data.Value, error) {
-	keys := data.NewBatch(1)
-	for _, id := range ids {
-		keys.Append(data.Origin{}, []data.Value{data.UUIDValue(id)})
-	}
-	return look(ctx, d, []string{d.Describe().ID}, keys, want)
-}
-
-func look(ctx context.Context, d endpoint.Destination, by []string, keys *data.Batch, want []string) ([][]data.Value, error) {
-	matches, err := d.Features().Finder.Find(ctx, by, keys, want)
-	held := make([][]data.Value, keys.Len())
-	for i, k := range matches.Keys {
-		held[k] = matches.Rows.Row(i, make([]data.Value, 0, len(want)))
-	}
-	return held, err
-}
-
-func idsOf(rows []*row) (ids []uuid.UUID) {
-	for _, r := range rows {
-		ids = append(ids, r.first().ID)
-	}
-	return ids
-}
-
-func (t *transfer) look(ctx context.Context, rows []*row, want []string) ([][]data.Value, error) {
-	if t.table.ID != "" {
-		return lookByID(ctx, t.Destination, idsOf(rows), want)
-	}
-	pairs := data.NewBatch(len(t.key))
-	for _, r := range rows {
-		pairs.Append(data.Origin{}, keyOf(r.first().Entry))
-	}
-	return look(ctx, t.Destination, t.key, pairs, nil)
-}
+// parentsAtOnce is how many rows are first asked for their children together. For
+// so many, the destination can pass over a related table in which no row has a parent.
+const parentsAtOnce = 16 * chunkRows
 
 // Decide reads the destination, and settles what becomes of each row. It writes nothing.
 func (u *Undo) Decide(ctx context.Context) error {
 	// Children come first, since a row's own may explain why it changed late.
-	var mu sync.Mutex
-	var references []reference
 	for _, t := range u.transfers {
-		err := inChunks(ctx, t.created(), func(ctx context.Context, rows []*row) error {
-			found, err := u.referencesTo(ctx, t, rows)
-			mu.Lock()
-			defer mu.Unlock()
-			references = append(references, found...)
-			return err
+		err := sideBySide(ctx, chunks(u.rowsOf(t, row.created), parentsAtOnce), func(ctx context.Context, rows []int) error {
+			return u.eachReferenceTo(ctx, t, rows, u.store.addReference)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, ref := range references {
-		if ref.from != nil && ref.from.created() {
-			ref.from.parents, ref.to.children = append(ref.from.parents, ref.to), append(ref.to.children, ref.from)
-		}
-	}
 	for _, t := range u.transfers {
-		err := cmp.Or(inChunks(ctx, t.rows, func(ctx context.Context, rows []*row) error { return u.inspect(ctx, t, rows) }), inChunks(ctx, t.doomed, t.findGone))
+		err := sideBySide(ctx, chunks(u.rowsOf(t, row.written), chunkRows), func(ctx context.Context, rows []int) error { return u.inspect(ctx, t, rows) })
+		if err != nil {
+			return err
+		}
+		err = sideBySide(ctx, chunks(u.rowsOf(t, row.doomed), chunkRows), func(ctx context.Context, rows []int) error { return u.findGone(ctx, t, rows) })
 		if err != nil {
 			return err
 		}
 	}
-	for _, ref := range references {
-		if !ref.goes() {
-			ref.to.keep(ref.Table)
+	for ref := range u.store.allReferences() {
+		if !u.store.goes(ref) {
+			u.store.keep(int(ref.to), ref.table)
 		}
 	}
-	return nil
+	return u.store.err()
 }
 
-func (t *transfer) created() []*row {
-	return slices.DeleteFunc(slices.Clone(t.rows), func(r *row) bool { return !r.created() })
-}
-
-func (t *transfer) findGone(ctx context.Context, rows []*row) error {
-	held, err := t.look(ctx, rows, nil)
-	for i, r := range rows {
-		r.gone = held[i] == nil
-	}
-	return err
-}
-
-// A reference is one to a row that the run created. from is nil unless the run wrote that row.
-type reference struct {
-	endpoint.Referrer
-	from, to *row
-}
-
-func (u *Undo) referencesTo(ctx context.Context, t *transfer, rows []*row) (found []reference, err error) {
-	parent := t.Destination.Features().Parent
-	if parent == nil {
-		return nil, nil
-	}
-	referrers, err := parent.Referrers(ctx, idsOf(rows))
-	for _, r := range referrers {
-		from := rowID{table: r.Table, id: r.From}
-		if r.Column == "" {
-			from = linkID(r.Table, r.From, r.To)
-		}
-		ref := reference{r, u.rows[from], u.rows[rowID{table: t.table.Place.Table, id: r.To}]}
-		if ref.from == nil { // a party names its activity, whichever table that is in
-			ref.from = u.anywhere(r.From, r.Column)
-		}
-		if ref.to != nil && ref.from != ref.to {
-			found = append(found, ref)
-		}
-	}
-	return found, err
-}
-
-func (u *Undo) anywhere(id uuid.UUID, column string) *row {
-	for i := 0; column != "" && i < len(u.transfers); i++ {
-		if r := u.rows[rowID{table: u.transfers[i].table.Place.Table, id: id}]; r != nil {
-			return r
-		}
-	}
-	return nil
-}
-
-// goes reports whether the undo itself removes the reference.
-func (ref reference) goes() bool {
-	if ref.from == nil || ref.from.left != "" || ref.from.first().Kind == journal.Delete {
-		return false
-	}
-	if ref.from.created() {
-		return true
-	}
-	history, _ := ref.from.history(nil) // inspect has read it
-	return slices.ContainsFunc(history, func(c journal.Cell) bool {
-		original, _ := history.original(c.Column)
-		isParty := ref.Table != ref.from.transfer.table.Place.Table && original.Kind() != data.UUID
-		return c.Column == ref.Column || isParty
-	})
-}
-
-// keep leaves a row that a row of the table refers to, and so all that it refers to in turn.
-func (r *row) keep(table string) {
-	if r.open() {
-		r.leave("a row of " + table + " that stays refers to it")
-	}
-}
-
-func (r *row) leave(why string) {
-	r.left = why
-	for _, parent := range r.parents {
-		parent.keep(r.transfer.table.Place.Table)
-	}
-}
-
-// inspect finds which rows are as they were before the run, and which somebody has edited since.
-func (u *Undo) inspect(ctx context.Context, t *transfer, rows []*row) error {
-	want := data.Schema{{Name: endpoint.Version}, {Name: endpoint.CreatedByUs}, {Name: endpoint.ChangedByUs}}
-	for _, name := range slices.Concat(timeColumns, t.written) {
-		if i := t.table.Schema.Index(name); i >= 0 {
-			want = append(want, t.table.Schema[i])
-		}
-	}
-	held, err := t.look(ctx, rows, want.Names())
+func (u *Undo) findGone(ctx context.Context, t *transfer, rows []int) error {
+	held, err := u.look(ctx, t, rows, nil)
 	if err != nil {
 		return err
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	var h history
-	for i, r := range rows {
-		switch {
-		case held[i] == nil && r.created():
-			r.already, r.left = true, ""
-		case held[i] == nil:
-			r.left = "it has been deleted since"
-		case t.table.ID != "":
-			if h, err = r.history(h[:0]); err != nil {
-				return err
-			}
-			u.judge(r, h, want, t.table.Rules, held[i])
+	return u.locked(func() {
+		for i, n := range rows {
+			u.store.change(n, func(r *row) { r.gone = !held.has(i) })
 		}
-	}
-	return nil
+	})
 }
 
-func (u *Undo) judge(r *row, h history, columns data.Schema, rules endpoint.ColumnRules, held []data.Value) {
-	restored, edited := !r.created(), ""
+// eachReferenceTo asks the destination what refers to some rows that the run created. visit may use the store.
+func (u *Undo) eachReferenceTo(ctx context.Context, t *transfer, rows []int, visit func(reference)) error {
+	parent := t.Destination.Features().Parent
+	if parent == nil {
+		return nil
+	}
+	referrers, err := parent.Referrers(ctx, u.idsOf(rows))
+	if err != nil {
+		return err
+	}
+	return u.locked(func() {
+		s := u.store
+		for _, r := range referrers {
+			ref := reference{table: s.names.number(r.Table), column: s.names.number(r.Column)}
+			ref.to, ref.from = int32(s.rows.Find(rowID{table: t.tableName, id: r.To})), int32(u.referrer(ref, r.From, r.To))
+			if ref.to != 0 && ref.from != ref.to {
+				visit(ref)
+			}
+		}
+	})
+}
+
+// referrer returns the number of the row or link that holds a reference, or 0 if the run did not write it.
+func (u *Undo) referrer(ref reference, from, to uuid.UUID) int {
+	if ref.column == 0 {
+		return u.store.rows.Find(linkID(ref.table, from, to))
+	}
+	n := u.store.rows.Find(rowID{table: ref.table, id: from})
+	for i := 0; n == 0 && i < len(u.transfers); i++ { // a party names its activity, whichever table that is in
+		n = u.store.rows.Find(rowID{table: u.transfers[i].tableName, id: from})
+	}
+	return n
+}
+
+// goes reports whether the undo itself removes the reference.
+func (s *rowStore) goes(ref reference) bool {
+	n := int(ref.from)
+	from := s.get(n)
+	if n == 0 || from.left != 0 || from.doomed() {
+		return false
+	}
+	if from.created() {
+		return true
+	}
+	history := s.history(nil, n)
+	return slices.ContainsFunc(history.columns(), func(column string) bool {
+		original, _ := history.original(column)
+		isParty := ref.table != s.rows.Key(n).table && original.Kind() != data.UUID
+		return column == s.names.all[ref.column] || isParty
+	})
+}
+
+// inspected returns the columns that tell whether a row has been edited. The version is the first.
+func (t *transfer) inspected() data.Schema {
+	columns := data.Schema{{Name: endpoint.Version}, {Name: endpoint.CreatedByUs}, {Name: endpoint.ChangedByUs}}
+	for _, name := range slices.Concat(timeColumns, t.written) {
+		if i := t.table.Schema.Index(name); i >= 0 {
+			columns = append(columns, t.table.Schema[i])
+		}
+	}
+	return columns
+}
+
+// inspect finds which rows are as they were before the run, and which somebody has edited since.
+func (u *Undo) inspect(ctx context.Context, t *transfer, rows []int) error {
+	columns := t.inspected()
+	held, err := u.look(ctx, t, rows, columns.Names())
+	if err != nil {
+		return err
+	}
+	return u.locked(func() {
+		var h history
+		var cells []data.Value
+		for i, n := range rows {
+			r, edited := u.store.get(n), ""
+			switch {
+			case !held.has(i) && r.created():
+				r.already, r.left = true, 0
+			case !held.has(i):
+				r.left = u.store.reasons.number("it has been deleted since")
+			case t.table.ID != "":
+				h, cells = u.store.history(h[:0], n), held.rows.Row(held.at[i]-1, cells)
+				edited = r.judge(h, columns, t.table.Rules, cells)
+			}
+			u.store.rows.SetValue(n, r)
+			if edited != "" && !u.force {
+				u.store.leave(n, edited)
+			}
+		}
+	})
+}
+
+// inspectAgain is inspect for rows that have been inspected. One that has the same version still needs no other look.
+func (u *Undo) inspectAgain(ctx context.Context, t *transfer, rows []int) error {
+	mayDiffer := func(n int) bool { return u.store.get(n).judged == 0 || u.store.get(n).disturbed }
+	if t.keptApart() || slices.ContainsFunc(rows, mayDiffer) {
+		return u.inspect(ctx, t, rows)
+	}
+	held, err := u.look(ctx, t, rows, []string{endpoint.Version})
+	if err != nil {
+		return err
+	}
+	var changed []int
+	for i, n := range rows {
+		if versionOf(held.cell(i, 0).Raw()) != u.store.get(n).judged {
+			changed = append(changed, n)
+		}
+	}
+	if changed == nil {
+		return u.store.err()
+	}
+	return u.inspect(ctx, t, changed)
+}
+
+// keptApart reports whether the run wrote files or lists. They are stored outside their row, whose version may not follow them.
+func (t *transfer) keptApart() bool {
+	return slices.ContainsFunc(t.inspected(), func(f data.Field) bool { return f.Kind == data.Bytes || t.table.Rules[f.Name].List != nil })
+}
+
+// judge notes whether the row is as it was before the run. If it is not, it returns why somebody may have edited it, or "".
+func (r *row) judge(h history, columns data.Schema, rules endpoint.ColumnRules, held []data.Value) (edited string) {
+	restored := !r.created()
 	for i, v := range held {
 		f := &columns[i]
 		original, written := h.original(f.Name)
@@ -231,9 +191,10 @@ func (u *Undo) judge(r *row, h history, columns data.Schema, rules endpoint.Colu
 			edited = f.Name + " has been edited since"
 		}
 	}
-	edited = cmp.Or(edited, r.signOfEdit(auditOf(columns, held)))
-	r.already = restored
-	if !restored && edited != "" && !u.force {
-		r.leave(edited)
+	a := auditOf(columns, held)
+	r.already, r.judged = restored, a.version
+	if restored {
+		return ""
 	}
+	return cmp.Or(edited, r.signOfEdit(a))
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/journal"
@@ -13,8 +15,9 @@ import (
 var runEnded = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 func rowWrittenBy(entry journal.Entry) *row {
-	table := endpoint.Description{Place: endpoint.Place{Table: "account"}}
-	return &row{transfer: &transfer{table: table}, writes: []write{{Entry: entry}}, until: runEnded}
+	r := &row{kind: entry.Kind}
+	r.addWrite(&journal.Header{Until: runEnded}, entry)
+	return r
 }
 
 func TestAnUpdatedRowIsLeftIfSomebodyEditedIt(t *testing.T) {
@@ -23,7 +26,6 @@ func TestAnUpdatedRowIsLeftIfSomebodyEditedIt(t *testing.T) {
 	for _, tc := range []struct {
 		name          string
 		version, held string
-		force         bool
 		already       bool
 		left          string
 	}{
@@ -31,15 +33,13 @@ func TestAnUpdatedRowIsLeftIfSomebodyEditedIt(t *testing.T) {
 		{name: "put back by hand", version: "8", held: "before", already: true},
 		{name: "the column was edited", version: "8", held: "edited", left: "name has been edited since"},
 		{name: "another column was edited", version: "8", held: "loaded", left: "it has been edited since"},
-		{name: "force overrules an edit", version: "8", held: "edited", force: true},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			r := rowWrittenBy(journal.Entry{Kind: journal.Update})
-			r.version = "7"
-			u := &Undo{force: tc.force}
-			u.judge(r, renamed, columns, nil, []data.Value{data.TextValue(tc.version), data.TextValue(tc.held)})
-			if r.already != tc.already || r.left != tc.left {
-				t.Errorf("already = %t, left = %q", r.already, r.left)
+			r.version = versionOf("7")
+			edited := r.judge(renamed, columns, nil, []data.Value{data.TextValue(tc.version), data.TextValue(tc.held)})
+			if r.already != tc.already || edited != tc.left {
+				t.Errorf("already = %t, left = %q", r.already, edited)
 			}
 		})
 	}
@@ -67,15 +67,21 @@ func TestWithNoVersionTheTimesAndAuthorsTellOfAnEdit(t *testing.T) {
 }
 
 func TestARowThatStaysKeepsAllThatItRefersTo(t *testing.T) {
-	created := journal.Entry{Kind: journal.Create}
-	grandparent, parent, child, sibling := rowWrittenBy(created), rowWrittenBy(created), rowWrittenBy(created), rowWrittenBy(created)
-	child.parents, sibling.parents, parent.parents = []*row{parent}, []*row{parent}, []*row{grandparent}
-	grandparent.parents = []*row{parent} // a ring must not loop
-	child.leave("it has been edited since")
-	if parent.open() || grandparent.open() || !sibling.open() {
-		t.Errorf("left: parent %q, grandparent %q, sibling %q", parent.left, grandparent.left, sibling.left)
+	const grandparent, parent, child, sibling = 1, 2, 3, 4
+	s := newRowStore(t.TempDir())
+	account := s.names.number("account")
+	for range 4 {
+		s.rows.Add(rowID{table: account, id: uuid.New()})
 	}
-	if (reference{from: child, to: parent}).goes() || !(reference{from: sibling, to: parent}).goes() {
+	// A ring must not loop.
+	for from, to := range map[int32]int32{child: parent, sibling: parent, parent: grandparent, grandparent: parent} {
+		s.addReference(reference{table: account, from: from, to: to})
+	}
+	s.leave(child, "it has been edited since")
+	if s.get(parent).open() || s.get(grandparent).open() || !s.get(sibling).open() {
+		t.Errorf("parent %+v, grandparent %+v, sibling %+v", s.get(parent), s.get(grandparent), s.get(sibling))
+	}
+	if s.goes(reference{from: child, to: parent}) || !s.goes(reference{from: sibling, to: parent}) {
 		t.Error("a reference must go with its row, and stay with it")
 	}
 }

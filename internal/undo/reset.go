@@ -7,9 +7,12 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/engine"
-	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/spill"
 )
+
+// resetMemory is the most that a map by the mirror's keys may take.
+const resetMemory = 24 << 20
 
 // resetState withdraws what the state knows of the rows that are taken back.
 // Until that is done a created row keeps its id, so that a run in between doubles none.
@@ -19,8 +22,9 @@ func (u *Undo) resetState(ctx context.Context, done bool) error {
 			continue
 		}
 		wholly := done
-		for _, r := range t.rows {
-			wholly = wholly && r.left == ""
+		for range u.rowsOf(t, func(r row) bool { return r.left != 0 }) {
+			wholly = false
+			break
 		}
 		if err := u.resetMirror(ctx, t, done); err != nil {
 			return err
@@ -33,16 +37,25 @@ func (u *Undo) resetState(ctx context.Context, done bool) error {
 }
 
 func (u *Undo) resetMirror(ctx context.Context, t *transfer, done bool) error {
-	links := map[data.Key]*row{}
-	for i := 0; t.table.ID == "" && i < len(t.rows); i++ {
-		links[t.rows[i].first().Entry.Key] = t.rows[i]
+	s := u.store
+	space := spill.NewSpace(t.Stream.Dir())
+	defer space.Close()
+	links := spill.NewMap[data.Key, int32](space, resetMemory)
+	if t.table.ID == "" {
+		for n := range u.rowsOf(t, row.written) {
+			links.SetValue(links.Add(s.first(n).Key), int32(n))
+		}
 	}
-	now, bases := time.Now().UnixMilli(), bases{}
-	return mirror.Open(t.Stream).Rewrite(ctx, func(_ int, e *mirror.Entry) bool {
-		r := cmp.Or(links[e.Key], u.rows[rowID{table: t.table.Place.Table, id: e.ID}])
+	now, bases := time.Now().UnixMilli(), newBases(space)
+	keep := func(e *mirror.Entry) bool {
+		n := int(links.Value(links.Find(e.Key)))
+		if n == 0 {
+			n = s.rows.Find(rowID{table: t.tableName, id: e.ID})
+		}
+		r := s.get(n)
 		mayLand := e.Standing.InDoubt() && e.Until > now
 		switch {
-		case r == nil, r.left != "", r.first().Kind == journal.Delete, r.created() && mayLand:
+		case n == 0, r.left != 0, r.doomed(), r.created() && mayLand:
 		case r.created() && done:
 			return false
 		case e.Standing == mirror.Gone:
@@ -51,13 +64,17 @@ func (u *Undo) resetMirror(ctx context.Context, t *transfer, done bool) error {
 		case r.created():
 			e.Standing = mirror.Stale
 		default:
-			b := bases.after(e, r)
+			b := bases.after(e, s.history(nil, n))
 			e.Fields = b.fields
 			if !mayLand {
 				e.Standing = b.standing
 			}
 		}
 		return true
+	}
+	return mirror.Open(t.Stream).Edit(ctx, func(_ int, e *mirror.Entry) (bool, error) {
+		kept := keep(e)
+		return kept, cmp.Or(s.err(), space.Err())
 	})
 }
 
@@ -69,14 +86,24 @@ type base struct {
 	fields   mirror.Fields
 }
 
-type bases map[data.Key]base
+// bases has the place of each key's latest base, which is its standing and then its fields.
+type bases struct {
+	places  *spill.Map[data.Key, int64]
+	records *spill.Records
+}
+
+func newBases(space *spill.Space) bases {
+	return bases{spill.NewMap[data.Key, int64](space, resetMemory), spill.NewRecords(space, listMemory)}
+}
 
 // after is given a row's entries, oldest first, and returns its base as of each.
-func (bs bases) after(e *mirror.Entry, r *row) base {
-	b, known := bs[e.Key]
+func (bs bases) after(e *mirror.Entry, written history) (b base) {
+	n := bs.places.Add(e.Key)
 	isUndos := e.Hash == 0 && len(e.Fields) == 0 // an undo's write says nothing of the source
-	if isUndos && known {
-		return b
+	if place := bs.places.Value(n); isUndos && place != 0 {
+		if record := bs.records.Get(place); len(record) > 0 {
+			return base{mirror.Standing(record[0]), record[1:]}
+		}
 	}
 	switch {
 	case e.Standing == mirror.Unsure:
@@ -84,17 +111,8 @@ func (bs bases) after(e *mirror.Entry, r *row) base {
 	case e.Standing == mirror.Stale, e.Standing == mirror.Restored, len(e.Fields) == 0:
 		b = base{standing: mirror.Stale}
 	default:
-		b = base{mirror.Unfinished, e.Fields.Without(r.columns())}
+		b = base{mirror.Unfinished, e.Fields.Without(written.columns())}
 	}
-	bs[e.Key] = b
+	bs.places.SetValue(n, bs.records.Add(append([]byte{byte(b.standing)}, b.fields...)))
 	return b
-}
-
-// columns returns those that the run wrote to the row.
-func (r *row) columns() (names []string) {
-	h, _ := r.history(nil) // inspect has read it
-	for _, c := range h {
-		names = append(names, c.Column)
-	}
-	return names
 }

@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -15,48 +16,56 @@ import (
 
 // restore gives back their old values to the rows that the run overwrote.
 func (u *Undo) restore(ctx context.Context, t *transfer) error {
-	rows := slices.DeleteFunc(slices.Clone(t.rows), (*row).created)
-	if len(rows) == 0 {
+	if t.updates == 0 {
 		return nil
 	}
 	v := t.reversal(t.written)
-	sent, err := send(ctx, v, endpoint.Update, stillOpen(rows), func(ctx context.Context, rows []*row) ([]*row, []engine.Change, error) {
-		if err := u.inspect(ctx, t, rows); err != nil {
+	sent, err := u.send(ctx, v, endpoint.Update, u.rowsOf(t, row.toRestore), func(ctx context.Context, rows []int) ([]int, []engine.Change, error) {
+		if err := u.inspectAgain(ctx, t, rows); err != nil {
 			return nil, nil, err
 		}
-		rows, changes, err := t.restorations(ctx, v.Load, stillOpen(rows))
-		page := journal.Page{Header: journal.Header{Until: time.Now().Add(longestWrite)}}
-		for _, r := range rows {
-			page.Add(journal.Entry{Kind: journal.Restore, ID: r.first().ID, Before: r.first().Before, Foreign: r.first().Foreign}, nil, nil)
+		rows, changes, err := u.restorations(ctx, t, v.Load, u.store.those(rows, row.open))
+		if err != nil {
+			return nil, nil, err
 		}
-		if err == nil {
-			_, err = t.journal("").Record(ctx, &page)
-		}
-		return rows, changes, err
+		return rows, changes, u.announceRestores(ctx, t, rows)
 	})
 	if err != nil {
 		return err
 	}
-	restored := idSet{}
-	for _, r := range sent {
-		restored[r.first().ID] = struct{}{}
-	}
-	return recordVersions(ctx, t.journal(""), t.Destination, restored, func(id uuid.UUID) journal.Entry {
-		return journal.Entry{Kind: journal.Restore, ID: id, Before: u.rows[rowID{table: t.table.Place.Table, id: id}].first().Before}
+	err = recordVersions(ctx, t.journal(""), t.Destination, func(yield func(journal.Entry) bool) {
+		for n := range sent {
+			e := u.store.first(n)
+			if u.store.err() != nil || !yield(journal.Entry{Kind: journal.Restore, ID: e.ID, Before: e.Before}) {
+				return
+			}
+		}
 	})
+	return cmp.Or(err, u.store.err())
+}
+
+func (u *Undo) announceRestores(ctx context.Context, t *transfer, rows []int) error {
+	page := journal.Page{Header: journal.Header{Until: time.Now().Add(longestWrite)}}
+	for _, n := range rows {
+		e := u.store.first(n)
+		page.Add(journal.Entry{Kind: journal.Restore, ID: e.ID, Before: e.Before, Foreign: e.Foreign}, nil, nil)
+	}
+	if err := u.store.err(); err != nil {
+		return err
+	}
+	_, err := t.journal("").Record(ctx, &page)
+	return err
 }
 
 // restorations returns the rows that can be restored, each with its change.
-func (t *transfer) restorations(ctx context.Context, l endpoint.Load, rows []*row) (kept []*row, changes []engine.Change, err error) {
+func (u *Undo) restorations(ctx context.Context, t *transfer, l endpoint.Load, rows []int) (kept []int, changes []engine.Change, err error) {
 	cells := make([][]data.Value, len(rows))
-	for i, r := range rows {
-		history, err := r.history(nil)
-		if err != nil {
-			return nil, nil, err
-		}
+	var h history
+	for i, n := range rows {
+		h = u.store.history(h[:0], n)
 		cells[i] = slices.Repeat([]data.Value{data.UnsetValue()}, len(l.Schema))
 		for c, f := range l.Schema {
-			if original, written := history.original(f.Name); written {
+			if original, written := h.original(f.Name); written {
 				cells[i][c] = original
 			}
 		}
@@ -68,15 +77,15 @@ func (t *transfer) restorations(ctx context.Context, l endpoint.Load, rows []*ro
 			}
 		}
 	}
-	for i, r := range rows {
+	for i, n := range rows {
 		if c := slices.IndexFunc(cells[i], func(v data.Value) bool { return v.Kind() == data.Bad }); c >= 0 {
-			r.leave("what " + l.Schema[c].Name + " held cannot be put back: " + cells[i][c].Reason())
+			u.store.leave(n, "what "+l.Schema[c].Name+" held cannot be put back: "+cells[i][c].Reason())
 			continue
 		}
-		e := r.first().Entry
+		e := u.store.first(n)
 		row := slices.Clone(cells[i])
 		copy(row, keyOf(e)) // the mirror knows a row by the key that the source gave it
-		kept, changes = append(kept, r), append(changes, engine.Change{ID: e.ID, Key: e.Key, Row: row, Cells: cells[i]})
+		kept, changes = append(kept, n), append(changes, engine.Change{ID: e.ID, Key: e.Key, Row: row, Cells: cells[i]})
 	}
 	return kept, changes, nil
 }
@@ -108,7 +117,7 @@ func (t *transfer) findTargets(ctx context.Context, f data.Field, c int, cells [
 			return err
 		}
 		for k, row := range open {
-			if held[k] != nil {
+			if held.has(k) {
 				row[c] = data.RefValue(ids[k], f.Targets[i])
 			}
 		}

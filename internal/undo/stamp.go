@@ -1,18 +1,22 @@
 package undo
 
 import (
+	"cmp"
 	"context"
-	"maps"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
+	"github.com/sluice/sluice/internal/spill"
 )
+
+// stampMemory is the most that the ids of a run's rows may take.
+const stampMemory = 24 << 20
 
 // Stamp records the versions that a run has left its rows with, by which an undo
 // tells that nobody has edited them since. It is called once every transfer
@@ -21,31 +25,34 @@ func Stamp(ctx context.Context, j *journal.Journal, d endpoint.Destination) erro
 	if d.Describe().ID == "" {
 		return nil // a link is there or not
 	}
-	unstamped := idSet{}
+	space := spill.NewSpace(j.Stream.Dir())
+	defer space.Close()
+	unstamped := spill.NewMap[uuid.UUID, bool](space, stampMemory)
 	err := j.Replay(ctx, func(_ *journal.Header, e journal.Entry) {
-		if e.Kind == journal.Create || e.Kind == journal.Update {
-			unstamped[e.ID] = struct{}{}
-		} else {
-			delete(unstamped, e.ID)
-		}
+		unstamped.SetValue(unstamped.Add(e.ID), e.Kind == journal.Create || e.Kind == journal.Update)
 	})
 	if err != nil {
 		return err
 	}
-	return recordVersions(ctx, j, d, unstamped, func(id uuid.UUID) journal.Entry { return journal.Entry{Kind: journal.Stamp, ID: id} })
+	err = recordVersions(ctx, j, d, func(yield func(journal.Entry) bool) {
+		for n := 1; n <= unstamped.Len(); n++ {
+			e, wanted := journal.Entry{Kind: journal.Stamp, ID: unstamped.Key(n)}, unstamped.Value(n)
+			if space.Err() != nil || wanted && !yield(e) {
+				return
+			}
+		}
+	})
+	return cmp.Or(err, space.Err())
 }
 
-// An idSet may hold every row of a run, so it holds nothing else.
-type idSet map[uuid.UUID]struct{}
-
-// recordVersions adds an entry to a journal for each of the rows, with its version.
+// recordVersions adds the entries to a journal, each with the version of its row.
 // It leaves out a row that a lost write of ours may still change.
-func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destination, rows idSet, entry func(uuid.UUID) journal.Entry) error {
-	now := time.Now().UnixMilli()
+func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destination, entries iter.Seq[journal.Entry]) error {
+	now, mayChange := time.Now().UnixMilli(), map[uuid.UUID]bool{}
 	err := mirror.Open(j.Stream).Unsettled(ctx, func(_ mirror.PendingPage, doubts []mirror.Entry) error {
 		for _, e := range doubts {
 			if e.Standing == mirror.Changing && e.Until > now {
-				delete(rows, e.ID)
+				mayChange[e.ID] = true
 			}
 		}
 		return nil
@@ -53,8 +60,13 @@ func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destinat
 	if err != nil {
 		return err
 	}
-	return inChunks(ctx, slices.AppendSeq(make([]uuid.UUID, 0, len(rows)), maps.Keys(rows)), func(ctx context.Context, ids []uuid.UUID) error {
-		held, err := lookByID(ctx, d, ids, []string{endpoint.Version, endpoint.ChangedByUs})
+	return sideBySide(ctx, chunks(entries, chunkRows), func(ctx context.Context, entries []journal.Entry) error {
+		entries = slices.DeleteFunc(entries, func(e journal.Entry) bool { return mayChange[e.ID] })
+		ids := make([]uuid.UUID, len(entries))
+		for i, e := range entries {
+			ids[i] = e.ID
+		}
+		held, err := lookByID(ctx, d, ids, []string{endpoint.ChangedByUs, endpoint.Version})
 		if err != nil {
 			return err
 		}
@@ -63,9 +75,9 @@ func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destinat
 			return err
 		}
 		var page journal.Page
-		for i, id := range ids {
-			if e := entry(id); held[i] != nil && held[i][0].Raw() != "" {
-				e.Version, e.Foreign = held[i][0].Raw(), telling && !held[i][1].Bool()
+		for i, e := range entries {
+			e.Version, e.Foreign = held.cell(i, 1).Raw(), telling && !held.cell(i, 0).Bool()
+			if e.Version != "" {
 				page.Add(e, nil, nil)
 			}
 		}
@@ -75,17 +87,16 @@ func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destinat
 }
 
 // namesUs reports whether any of some rows that we have just written is down to
-// us. If none is, the table does not say who changed a row. held ends in ChangedByUs.
-func namesUs(ctx context.Context, d endpoint.Destination, ids []uuid.UUID, held [][]data.Value) (bool, error) {
-	isOurs := func(row []data.Value) bool { return row != nil && row[len(row)-1].Bool() }
-	if slices.ContainsFunc(held, isOurs) {
+// us. If none is, the table does not say who changed a row. changers begins with ChangedByUs.
+func namesUs(ctx context.Context, d endpoint.Destination, ids []uuid.UUID, changers held) (bool, error) {
+	if changers.anyTrue(0) {
 		return true, nil
 	}
 	if d.Describe().Schema.Index(authorColumn) < 0 {
 		return false, nil
 	}
-	held, err := lookByID(ctx, d, ids, []string{endpoint.CreatedByUs})
-	return slices.ContainsFunc(held, isOurs), err
+	authors, err := lookByID(ctx, d, ids, []string{endpoint.CreatedByUs})
+	return authors.anyTrue(0), err
 }
 
 // StampRequests returns how many requests it takes to stamp that many rows.
