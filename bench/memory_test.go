@@ -105,7 +105,8 @@ func TestSelfReferenceMemory(t *testing.T) {
 			environment := orPanic(simulator.New(simulator.Config{Tables: []simulator.Table{{
 				Name: "new_firms", Set: "new_firmses", PrimaryName: "code",
 				Columns: []simulator.Column{
-					{Name: "code", Type: simulator.Text}, {Name: "name", Type: simulator.Text},
+					{Name: "code", Type: simulator.Text},
+					{Name: "name", Type: simulator.Text},
 					{Name: "parentid", Type: simulator.Lookup, Targets: []string{"new_firms"}},
 				},
 			}}}))

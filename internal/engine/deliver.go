@@ -14,7 +14,9 @@ import (
 // deliver carries out what the change planner decided.
 func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) error {
 	decided := planned.decided
-	planned.refused = ownAncestors(planned.rows.parentEdges, decided, r.load.Schema)
+	if err := planned.refuseOwnAncestors(); err != nil {
+		return err
+	}
 	if err := planned.refuseTwins(); err != nil {
 		return err
 	}
@@ -45,6 +47,7 @@ func (r *run) deliver(ctx context.Context, s *scanned, planned *plannedRows) err
 	if err := r.delete(ctx, gone); err != nil {
 		return err
 	}
+	r.written.Owed.Begin(planned.rows.file.NewSpace())
 	if err := planned.accountUnsent(ctx, r.memory.watermark, &r.written.Owed); err != nil {
 		return err
 	}

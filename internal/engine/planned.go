@@ -57,6 +57,13 @@ func (p *plannedRows) recall(row *write.Row) (err error) {
 	return err
 }
 
+// refuseOwnAncestors begins refused with the winning rows whose parents lead back to them.
+func (p *plannedRows) refuseOwnAncestors() (err error) {
+	wins := func(n int) bool { return p.decided.Fate(n) == mirror.Send || p.decided.Fate(n) == mirror.Unchanged }
+	p.refused, err = p.rows.ancestry.Rings(wins, p.load.Schema)
+	return err
+}
+
 // tidyLog compacts the log, and brings up to date the entries of rows that need no write.
 func (p *plannedRows) tidyLog(ctx context.Context, whole bool) error {
 	if p.log == nil || p.appending() {
@@ -128,7 +135,7 @@ func (p *plannedRows) accountUnsent(ctx context.Context, mark *watermark, owed *
 	var fates [4]int64
 	for n := range p.rows.count {
 		// A reference that found no row last time may find one once the others are loaded.
-		if fate := p.decided.Fate(n); fate == mirror.Unchanged && p.rows.waiting[n] {
+		if fate := p.decided.Fate(n); fate == mirror.Unchanged && p.rows.waiting.Has(n) {
 			owed.Add(&write.RowState{Number: n})
 		} else {
 			fates[fate]++

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/engine/ancestry"
 	"github.com/sluice/sluice/internal/engine/write"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/spill"
@@ -17,8 +18,8 @@ type rowFile struct {
 	blocks []rowBlock
 	count  int
 	// waiting has the rows with references that wait for the second pass.
-	waiting     map[int]bool
-	parentEdges []parentEdge
+	waiting  mirror.RowSet
+	ancestry *ancestry.Graph
 }
 
 type rowBlock struct {
@@ -29,7 +30,7 @@ type rowBlock struct {
 }
 
 func (t *task) newRowFile(f *spill.File) *rowFile {
-	return &rowFile{file: f, logged: t.recordsKeys(), width: len(t.load.Schema), waiting: map[int]bool{}}
+	return &rowFile{file: f, logged: t.recordsKeys(), width: len(t.load.Schema), ancestry: ancestry.New(f)}
 }
 
 // add keeps a chunk's rows, and counts them in the change planner if there is one.
@@ -40,11 +41,13 @@ func (s *rowFile) add(c *chunk, planner *mirror.ChangePlanner) error {
 		}
 	}
 	for _, n := range c.waiting {
-		s.waiting[s.count+n] = true
+		s.waiting.Add(s.count + n)
 	}
-	for _, d := range c.parentEdges {
-		d.number += s.count
-		s.parentEdges = append(s.parentEdges, d)
+	for _, e := range c.parentEdges {
+		e.Number += s.count
+		if err := s.ancestry.Add(e); err != nil {
+			return err
+		}
 	}
 	for _, key := range c.present {
 		if err := planner.AddPresent(key.Key, key.filtered); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/engine/ancestry"
 	"github.com/sluice/sluice/internal/engine/changes"
 	"github.com/sluice/sluice/internal/engine/mapper"
 	"github.com/sluice/sluice/internal/inorder"
@@ -49,7 +50,7 @@ type chunk struct {
 	facts       []mirror.Row
 	// waiting and parentEdges number the rows from the start of the chunk.
 	waiting     []int
-	parentEdges []parentEdge
+	parentEdges []ancestry.Edge
 
 	rejects  []placedReject
 	present  []presentKey // of the rows that are set aside
@@ -247,7 +248,7 @@ func (sc *scanner) mapChunk(ctx context.Context, m *mapper.Mapper, in input) (*c
 				waiting, c.waiting = data.Borrow(data.Bytes, o.Waiting), append(c.waiting, passed)
 			}
 			for _, parent := range o.Parents {
-				c.parentEdges = append(c.parentEdges, parentEdge{passed, origin, o.Key, parent})
+				c.parentEdges = append(c.parentEdges, ancestry.Edge{Number: passed, Field: parent.Field, Origin: origin, Child: o.Key, Parent: parent.Key})
 			}
 			with.set(passed, sc.markOf(b, o.Index), waiting)
 			c.facts = append(c.facts, mirror.Row{Key: o.Key, Spelling: o.Spelling, Rank: o.Rank})

@@ -42,7 +42,7 @@ func (s *sink) createPaired(ctx context.Context, w endpoint.Write, rows []int, r
 	if err := s.pairs.amend(ctx, nil, dead); err != nil {
 		return err
 	}
-	created, err := s.Sink.Write(ctx, create)
+	created, err := s.send(ctx, create)
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (s *sink) createAnnounced(ctx context.Context, w endpoint.Write, rows []int
 	}
 	create := s.part(w, rows, nil)
 	create.Op = endpoint.Create
-	created, err := s.Sink.Write(ctx, create)
+	created, err := s.send(ctx, create)
 	failures := created.Failed
 	for i := 0; err != nil && i < len(rows); i++ {
 		failures = append(failures, endpoint.Failure{Row: i, Err: err})
@@ -155,7 +155,7 @@ func (s *sink) adopt(ctx context.Context, w endpoint.Write, row int, id data.Val
 	ids := make([]data.Value, w.Rows.Len())
 	ids[row] = id
 	w.Op, w.Children = endpoint.Update, nil
-	updated, err := s.Sink.Write(ctx, s.part(w, []int{row}, ids))
+	updated, err := s.send(ctx, s.part(w, []int{row}, ids))
 	addResult(r, updated, []int{row})
 	return err
 }

@@ -1,8 +1,9 @@
 package link
 
 import (
+	"cmp"
 	"context"
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -22,50 +23,72 @@ type Pair struct {
 }
 
 // Pairs are those of one system in one table. They are not a cache: without them the rows would be added again.
-// They are read whole when first needed, and are safe for concurrent use.
+// They are read whole when first needed, mostly to disk, and are safe for concurrent use.
 type Pairs struct {
 	ledger endpoint.Ledger
 	book   uuid.UUID
-	// vet, if set, sees them when they have been read, and says which are to change.
-	vet func(context.Context, []Pair) (renewed []Pair, dropped []string, _ error)
+	// vet, if set, sees them when they have been read, highest id first, and says which are to change.
+	vet func(context.Context, iter.Seq[Pair]) (renewed []Pair, dropped []string, _ error)
 
-	mu       sync.Mutex
-	bySource map[string]Pair
-	byID     map[string]string
+	// dir gives the folder for those that outgrow memory.
+	dir func() string
+
+	mu sync.Mutex
+	// all is nil until they have been read.
+	all *pairStore
 	// unsaved are vet's changes. They wait for a write, since a dry run must not store them.
 	unsaved endpoint.Amendment
 }
 
-func newPairs(ledger endpoint.Ledger, s System) *Pairs {
-	return &Pairs{ledger: ledger, book: uuid.NewSHA1(space, []byte("pairs "+s.folded()))}
+func newPairs(ledger endpoint.Ledger, s System, dir func() string) *Pairs {
+	return &Pairs{ledger: ledger, dir: dir, book: uuid.NewSHA1(space, []byte("pairs "+s.folded()))}
 }
 
 func (p *Pairs) load(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.bySource != nil {
-		return nil
+	if p.all != nil {
+		return p.all.err()
 	}
-	p.bySource, p.byID = map[string]Pair{}, map[string]string{}
+	p.all = newPairStore(p.dir())
 	err := p.ledger.Records(ctx, p.book, func(r endpoint.Record) error {
 		var id [1]data.Value
 		value, err := endpoint.ReadPairing(r, id[:])
 		m, source, _ := strings.Cut(value, " ")
-		p.put(Pair{source, id[0], marks(m)})
+		p.all.put(Pair{source, id[0], marks(m)})
 		return err
 	})
 	var renewed []Pair
 	var dropped []string
 	if err == nil && p.vet != nil {
-		renewed, dropped, err = p.vet(ctx, slices.Collect(maps.Values(p.bySource)))
+		renewed, dropped, err = p.vet(ctx, p.all.highestFirst())
 	}
-	if err != nil {
-		p.bySource = nil
+	if err := cmp.Or(p.all.err(), err); err != nil {
+		p.all.close()
+		p.all = nil
 		return err
 	}
 	p.unsaved = p.amendment(renewed, dropped)
 	p.apply(renewed, dropped)
-	return nil
+	return p.all.err()
+}
+
+// err fails if any pair has been lost to a failure of the disk. It must be asked before a pair, or the lack of one, is acted on.
+func (p *Pairs) err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.all == nil {
+		return nil
+	}
+	return p.all.err()
+}
+
+func (p *Pairs) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.all != nil {
+		p.all.close()
+	}
 }
 
 // loadToWrite is load for a run that writes.
@@ -85,21 +108,6 @@ func (p *Pairs) loadToWrite(ctx context.Context) error {
 	return nil
 }
 
-func (p *Pairs) put(pair Pair) {
-	p.drop(pair.Source)
-	p.bySource[pair.Source] = pair
-	if !pair.ID.Absent() {
-		p.byID[pair.ID.String()] = pair.Source
-	}
-}
-
-func (p *Pairs) drop(source string) {
-	if id := p.bySource[source].ID; p.byID[id.String()] == source {
-		delete(p.byID, id.String())
-	}
-	delete(p.bySource, source)
-}
-
 // idOf returns the id that a source's id is paired with. It is null, and yet known, for a row that may have been created.
 func (p *Pairs) idOf(source string) (id data.Value, known bool) {
 	pair, known := p.pairOf(source)
@@ -109,15 +117,14 @@ func (p *Pairs) idOf(source string) (id data.Value, known bool) {
 func (p *Pairs) pairOf(source string) (pair Pair, known bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	pair, known = p.bySource[source]
-	return pair, known
+	return p.all.bySource(source)
 }
 
 // sourceOf returns the source's id of a row, or null.
 func (p *Pairs) sourceOf(id data.Value) data.Value {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	source, known := p.byID[id.String()]
+	source, known := p.all.sourceOf(id)
 	if !known {
 		return data.Value{}
 	}
@@ -127,7 +134,7 @@ func (p *Pairs) sourceOf(id data.Value) data.Value {
 func (p *Pairs) isEmpty() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.bySource) == 0
+	return p.all.count == 0
 }
 
 // record returns the record of a pair, as yet without the destination's id.
@@ -151,6 +158,9 @@ func (p *Pairs) amend(ctx context.Context, add []Pair, drop []string) error {
 	if a.Put == nil {
 		return nil
 	}
+	if err := p.err(); err != nil {
+		return err
+	}
 	if err := p.ledger.Amend(ctx, a); err != nil {
 		return err
 	}
@@ -167,10 +177,10 @@ func (p *Pairs) learn(add []Pair, drop []string) {
 
 func (p *Pairs) apply(add []Pair, drop []string) {
 	for _, source := range drop {
-		p.drop(source)
+		p.all.drop(source)
 	}
 	for _, pair := range add {
-		p.put(pair)
+		p.all.put(pair)
 	}
 }
 
@@ -195,10 +205,8 @@ func (p *Pairs) All(ctx context.Context) (all []Pair, _ error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, source := range slices.Sorted(maps.Keys(p.bySource)) {
-		all = append(all, p.bySource[source])
-	}
-	return all, nil
+	all = slices.SortedFunc(p.all.each, func(a, b Pair) int { return strings.Compare(a.Source, b.Source) })
+	return all, p.all.err()
 }
 
 // Import adds pairs, in the place of any that have one of their ids.

@@ -1,16 +1,17 @@
 package link
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/fault"
+	"github.com/sluice/sluice/internal/inorder"
 )
 
 // A database may give the number of a deleted row to a new one, and the old pair then names a stranger.
@@ -76,14 +77,12 @@ type stranger struct {
 	holds marks
 }
 
-// strangersAmong returns the pairs whose numbers may have gone to other rows, highest first.
-func (t *Table) strangersAmong(ctx context.Context, pairs []Pair) (strangers []stranger, _ error) {
+// strangersAmong returns the pairs whose numbers may have gone to other rows, highest first. It is given those with marks, in that order.
+func (t *Table) strangersAmong(ctx context.Context, pairs iter.Seq[Pair]) (strangers []stranger, _ error) {
 	const step = 200
 	d, finder := t.Destination.Describe(), t.Destination.Features().Finder
-	pairs = slices.DeleteFunc(pairs, func(p Pair) bool { return p.marks == "" })
-	slices.SortFunc(pairs, func(a, b Pair) int { return cmp.Compare(number(b.ID), number(a.ID)) })
 	columns := slices.DeleteFunc(slices.Clone(d.Schema), func(f data.Field) bool { return f.Kind == data.Bytes })
-	for some := range slices.Chunk(pairs, step) {
+	for some := range inorder.Chunks(pairs, step) {
 		ids, shared := data.NewBatch(1), map[marks]int{}
 		for _, p := range some {
 			ids.Append(data.Origin{}, []data.Value{p.ID})
@@ -122,7 +121,7 @@ func number(id data.Value) int64 {
 }
 
 // vet returns how the user's decision on any strangers changes the pairs. With no decision, it fails.
-func (t *Table) vet(ctx context.Context, pairs []Pair) (renewed []Pair, dropped []string, _ error) {
+func (t *Table) vet(ctx context.Context, pairs iter.Seq[Pair]) (renewed []Pair, dropped []string, _ error) {
 	strangers, err := t.strangersAmong(ctx, pairs)
 	if err != nil || strangers == nil {
 		return nil, nil, err

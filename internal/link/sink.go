@@ -88,13 +88,21 @@ func (s *sink) Write(ctx context.Context, w endpoint.Write) (r endpoint.Result, 
 	if there != nil {
 		update := s.part(w, there, ids)
 		update.Op, update.Each = endpoint.Update, w.Each || fresh != nil
-		updated, err := s.Sink.Write(ctx, update)
+		updated, err := s.send(ctx, update)
 		if err != nil {
 			return endpoint.Result{}, err
 		}
 		addResult(&r, updated, there)
 	}
 	return r, nil
+}
+
+// send writes to the destination, unless a pair that the write rests on may have been lost.
+func (s *sink) send(ctx context.Context, w endpoint.Write) (endpoint.Result, error) {
+	if err := s.table.err(); err != nil {
+		return endpoint.Result{}, err
+	}
+	return s.Sink.Write(ctx, w)
 }
 
 // pairOf returns a row's pair with an id. A service that assigns ids is not known to reuse them, so its pairs have no marks.
@@ -131,7 +139,7 @@ func (s *sink) liveIDs(ctx context.Context, w endpoint.Write) ([]data.Value, err
 		for row := 0; w.Op == endpoint.Update && row < len(ids); row++ {
 			ids[row], _ = s.pairs.idOf(s.sourceID(w, row))
 		}
-		return ids, nil
+		return ids, s.pairs.err()
 	}
 	found, err := s.table.Find(ctx, []string{s.load.Schema[s.key].Name}, w.Rows.Project(s.load.Key), []string{s.table.identity().Name})
 	for i, row := range found.Keys {
@@ -183,7 +191,7 @@ func (s *sink) remove(ctx context.Context, w endpoint.Write) (r endpoint.Result,
 	if err != nil || rows == nil {
 		return r, err
 	}
-	deleted, err := s.Sink.Write(ctx, w)
+	deleted, err := s.send(ctx, w)
 	if err != nil {
 		return r, err
 	}

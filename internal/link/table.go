@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"maps"
@@ -30,17 +31,33 @@ type Table struct {
 }
 
 // NewTable keeps its pairs in the destination's own ledger or, where there is none, in the state.
-func NewTable(real endpoint.Destination, systems []System, inState *StateLedger, inDoubt endpoint.InDoubt) *Table {
+// dir gives the folder for its working copy of them.
+func NewTable(real endpoint.Destination, systems []System, inState *StateLedger, inDoubt endpoint.InDoubt, dir func() string) *Table {
 	t, ledger := &Table{Destination: real, inDoubt: inDoubt, pairs: map[string]*Pairs{}}, real.Features().Ledger
 	if ledger == nil {
 		ledger, t.outside = inState, inState
 	}
 	for _, s := range systems {
-		pairs := newPairs(ledger, s)
+		pairs := newPairs(ledger, s, dir)
 		pairs.vet = t.vet
 		t.pairs[s.Column()] = pairs
 	}
 	return t
+}
+
+// Close frees the disk space.
+func (t *Table) Close() {
+	for _, pairs := range t.pairs {
+		pairs.close()
+	}
+}
+
+// err is [Pairs.err] for every system.
+func (t *Table) err() (err error) {
+	for _, pairs := range t.pairs {
+		err = cmp.Or(err, pairs.err())
+	}
+	return err
 }
 
 // Pairs returns those of a system.
@@ -128,7 +145,7 @@ func (t *Table) search(ctx context.Context, by []string, keys *data.Batch) (_ []
 			asked = append(asked, i)
 		}
 	}
-	return stored, ids, asked, err
+	return stored, ids, asked, cmp.Or(err, t.err())
 }
 
 func renumber(keys, asked []int) {
@@ -159,7 +176,7 @@ func (t *Table) Find(ctx context.Context, by []string, keys *data.Batch, want []
 	}
 	renumber(found.Keys, asked)
 	found.Rows = t.shown(found.Rows, want)
-	return found, nil
+	return found, t.err()
 }
 
 // Rows implements [endpoint.Reader].
@@ -173,6 +190,7 @@ func (t *Table) Rows(ctx context.Context, columns []string) iter.Seq2[*data.Batc
 		for rows, err := range t.Destination.Features().Reader.Rows(ctx, stored) {
 			if err == nil {
 				rows = t.shown(rows, columns)
+				err = t.err()
 			}
 			if !yield(rows, err) {
 				return

@@ -111,7 +111,7 @@ func (c *ChangePlanner) AddPresent(k data.Key, filtered bool) error {
 
 // Resolve joins the rows to the entries. Without trust, no row is Unchanged.
 // revisited has the rows that need their base even if they are.
-func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited map[int]bool) (*Result, error) {
+func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited RowSet) (*Result, error) {
 	r := newResult(c, known)
 	keys := new(table)
 	err := spill.Join(ctx, c.rows, known.parts, func(rows, entries []byte) (err error) {

@@ -170,7 +170,7 @@ func (r *Result) limitTombstones() {
 	r.Outdated, r.tombstones = r.known.count-r.Held-kept, nil
 }
 
-func (r *Result) judge(s *slot, trust bool, revisited map[int]bool) error {
+func (r *Result) judge(s *slot, trust bool, revisited RowSet) error {
 	if s.winner == 0 {
 		return nil
 	}
@@ -189,7 +189,7 @@ func (r *Result) judge(s *slot, trust bool, revisited map[int]bool) error {
 	case unchanged && fieldless:
 		r.Fieldless++
 		kind = lacksFields
-	case unchanged && !revisited[row]:
+	case unchanged && !revisited.Has(row):
 		return nil
 	case s.standing() == Stale, fieldless && (s.standing().InDoubt() || s.standing() == Unfinished):
 		kind = bare

@@ -24,7 +24,9 @@ type linkedTables struct {
 	job       *job.Job
 	opts      Options
 	withState func(context.Context, func(*state.Store) error) error
-	tables    memo.Map[*link.Table]
+	// current returns nil while no state is open.
+	current func() *state.Store
+	tables  memo.Map[*link.Table]
 }
 
 // wrap returns a table with its pairs, if it needs any.
@@ -39,9 +41,23 @@ func (lt *linkedTables) wrap(real endpoint.Destination, at job.End) endpoint.Des
 		return real
 	}
 	table, _ := lt.tables.Get(at.Connection+" "+real.Describe().Place.String(), func() (*link.Table, error) {
-		return link.NewTable(real, systems, lt.inState(real), lt.opts.InDoubt), nil
+		return link.NewTable(real, systems, lt.inState(real), lt.opts.InDoubt, lt.dir), nil
 	})
 	return table.Over(real)
+}
+
+// dir returns the folder for working data, which is the system's if there is no state.
+func (lt *linkedTables) dir() string {
+	if store := lt.current(); store != nil {
+		return store.Dir()
+	}
+	return ""
+}
+
+func (lt *linkedTables) close() {
+	for _, table := range lt.tables.Values() {
+		table.Close()
+	}
 }
 
 func (lt *linkedTables) inState(real endpoint.Destination) *link.StateLedger {

@@ -38,13 +38,14 @@ func newOpener(s *selection, opts Options, current func() *state.Store) *opener 
 	if opts.DryRun {
 		dry.world = new(dryrun.Overlay)
 	}
-	files, links := driver.OpenFiles(env), &linkedTables{job: s.job, opts: opts}
+	files, links := driver.OpenFiles(env), &linkedTables{job: s.job, opts: opts, current: current}
 	return &opener{selection: s, connections: &connections{env: env, known: known}, files: files, maps: valuemap.NewSet(s.job, files), links: links, later: later, dry: dry}
 }
 
 func (o *opener) close() {
 	o.connections.close()
 	o.files.Close()
+	o.links.close()
 }
 
 func (o *opener) openSource(ctx context.Context, from job.From, warn func(string)) (endpoint.Source, error) {

@@ -5,6 +5,7 @@
 package spill
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 )
@@ -14,10 +15,11 @@ const inMemory = 8 << 20
 
 // A File is a store of blocks. It is not safe for concurrent writes.
 type File struct {
-	dir  string
-	held int // bytes in memory
-	file *os.File
-	size int64 // bytes in the file
+	dir    string
+	held   int // bytes in memory
+	file   *os.File
+	size   int64 // bytes in the file
+	spaces []*Space
 }
 
 // A Block is a stretch of bytes in a File.
@@ -67,10 +69,20 @@ func (f *File) Get(b Block, buf *[]byte) ([]byte, error) {
 	return (*buf)[:b.size], err
 }
 
+// NewSpace returns a Space that is closed with the File, if not before.
+func (f *File) NewSpace() *Space {
+	s := NewSpace(f.dir)
+	f.spaces = append(f.spaces, s)
+	return s
+}
+
 // Close frees the disk space.
-func (f *File) Close() error {
-	if f.file == nil {
-		return nil
+func (f *File) Close() (err error) {
+	for _, s := range f.spaces {
+		err = cmp.Or(err, s.Close())
 	}
-	return f.file.Close()
+	if f.file == nil {
+		return err
+	}
+	return cmp.Or(err, f.file.Close())
 }

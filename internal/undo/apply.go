@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/endpoint"
 	"github.com/sluice/sluice/internal/engine"
+	"github.com/sluice/sluice/internal/inorder"
 )
 
 // longestWrite is how long an undo's write is taken to last, with its waits.
@@ -54,7 +55,7 @@ func (u *Undo) send(ctx context.Context, v engine.Reversal, op endpoint.Op, rows
 	first := u.sent.Len()
 	refused, err := v.Send(ctx, op, func(ctx context.Context) iter.Seq2[engine.Change, error] {
 		return func(yield func(engine.Change, error) bool) {
-			for chunk := range chunks(rows, chunkRows) {
+			for chunk := range inorder.Chunks(rows, chunkRows) {
 				chunk, changes, err := prepare(ctx, chunk)
 				if err := cmp.Or(u.store.err(), err); err != nil {
 					yield(engine.Change{}, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/inorder"
 )
 
 // parentsAtOnce is how many rows are first asked for their children together. For
@@ -19,7 +20,7 @@ const parentsAtOnce = 16 * chunkRows
 func (u *Undo) Decide(ctx context.Context) error {
 	// Children come first, since a row's own may explain why it changed late.
 	for _, t := range u.transfers {
-		err := sideBySide(ctx, chunks(u.rowsOf(t, row.created), parentsAtOnce), func(ctx context.Context, rows []int) error {
+		err := sideBySide(ctx, inorder.Chunks(u.rowsOf(t, row.created), parentsAtOnce), func(ctx context.Context, rows []int) error {
 			return u.eachReferenceTo(ctx, t, rows, u.store.addReference)
 		})
 		if err != nil {
@@ -27,11 +28,11 @@ func (u *Undo) Decide(ctx context.Context) error {
 		}
 	}
 	for _, t := range u.transfers {
-		err := sideBySide(ctx, chunks(u.rowsOf(t, row.written), chunkRows), func(ctx context.Context, rows []int) error { return u.inspect(ctx, t, rows) })
+		err := sideBySide(ctx, inorder.Chunks(u.rowsOf(t, row.written), chunkRows), func(ctx context.Context, rows []int) error { return u.inspect(ctx, t, rows) })
 		if err != nil {
 			return err
 		}
-		err = sideBySide(ctx, chunks(u.rowsOf(t, row.doomed), chunkRows), func(ctx context.Context, rows []int) error { return u.findGone(ctx, t, rows) })
+		err = sideBySide(ctx, inorder.Chunks(u.rowsOf(t, row.doomed), chunkRows), func(ctx context.Context, rows []int) error { return u.findGone(ctx, t, rows) })
 		if err != nil {
 			return err
 		}
@@ -108,10 +109,13 @@ func (s *rowStore) goes(ref reference) bool {
 	})
 }
 
-// inspected returns the columns that tell whether a row has been edited. The version is the first.
-func (t *transfer) inspected() data.Schema {
-	columns := data.Schema{{Name: endpoint.Version}, {Name: endpoint.CreatedByUs}, {Name: endpoint.ChangedByUs}}
-	for _, name := range slices.Concat(timeColumns, t.written) {
+// inspected returns the columns that tell whether some rows have been edited. A row with a version needs fewer than one without.
+func (t *transfer) inspected(versioned bool) data.Schema {
+	columns, times := data.Schema{{Name: endpoint.Version}}, []string{changedColumn}
+	if !versioned {
+		columns, times = append(columns, data.Field{Name: endpoint.CreatedByUs}, data.Field{Name: endpoint.ChangedByUs}), timeColumns
+	}
+	for _, name := range slices.Concat(times, t.written) {
 		if i := t.table.Schema.Index(name); i >= 0 {
 			columns = append(columns, t.table.Schema[i])
 		}
@@ -121,7 +125,13 @@ func (t *transfer) inspected() data.Schema {
 
 // inspect finds which rows are as they were before the run, and which somebody has edited since.
 func (u *Undo) inspect(ctx context.Context, t *transfer, rows []int) error {
-	columns := t.inspected()
+	var columns data.Schema
+	err := u.locked(func() {
+		columns = t.inspected(!slices.ContainsFunc(rows, func(n int) bool { return u.store.get(n).version == 0 }))
+	})
+	if err != nil {
+		return err
+	}
 	held, err := u.look(ctx, t, rows, columns.Names())
 	if err != nil {
 		return err
@@ -172,7 +182,7 @@ func (u *Undo) inspectAgain(ctx context.Context, t *transfer, rows []int) error 
 
 // keptApart reports whether the run wrote files or lists. They are stored outside their row, whose version may not follow them.
 func (t *transfer) keptApart() bool {
-	return slices.ContainsFunc(t.inspected(), func(f data.Field) bool { return f.Kind == data.Bytes || t.table.Rules[f.Name].List != nil })
+	return slices.ContainsFunc(t.inspected(true), func(f data.Field) bool { return f.Kind == data.Bytes || t.table.Rules[f.Name].List != nil })
 }
 
 // judge notes whether the row is as it was before the run. If it is not, it returns why somebody may have edited it, or "".

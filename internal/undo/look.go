@@ -17,26 +17,6 @@ const (
 	chunksAtOnce = 8
 )
 
-// chunks gathers elements into sets of that size.
-func chunks[T any](elements iter.Seq[T], size int) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		var chunk []T
-		for e := range elements {
-			chunk = append(chunk, e)
-			if len(chunk) < size {
-				continue
-			}
-			if !yield(chunk) {
-				return
-			}
-			chunk = make([]T, 0, size)
-		}
-		if len(chunk) > 0 {
-			yield(chunk)
-		}
-	}
-}
-
 // sideBySide calls f for each set, several at once.
 func sideBySide[T any](ctx context.Context, sets iter.Seq[[]T], f func(context.Context, []T) error) error {
 	g, working := errgroup.WithContext(ctx)

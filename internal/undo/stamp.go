@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sluice/sluice/internal/endpoint"
+	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/journal"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/spill"
@@ -60,7 +61,7 @@ func recordVersions(ctx context.Context, j *journal.Journal, d endpoint.Destinat
 	if err != nil {
 		return err
 	}
-	return sideBySide(ctx, chunks(entries, chunkRows), func(ctx context.Context, entries []journal.Entry) error {
+	return sideBySide(ctx, inorder.Chunks(entries, chunkRows), func(ctx context.Context, entries []journal.Entry) error {
 		entries = slices.DeleteFunc(entries, func(e journal.Entry) bool { return mayChange[e.ID] })
 		ids := make([]uuid.UUID, len(entries))
 		for i, e := range entries {

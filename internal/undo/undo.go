@@ -58,8 +58,8 @@ type transfer struct {
 	// written are the columns that any transfer wrote to those rows.
 	written    []string
 	lastHeader *journal.Header
-	touched bool
-	due     *deleteQueue
+	touched    bool
+	due        *deleteQueue
 }
 
 // New reads a run's journals. transfers are in the order in which they run, and there is at least one.

@@ -222,7 +222,7 @@ func (c *column) parse(raw jsontext.Value) data.Value {
 		return data.Value{}
 	case jsontext.KindString:
 		var err error
-		text, err = jsontext.AppendUnquote(nil, raw)
+		text, err = jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw)
 		if err != nil {
 			return halfCharacter(text)
 		}

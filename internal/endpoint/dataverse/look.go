@@ -73,21 +73,16 @@ type search struct {
 // fetch adds each row of a query's answer once for each key that it matches.
 func (s *search) fetch(ctx context.Context, path string, header http.Header, match func([]data.Value) []int) error {
 	row := make([]data.Value, len(s.columns))
-	for p, err := range s.table.api.Pages(ctx, path, header) {
-		if err != nil {
+	return s.table.api.EachRow(ctx, path, header, func(r webapi.Record) error {
+		if err := s.table.values(ctx, r, s.columns, row); err != nil {
 			return err
 		}
-		for _, r := range p.Rows {
-			if err := s.table.values(ctx, r, s.columns, row); err != nil {
-				return err
-			}
-			for _, key := range match(row) {
-				s.found.Rows.Append(data.Origin{}, row[len(s.by):])
-				s.found.Keys = append(s.found.Keys, key)
-			}
+		for _, key := range match(row) {
+			s.found.Rows.Append(data.Origin{}, row[len(s.by):])
+			s.found.Keys = append(s.found.Keys, key)
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func searchBy(by data.Schema) webapi.Search {

@@ -137,21 +137,41 @@ func (c *Client) referrersBy(ctx context.Context, in inbound, ids []uuid.UUID) (
 		to, from, in.filter = ends[0].property, ends[1].property, in.link.ownPairs(holder)
 	}
 	query := e.EntitySetName + "?$select=" + strings.Join(slices.Compact([]string{to, from}), ",")
+	if len(ids) > manyParents && holder.hasNone(ctx, query, in.also(to+" ne null")) {
+		return nil, nil
+	}
 	by := data.Schema{{Name: in.attribute}}
 	for set := range searchBy(by).Sets(idKeys(ids)) {
-		filter := inFilter(by, set)
-		if in.filter != "" {
-			filter = strings.Replace(filter, "=", "="+webapi.Escape(in.filter+" and "), 1)
-		}
-		for p, err := range holder.api.Pages(ctx, query+filter, pageHeader) {
-			if err != nil {
-				return nil, err
-			}
-			for _, r := range p.Rows {
-				in.To, in.From = r.ID(to), r.ID(from)
-				found = append(found, in.Referrer)
-			}
+		filter := strings.Replace(inFilter(by, set), "=", "="+webapi.Escape(in.also("")), 1)
+		err := holder.api.EachRow(ctx, query+filter, pageHeader, func(r webapi.Record) error {
+			in.To, in.From = r.ID(to), r.ID(from)
+			found = append(found, in.Referrer)
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return found, nil
+}
+
+// manyParents is the number of rows above which it pays to ask first whether a way of referring to them is used at all.
+const manyParents = 4 * maxKeys
+
+// also returns a condition with the filter, if there is one, put before it.
+func (in inbound) also(condition string) string {
+	if in.filter == "" {
+		return condition
+	}
+	return in.filter + " and " + condition
+}
+
+// hasNone reports whether it is certain that no row of a query meets a condition.
+func (t *table) hasNone(ctx context.Context, query, condition string) bool {
+	for p, err := range t.api.Pages(ctx, query+"&$top=1&$filter="+webapi.Escape(condition), nil) {
+		if err != nil || len(p.Rows) > 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -59,17 +59,23 @@ func (b Batch) request(contentType string, body []byte) Request {
 func (b Batch) Multipart(entryType string) Request {
 	var shared strings.Builder
 	_ = b.Header.Write(&shared) // a Builder cannot fail
-	var out []byte
+	const usualBytes = 256      // of a call, apart from its body
+	out := make([]byte, 0, len(b.Groups)*(usualBytes+shared.Len()))
+	write := func(texts ...string) {
+		for _, text := range texts {
+			out = append(out, text...)
+		}
+	}
 	header := func(name, value string) {
 		if value != "" {
-			out = append(out, name+": "+value+"\r\n"...)
+			write(name, ": ", value, "\r\n")
 		}
 	}
 	ids, first := 0, 0 // the last Content-ID, and that of the changeset's first call
 	add := func(boundary, id string, c Call) {
-		out = append(out, "--"+boundary+"\r\nContent-Type: application/http\r\nContent-Transfer-Encoding: binary\r\n"...)
+		write("--", boundary, "\r\nContent-Type: application/http\r\nContent-Transfer-Encoding: binary\r\n")
 		header("Content-ID", id)
-		out = append(out, "\r\n"+c.Method+" "+b.target(c, first)+" HTTP/1.1\r\n"+shared.String()...)
+		write("\r\n", c.Method, " ", b.target(c, first), " HTTP/1.1\r\n", shared.String())
 		header("If-Match", c.IfMatch)
 		header("Prefer", c.Prefer)
 		if c.Body != nil {
@@ -107,11 +113,11 @@ type Part struct {
 
 // Parts takes apart the answer to a multipart $batch. isBatch is false if it is something else.
 func (r Reply) Parts() (parts []Part, isBatch bool, err error) {
-	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if mediaType != "multipart/mixed" {
+	boundary, isBatch := boundaryOf(r.Header.Get("Content-Type"))
+	if !isBatch {
 		return nil, false, nil
 	}
-	parts, err = readParts(bytes.NewReader(r.Body), params["boundary"], true)
+	parts, err = readParts(bytes.NewReader(r.Body), boundary, true)
 	return parts, true, err
 }
 
@@ -120,6 +126,9 @@ func readParts(body io.Reader, boundary string, top bool) ([]Part, error) {
 	var parts []Part
 	in := multipart.NewReader(body, boundary)
 	buffered := bufio.NewReader(nil)
+	var raw bytes.Buffer
+	var lastRaw []byte
+	var reply Reply
 	for {
 		part, err := in.NextRawPart()
 		if err == io.EOF {
@@ -127,28 +136,53 @@ func readParts(body io.Reader, boundary string, top bool) ([]Part, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		mediaType, params, _ := mime.ParseMediaType(part.Header.Get("Content-Type"))
-		if top && mediaType == "multipart/mixed" {
-			inner, err := readParts(part, params["boundary"], false)
+		if boundary, isChangeset := boundaryOf(part.Header.Get("Content-Type")); top && isChangeset {
+			inner, err := readParts(part, boundary, false)
 			if err != nil || len(inner) == 0 {
 				return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 			}
 			parts = append(parts, summary(inner))
 			continue
 		}
-		// The blank line after the headers may have been taken as part of the boundary.
-		buffered.Reset(io.MultiReader(part, strings.NewReader("\r\n\r\n")))
-		resp, err := http.ReadResponse(buffered, nil)
-		if err != nil {
+		raw.Reset()
+		if _, err := raw.ReadFrom(part); err != nil {
 			return nil, err
 		}
-		content, err := io.ReadAll(resp.Body)
-		if err != nil {
-			return nil, err
+		// The replies to deletes are all alike.
+		if reply.Status == 0 || !bytes.Equal(raw.Bytes(), lastRaw) {
+			lastRaw = append(lastRaw[:0], raw.Bytes()...)
+			// The blank line after the headers may have been taken as part of the boundary.
+			raw.WriteString("\r\n\r\n")
+			buffered.Reset(&raw)
+			reply, err = readReply(buffered)
+			if err != nil {
+				return nil, err
+			}
 		}
-		id, _ := strconv.Atoi(cmp.Or(part.Header.Get("Content-ID"), resp.Header.Get("Content-ID")))
-		parts = append(parts, Part{Reply{resp.StatusCode, resp.Header, content}, id, 1})
+		id := 0
+		if text := cmp.Or(part.Header.Get("Content-Id"), reply.Header.Get("Content-Id")); text != "" {
+			id, _ = strconv.Atoi(text)
+		}
+		parts = append(parts, Part{reply, id, 1})
 	}
+}
+
+func readReply(in *bufio.Reader) (Reply, error) {
+	resp, err := http.ReadResponse(in, nil)
+	if err != nil {
+		return Reply{}, err
+	}
+	content, err := io.ReadAll(resp.Body)
+	return Reply{resp.StatusCode, resp.Header, content}, err
+}
+
+// boundaryOf returns that of a multipart content type.
+func boundaryOf(contentType string) (boundary string, isMultipart bool) {
+	if contentType == "application/http" { // which spares parsing that of each reply
+		return "", false
+	}
+	mediaType, params, _ := mime.ParseMediaType(contentType)
+	return params["boundary"], mediaType == "multipart/mixed"
 }
 
 // summary returns the part that speaks for a group's replies, which may come in any order.

@@ -59,11 +59,12 @@ func (s Search) Sets(keys *data.Batch) iter.Seq[*KeySet] {
 
 // Next returns the set that starts with one of the keys.
 func (s Search) Next(keys *data.Batch, from int) *KeySet {
+	most := min(keys.Len()-from, s.MaxTerms)
 	columns, listed := make([]int, len(s.By)), make([]map[string]bool, len(s.By))
 	for c := range columns {
-		columns[c], listed[c] = c, map[string]bool{}
+		columns[c], listed[c] = c, make(map[string]bool, most)
 	}
-	set := &KeySet{Terms: make([][]string, len(s.By)), From: from, To: from, keyer: data.NewKeyer(s.By, columns), asked: map[data.Key][]int{}}
+	set := &KeySet{Terms: make([][]string, len(s.By)), From: from, To: from, keyer: data.NewKeyer(s.By, columns), asked: make(map[data.Key][]int, most)}
 	var row []data.Value
 	var terms []string
 	bytes, full := 0, false

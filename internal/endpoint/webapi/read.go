@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
@@ -63,9 +62,15 @@ type Page struct {
 type Record map[string]jsontext.Value
 
 // Text returns a property's text. Anything else counts as none.
-func (r Record) Text(property string) (s string) {
-	_ = json.Unmarshal(r[property], &s)
-	return s
+func (r Record) Text(property string) string {
+	if r[property].Kind() != jsontext.KindString {
+		return ""
+	}
+	text, err := jsontext.AppendUnquote(make([]byte, 0, 64), r[property])
+	if err != nil {
+		return ""
+	}
+	return string(text)
 }
 
 // ID returns the nil id for anything that is none.
@@ -84,11 +89,24 @@ func (r Record) Annotation(name string) string {
 
 // Pages yields a query's answer. The page is not nil even with an error.
 func (c *Client) Pages(ctx context.Context, path string, header http.Header) iter.Seq2[*Page, error] {
+	return c.pages(ctx, path, header, decodePage)
+}
+
+func decodePage(got Reply) (*Page, error) {
+	p := new(Page)
+	err := got.Decode(p)
+	if err == nil && p.Rows == nil { // it must not pass for an empty table
+		err = errNoRows
+	}
+	return p, err
+}
+
+func (c *Client) pages(ctx context.Context, path string, header http.Header, decode func(Reply) (*Page, error)) iter.Seq2[*Page, error] {
 	return func(yield func(*Page, error) bool) {
 		followed := map[string]bool{}
 		for path != "" {
 			followed[path] = true
-			p, next, err := c.page(ctx, path, header)
+			p, next, err := c.page(ctx, path, header, decode)
 			if err == nil && followed[next] {
 				err = c.unreadable(path, errLoop)
 			}
@@ -106,14 +124,14 @@ var (
 )
 
 // page returns one page and the path of the next, if there is one.
-func (c *Client) page(ctx context.Context, path string, header http.Header) (p *Page, next string, err error) {
-	p = new(Page)
-	err = c.Read(ctx, path, header, p)
+func (c *Client) page(ctx context.Context, path string, header http.Header, decode func(Reply) (*Page, error)) (p *Page, next string, err error) {
+	got, err := c.Get(ctx, path, header)
 	if err != nil {
-		return p, "", err
+		return new(Page), "", err
 	}
-	if p.Rows == nil { // it must not pass for an empty table
-		return p, "", c.unreadable(path, errNoRows)
+	p, err = decode(got)
+	if err != nil {
+		return p, "", c.unreadable(path, err)
 	}
 	link := cmp.Or(p.Next, p.Annotations.Annotation("nextLink"))
 	if link == "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/mirror"
 	"github.com/sluice/sluice/internal/progress"
+	"github.com/sluice/sluice/internal/spill"
 )
 
 // A row may have to go without some of its cells at first: a reference to a row
@@ -23,9 +24,16 @@ import (
 
 // OwedRows are the rows that are owed a second write, by their numbers.
 type OwedRows struct {
-	mu   sync.Mutex
-	rows map[int]firstPass
+	mu    sync.Mutex
+	space *spill.Space
+	rows  mirror.RowSet
+	count int
+	// first has what the first pass did with each.
+	first *spill.Array[firstPass]
 }
+
+// owedMemory is the most that OwedRows take, apart from a bit for each row.
+const owedMemory = 2 << 20
 
 // A firstPass is what the first pass did with a row.
 type firstPass struct {
@@ -34,17 +42,39 @@ type firstPass struct {
 	created, updated bool
 }
 
+// Begin gives the rows a place to be kept.
+func (d *OwedRows) Begin(space *spill.Space) {
+	d.space, d.first = space, spill.NewArray[firstPass](space, owedMemory)
+}
+
 // Len counts the rows, once the first pass has ended.
-func (d *OwedRows) Len() int { return len(d.rows) }
+func (d *OwedRows) Len() int { return d.count }
 
 // Add notes that a row is owed a second write.
 func (d *OwedRows) Add(t *RowState) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.rows == nil {
-		d.rows = map[int]firstPass{}
+	if !d.rows.Has(t.Number) {
+		d.rows.Add(t.Number)
+		d.count++
 	}
-	d.rows[t.Number] = firstPass{t.id, t.was, t.created, t.updated}
+	d.first.Set(t.Number, firstPass{t.id, t.was, t.created, t.updated})
+}
+
+// of yields those of a selection's rows that are owed, each as the first pass left it.
+func (d *OwedRows) of(planned *Selection) iter.Seq2[*Row, error] {
+	return func(yield func(*Row, error) bool) {
+		for row, err := range planned.Rows(d.rows.Has) {
+			if err == nil {
+				first := d.first.Get(row.Number)
+				row.id, row.was, row.created, row.updated = first.id, first.was, first.created, first.updated
+				err = d.space.Err()
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
 }
 
 // withheld returns the columns that a row goes without in this pass, and notes whether it is owed them.
@@ -62,17 +92,8 @@ func (w *Writer) withheld(row []data.Value, t *RowState) (columns []int) {
 
 // QueueOwed queues the second write of each row that is owed one.
 func (w *Writer) QueueOwed(planned *Selection, resolver *mapper.Resolver) error {
-	owed := w.Written.Owed.rows
-	isOwed := func(n int) bool {
-		_, ok := owed[n]
-		return ok
-	}
 	batches := func(context.Context) iter.Seq2[*Batch, error] {
-		return InBatches(planned.Rows(isOwed), MatchRows, func(row *Row) bool {
-			first := owed[row.Number]
-			row.id, row.was, row.created, row.updated = first.id, first.was, first.created, first.updated
-			return true
-		})
+		return InBatches(w.Written.Owed.of(planned), MatchRows, func(*Row) bool { return true })
 	}
 	linkAndMatch := func(ctx context.Context, b *Batch) (Found, error) {
 		linked, err := w.link(ctx, resolver, b, planned.Decided)

@@ -41,7 +41,7 @@ func (w *Writer) QueueWinners(planned *Selection) error {
 	if w.Plan.Matches {
 		return w.matchAndQueue(planned, func(n int) bool { return planned.Refused[n] == nil })
 	}
-	needsMatch := func(n int) bool { return planned.Waiting[n] || planned.Decided.Compares(n) }
+	needsMatch := func(n int) bool { return planned.Waiting.Has(n) || planned.Decided.Compares(n) }
 	queue, anyNeedsMatch := w.queue(queueKey{op: endpoint.Merge}), false
 	for rows, err := range planned.Packed(func(n int) bool {
 		if planned.Decided.Fate(n) != mirror.Send {

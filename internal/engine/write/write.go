@@ -79,7 +79,7 @@ type Selection struct {
 	Decided *mirror.Result
 	// Refused has the rows that must not be written after all, and Waiting those with references that wait for the second pass.
 	Refused map[int]error
-	Waiting map[int]bool
+	Waiting mirror.RowSet
 	// Rows yields the rows that want picks, with what is known of their keys.
 	Rows func(want func(number int) bool) iter.Seq2[*Row, error]
 	// Packed yields the same, many at a time.
