@@ -13,7 +13,7 @@ import (
 )
 
 // The memory that each part of a pairStore may take.
-const indexMemory, recordsMemory = 12 << 20, 2 << 20
+const indexMemory, recordsMemory = 6 << 20, 1 << 20
 
 // A pairStore finds pairs by either of their ids, and keeps most of them on disk. It is not safe for concurrent use.
 type pairStore struct {

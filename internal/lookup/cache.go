@@ -20,6 +20,8 @@ type cache struct {
 	youngSize, oldSize int
 }
 
+func newCache(limit int) *cache { return &cache{limit: limit, young: map[string]*entry{}} }
+
 // An entry is what a key finds. Its Match and size are set once its query is done.
 type entry struct {
 	formula.Match

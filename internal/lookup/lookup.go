@@ -42,6 +42,8 @@ type Config struct {
 	Options convert.Options
 	// CacheBytes is [DefaultCacheBytes] if left zero.
 	CacheBytes int
+	// WrittenCacheBytes, unless 0, gives the tables that the run writes a cache of their own, of that size.
+	WrittenCacheBytes int
 }
 
 // Stats say what one group's lookups have cost.
@@ -67,13 +69,13 @@ type Counts struct {
 // concurrent use.
 type Fetcher struct {
 	groups []*group
-	// cache is keyed by a group's prefix followed by the encoded key values.
-	cache cache
 }
 
 type group struct {
 	formula.Group
-	table      Table
+	table Table
+	// cache may be shared. It is keyed by prefix followed by the encoded key values.
+	cache      *cache
 	prefix     []byte
 	converters []*convert.Converter // for each key column
 
@@ -82,9 +84,13 @@ type group struct {
 
 // New returns a Fetcher with an empty cache.
 func New(c Config) *Fetcher {
-	f := &Fetcher{cache: cache{limit: cmp.Or(c.CacheBytes, DefaultCacheBytes), young: map[string]*entry{}}}
+	f, usual := &Fetcher{}, newCache(cmp.Or(c.CacheBytes, DefaultCacheBytes))
+	written := newCache(c.WrittenCacheBytes)
 	for i, spec := range c.Groups {
-		g := &group{Group: spec, table: c.Tables[spec.Table], prefix: binary.AppendUvarint(nil, uint64(i))}
+		g := &group{Group: spec, table: c.Tables[spec.Table], prefix: binary.AppendUvarint(nil, uint64(i)), cache: usual}
+		if g.table.Written && c.WrittenCacheBytes > 0 {
+			g.cache = written
+		}
 		for _, column := range spec.Keys {
 			g.converters = append(g.converters, convert.New(column, c.Options))
 		}
@@ -129,9 +135,9 @@ func (f *Fetcher) Fetch(ctx context.Context, group int, keys [][]data.Value) ([]
 	if err != nil {
 		return nil, err
 	}
-	entries, own := f.cache.claim(encoded)
+	entries, own := g.cache.claim(encoded)
 	fetched := int64(len(own.entries))
-	f.cache.settle(own, g.look(ctx, own.entries), !g.table.Written)
+	g.cache.settle(own, g.look(ctx, own.entries), !g.table.Written)
 
 	matches := make([]formula.Match, len(keys))
 	var usable, misses int64

@@ -178,7 +178,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 	}
 	expect(t, "names", fetch(t, f, append(keys, id(2))...), strings.Repeat("none ", len(keys))+"Bob")
 	for _, key := range append(keys, id(2)) {
-		if size := (len(f.cache.young) + len(f.cache.old)) * entryOverhead; size > c.CacheBytes {
+		if size := (len(f.groups[0].cache.young) + len(f.groups[0].cache.old)) * entryOverhead; size > c.CacheBytes {
 			t.Fatalf("the cache holds %d bytes", size)
 		}
 		fetch(t, f, key, id(2))

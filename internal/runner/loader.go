@@ -108,6 +108,10 @@ func (ld *loader) forEngine(t *Transfer) engine.Transfer {
 	return run
 }
 
+// deferredCacheBytes is the cache for rows that refer to each other. They have about as many parents
+// as they are, so a larger one would spare few queries, and their transfers are under way together.
+const deferredCacheBytes = 8 << 20
+
 // forReading returns as much of a transfer as the engine needs to map its rows.
 func forReading(j *job.Job, store *state.Store, t *Transfer) engine.Transfer {
 	run := engine.Transfer{
@@ -117,7 +121,11 @@ func forReading(j *job.Job, store *state.Store, t *Transfer) engine.Transfer {
 		},
 	}
 	if t.Plan.Lookups != nil {
-		t.lookups = lookup.New(lookup.Config{Groups: t.Plan.Lookups, Tables: t.inputs.tables, Options: t.Plan.Options})
+		c := lookup.Config{Groups: t.Plan.Lookups, Tables: t.inputs.tables, Options: t.Plan.Options}
+		if t.Deferred != nil {
+			c.WrittenCacheBytes = deferredCacheBytes
+		}
+		t.lookups = lookup.New(c)
 		run.Fetcher = t.lookups
 	}
 	return run

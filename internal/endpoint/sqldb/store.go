@@ -47,9 +47,12 @@ type sessions struct {
 	// joint is nil unless loads are sharing a transaction.
 	joint atomic.Pointer[joint]
 
-	mu     sync.Mutex
-	idle   []dialect.Conn
-	closed bool
+	mu   sync.Mutex
+	idle []dialect.Conn
+	// writers has those that were opened to write, where writers take turns. Such a database is in this
+	// process, and a session keeps the memory that it has once needed, so readers and writers do not swap.
+	writers map[dialect.Conn]bool
+	closed  bool
 }
 
 // Open opens the database at a location: sqlite: and an absolute path, or a
@@ -62,7 +65,7 @@ func Open(ctx context.Context, location string, timeout time.Duration) (*Store, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, timeout: timeout, sessions: new(sessions)}
+	s := &Store{db: db, timeout: timeout, sessions: &sessions{writers: map[dialect.Conn]bool{}}}
 	s.changes = &changeLog{store: s}
 	s.reads = s.pacer(maxReads).Lane(pace.Sizes{})
 	// A server that answers that it is busy or waking up is waited for. An
@@ -156,6 +159,7 @@ func (s *Store) Close() error {
 func (s *Store) dropIdle() {
 	for _, c := range s.idle {
 		c.Close()
+		delete(s.writers, c)
 	}
 	s.idle = nil
 }
@@ -167,16 +171,31 @@ func (s *Store) acquire(ctx context.Context, create bool) (dialect.Conn, error) 
 		j.turn.Lock()
 		return j.tx, nil
 	}
-	s.mu.Lock()
-	if last := len(s.idle) - 1; last >= 0 {
-		defer s.mu.Unlock()
-		c := s.idle[last]
-		s.idle = s.idle[:last]
+	writer := create && s.db.Serial
+	if c := s.takeIdle(writer); c != nil {
 		c.ReportTo(ctx)
 		return c, nil
 	}
-	s.mu.Unlock()
-	return s.db.Connect(ctx, create)
+	c, err := s.db.Connect(ctx, create)
+	if err == nil && writer {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.writers[c] = true
+	}
+	return c, err
+}
+
+// takeIdle returns the writer or the other session that was last used, or nil.
+func (s *Store) takeIdle(writer bool) dialect.Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, c := range slices.Backward(s.idle) {
+		if s.writers[c] == writer {
+			s.idle = slices.Delete(s.idle, i, i+1)
+			return c
+		}
+	}
+	return nil
 }
 
 func (s *Store) release(c dialect.Conn) {

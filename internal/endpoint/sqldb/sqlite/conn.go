@@ -21,13 +21,14 @@ import (
 	"github.com/sluice/sluice/internal/pace/stall"
 )
 
-// The cache is small enough for two sessions at once. A transaction that fills
+// The cache is small enough for a writer and a reader, and further readers get less. A transaction that fills
 // an indexed table gets more, since random keys touch every page of a growing index.
 const (
 	usualCache   = "PRAGMA cache_size = -20000"
+	smallCache   = "PRAGMA cache_size = -2000"
 	fillingCache = "PRAGMA cache_size = -40000"
 	// settings hold for the session alone, and change nothing in the file.
-	settings = usualCache + "; PRAGMA temp.cache_size = -8000; PRAGMA foreign_keys = ON"
+	settings = "PRAGMA temp.cache_size = -8000; PRAGMA foreign_keys = ON"
 )
 
 // Locate returns the database in the file at path.
@@ -47,6 +48,8 @@ type file struct {
 	server *stall.Server
 	// isNew is set from when we create the file until it has a write-ahead log.
 	isNew atomic.Bool
+	// reader is the one session that was opened to read and has the usual cache, or nil.
+	reader atomic.Pointer[conn]
 }
 
 // lockWait is how long a statement waits for another writer. It is then handed back, to be shown and repeated.
@@ -58,6 +61,8 @@ type conn struct {
 	file   *file
 	db     *sqlite3.Conn
 	broken bool
+	// cache sets the size that its cache has outside a transaction.
+	cache string
 	// locked is set while its transaction has the lock.
 	locked bool
 	buf    []byte // for spelling a value
@@ -83,7 +88,11 @@ func (f *file) connect(ctx context.Context, create bool) (dialect.Conn, error) {
 	if create && (info == nil || info.Size() == 0) {
 		f.isNew.Store(true)
 	}
-	err = c.execWaiting(ctx, f.lockWait(), settings)
+	c.cache = smallCache
+	if create || f.reader.CompareAndSwap(nil, c) {
+		c.cache = usualCache
+	}
+	err = c.execWaiting(ctx, f.lockWait(), c.cache+"; "+settings)
 	if err == nil {
 		err = c.run(ctx, c.addFunctions)
 	}
@@ -99,7 +108,10 @@ func (c *conn) ReportTo(context.Context) {}
 
 func (c *conn) Alive() bool { return !c.broken }
 
-func (c *conn) Close() { _ = c.db.Close() } // what was committed is safe, and the rest is rolled back
+func (c *conn) Close() {
+	c.file.reader.CompareAndSwap(c, nil)
+	_ = c.db.Close() // what was committed is safe, and the rest is rolled back
+}
 
 // run lets ctx interrupt f, and classifies its error.
 func (c *conn) run(ctx context.Context, f func() error) error {

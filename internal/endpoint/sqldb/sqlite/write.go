@@ -152,7 +152,7 @@ func (c *conn) commit(ctx context.Context) error {
 }
 
 func (c *conn) Rollback(ctx context.Context) {
-	sql := usualCache
+	sql := c.cache
 	if !c.db.GetAutocommit() {
 		sql = "ROLLBACK; " + sql
 	}
