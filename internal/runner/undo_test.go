@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -334,4 +336,50 @@ func TestARunAfterAnUndoSendsOnlyWhatWasUndone(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUndoOfManyRowsAsksOnlyTheTablesThatHaveParents(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.transfers = " {accounts: {from: accounts.csv, to: {connection: crm, table: account}, key: accountnumber}}"
+		lines := []string{"accountnumber"}
+		for n := range 2100 {
+			lines = append(lines, fmt.Sprint("A", n))
+		}
+		w.file("accounts.csv", lines...)
+		w.finish(plain)
+		parent := "/accounts(" + w.crm.Rows("account")[2050]["accountid"].(string) + ")"
+		if _, err := w.crm.Put("contact", map[string]any{"parentcustomerid_account@odata.bind": parent}); err != nil {
+			t.Fatal(err)
+		}
+		var asked atomic.Int64
+		next := w.transport
+		w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+			if strings.Contains(r.URL.RawQuery, "parentaccountid") {
+				asked.Add(1)
+			}
+			return next.RoundTrip(r)
+		})
+		w.undo(UndoOptions{}, "accounts 2099/0/1/0")
+		if asked.Load() > 3 {
+			t.Errorf("%d queries for a parent account, which no row has", asked.Load())
+		}
+	})
+}
+
+func TestUndoLeavesARowThatIsEditedJustBeforeItsDelete(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.transfer = byEmail
+		w.write("emailaddress1,lastname", "a@x,A", "b@x,B")
+		w.finish(plain)
+		var edit sync.Once
+		next := w.transport
+		w.transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+			answer, err := next.RoundTrip(r)
+			if strings.Contains(r.URL.RawQuery, "lastname") {
+				edit.Do(func() { w.editAs("t", "b@x") })
+			}
+			return answer, err
+		})
+		w.undo(apply, "people 1/0/1/0")
+	})
 }

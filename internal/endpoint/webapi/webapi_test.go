@@ -181,3 +181,29 @@ func TestPartsAreMatchedByTheirIDsOrElseInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsAreVisitedWithOnlyTheirOwnProperties(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"value": [ {"a": "x", "b" : "\u00e9"}, {"\u0062":"y"}, {}, {"b":{"a":1},"a":"z"} ], "@odata.nextLink":"more"}`: "x,é ,y , z, more",
+		`{"value":[]}`:                  "",
+		`{"value":null}`:                "failed",
+		`{"error":{}}`:                  "failed",
+		`{"value":[1]}`:                 "failed",
+		`{"value":[{"a":"x"},{"a":"y"`:  "x, failed",
+		`{"value":[{"a":"x","a":"y"}]}`: "failed",
+	} {
+		got := ""
+		rows := &rowVisitor{record: Record{}, visit: func(r Record) error {
+			got += r.Text("a") + "," + r.Text("b") + " "
+			return nil
+		}}
+		page, err := rows.decodePage(Reply{Body: []byte(body)})
+		got += page.Next
+		if err != nil {
+			got += "failed"
+		}
+		if got != want {
+			t.Errorf("%s gave %q, want %q", body, got, want)
+		}
+	}
+}
