@@ -2,9 +2,11 @@ package mirror
 
 import (
 	"context"
-	"slices"
+	"iter"
+	"sync"
 
 	"github.com/sluice/sluice/internal/data"
+	"github.com/sluice/sluice/internal/inorder"
 	"github.com/sluice/sluice/internal/spill"
 )
 
@@ -12,13 +14,12 @@ import (
 // and which winners the destination already has.
 //
 // Rows and log entries are sorted into parts by key, and each part is joined by
-// itself. Memory holds one part, and two bits for each row and entry.
+// itself. Memory holds a few parts, and two bits for each row and entry.
 type ChangePlanner struct {
 	Rules
-	file   *spill.File
-	rows   *spill.Partitioned
-	count  int
-	record []byte
+	file  *spill.File
+	rows  *spill.Partitioned
+	count int
 }
 
 // Rules say what becomes of rows that share a key. By default the later one wins.
@@ -73,15 +74,18 @@ func readRecord(b []byte) (k data.Key, hash uint64, n int, tag uint8) {
 func partOf(k data.Key) uint8 { return uint8(k.Hi >> 56) }
 
 func (c *ChangePlanner) add(row *Row, n int, tag uint8) error {
-	b := appendRecord(c.record[:0], row.Key, row.Hash, n, tag)
+	room, err := c.rows.Extend(partOf(row.Key), c.rowSize())
+	if err != nil {
+		return err
+	}
+	b := appendRecord(room[:0], row.Key, row.Hash, n, tag)
 	if c.Ranked {
 		b = le.AppendUint64(le.AppendUint64(b, uint64(row.Rank.Whole)), row.Rank.Part)
 	}
 	if c.Spelled {
-		b = le.AppendUint64(b, row.Spelling)
+		le.PutUint64(room[len(b):], row.Spelling)
 	}
-	c.record = b
-	return c.rows.Add(partOf(row.Key), b)
+	return nil
 }
 
 func (c *ChangePlanner) rowSize() int {
@@ -113,23 +117,20 @@ func (c *ChangePlanner) AddPresent(k data.Key, filtered bool) error {
 // revisited has the rows that need their base even if they are.
 func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited RowSet) (*Result, error) {
 	r := newResult(c, known)
-	keys := new(table)
-	err := spill.Join(ctx, c.rows, known.parts, func(rows, entries []byte) (err error) {
-		keys.reset(len(rows)/c.rowSize() + len(entries)/recordSize)
-		for b := entries; len(b) > 0; b = b[recordSize:] {
-			k, hash, n, tag := readRecord(b)
-			s := keys.at(k)
-			s.entry, s.sentHash, s.tag = n+1, hash, tag
-		}
-		if c.pickWinners(r, keys, rows) {
-			c.markLosers(r, keys, rows)
-		}
-		for i := 0; i < len(keys.slots) && err == nil; i++ {
-			r.countEntry(&keys.slots[i])
-			err = r.judge(&keys.slots[i], trust, revisited)
-		}
-		return err
-	})
+	var spare sync.Pool
+	err := inorder.Work(ctx, partsAhead,
+		func(ctx context.Context) iter.Seq2[uint8, error] { return filledParts(ctx, c.rows, known.parts) },
+		func(_ context.Context, number uint8) (*part, error) {
+			p, _ := spare.Get().(*part)
+			if p == nil {
+				p = &part{Rules: c.Rules, rowSize: c.rowSize()}
+			}
+			return p, p.join(c.rows, known.parts, number)
+		},
+		func(p *part) error {
+			defer spare.Put(p)
+			return r.add(p, trust, revisited)
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -137,72 +138,19 @@ func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool
 	return r, r.fetchBases(ctx)
 }
 
-// pickWinners reports whether any key has several rows.
-func (c *ChangePlanner) pickWinners(r *Result, keys *table, rows []byte) (contested bool) {
-	for b, size := rows, c.rowSize(); len(b) > 0; b = b[size:] {
-		k, hash, n, tag := readRecord(b)
-		s := keys.at(k)
-		if c.Repeats {
-			s.seen++
-			if nth := s.seen - 1; nth > 0 {
-				s = keys.at(k.Nth(nth))
-				if tag == tagWritable {
-					r.nth[n] = nth
-				}
-			}
-		}
-		s.present, s.wanted = true, s.wanted || tag != tagFiltered
-		if tag != tagWritable {
-			continue
-		}
-		var rank data.Rank
-		if c.Ranked {
-			rank = data.Rank{Whole: int64(le.Uint64(b[recordSize:])), Part: le.Uint64(b[recordSize+8:])}
-		}
-		contested = contested || s.winner != 0
-		if s.winner == 0 || rank.Compare(s.rank) >= 0 {
-			s.winner, s.hash, s.rank = n+1, hash, rank
-		}
-	}
-	return contested
-}
+// partsAhead is how many parts wait, joined, for the one before them to be added to the result.
+const partsAhead = 1
 
-// markLosers gives their fates to the rows that have not won.
-func (c *ChangePlanner) markLosers(r *Result, keys *table, rows []byte) {
-	type spelled struct {
-		row      int
-		spelling uint64
-	}
-	size, rivals := c.rowSize(), map[*slot][]spelled{}
-	for b := rows; len(b) > 0; b = b[size:] {
-		k, hash, n, tag := readRecord(b)
-		s := keys.at(k)
-		switch {
-		case tag != tagWritable:
-			continue
-		case s.winner == n+1:
-		case s.hash == hash:
-			r.fates.set(n, uint8(Repeated))
-		default:
-			r.fates.set(n, uint8(Overruled))
-			r.Overruled++
-		}
-		if c.Spelled {
-			rivals[s] = append(rivals[s], spelled{n, le.Uint64(b[size-spellingSize:])})
-		}
-	}
-	for s, all := range rivals {
-		first := all[0]
-		other := slices.IndexFunc(all, func(row spelled) bool { return row.spelling != first.spelling })
-		if other < 0 {
-			continue
-		}
-		s.winner = 0
-		for _, row := range all {
-			r.fates.set(row.row, uint8(Overruled))
-			r.Twins[row.row] = first.row
-			if row.spelling == first.spelling {
-				r.Twins[row.row] = all[other].row
+// filledParts yields the number of each part that has rows or entries.
+func filledParts(ctx context.Context, rows, entries *spill.Partitioned) iter.Seq2[uint8, error] {
+	return func(yield func(uint8, error) bool) {
+		for number := range spill.Parts {
+			part := uint8(number)
+			if rows.Empty(part) && entries.Empty(part) {
+				continue
+			}
+			if !yield(part, context.Cause(ctx)) {
+				return
 			}
 		}
 	}

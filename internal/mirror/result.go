@@ -122,6 +122,33 @@ func (r *Result) Needs(n int, e *Entry) bool {
 	return open
 }
 
+// add takes in a part. The other arguments are those of [ChangePlanner.Resolve].
+func (r *Result) add(p *part, trust bool, revisited RowSet) error {
+	for _, repeat := range p.repeats {
+		r.nth[repeat.row] = repeat.nth
+	}
+	for _, l := range p.losers {
+		if l.hash == l.to.hash {
+			r.fates.set(l.row, uint8(Repeated))
+		} else {
+			r.fates.set(l.row, uint8(Overruled))
+			r.Overruled++
+		}
+	}
+	for row, twin := range p.twins {
+		r.fates.set(row, uint8(Overruled))
+		r.Twins[row] = twin
+	}
+	for i := range p.keys.slots {
+		s := &p.keys.slots[i]
+		r.countEntry(s)
+		if err := r.judge(s, trust, revisited); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *slot) standing() Standing { return Standing(s.tag & standingMask) }
 
 func (r *Result) countEntry(s *slot) {

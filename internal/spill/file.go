@@ -84,5 +84,10 @@ func (f *File) Close() (err error) {
 	if f.file == nil {
 		return err
 	}
+	// Freeing a large file takes the system a while, which nobody need wait for.
+	if f.size > 2*inMemory {
+		go f.file.Close()
+		return err
+	}
 	return cmp.Or(err, f.file.Close())
 }

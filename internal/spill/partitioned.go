@@ -1,6 +1,9 @@
 package spill
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // Parts is the number of parts in a Partitioned.
 const Parts = 256
@@ -21,16 +24,28 @@ func NewPartitioned(f *File) *Partitioned { return &Partitioned{file: f} }
 
 // Add appends a record to a part.
 func (p *Partitioned) Add(part uint8, record []byte) error {
-	if open := p.open[part]; len(open)+len(record) > partBuffer {
+	room, err := p.Extend(part, len(record))
+	copy(room, record)
+	return err
+}
+
+// Extend appends a record of that size to a part, and returns it to be filled in.
+// For a small one that is quicker than to build it elsewhere and add it.
+func (p *Partitioned) Extend(part uint8, size int) ([]byte, error) {
+	open := p.open[part]
+	if len(open)+size > partBuffer {
 		block, err := p.file.Put(open)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p.blocks[part], p.open[part] = append(p.blocks[part], block), open[:0]
+		p.blocks[part], open = append(p.blocks[part], block), open[:0]
 	}
-	p.open[part] = append(p.open[part], record...)
-	return nil
+	p.open[part] = slices.Grow(open, size)[:len(open)+size]
+	return p.open[part][len(open):], nil
 }
+
+// Empty reports whether a part has no records.
+func (p *Partitioned) Empty(part uint8) bool { return len(p.open[part]) == 0 && p.blocks[part] == nil }
 
 // Read appends all the records of a part to dst.
 func (p *Partitioned) Read(dst []byte, part uint8) ([]byte, error) {

@@ -9,7 +9,9 @@ import (
 	"github.com/sluice/sluice/internal/data"
 )
 
-func encodeRejects(rejects []data.Reject) (body []byte) {
+func encodeRejects(rejects []data.Reject) []byte {
+	const usualSize = 96
+	body := make([]byte, 0, usualSize*len(rejects))
 	for _, r := range rejects {
 		body = data.AppendValue(body, data.IntValue(r.Origin.Line))
 		for _, text := range []string{r.Origin.File, r.Key, r.Column, r.Value, r.Cause, r.Detail} {

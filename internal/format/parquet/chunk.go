@@ -3,10 +3,8 @@ package parquet
 import (
 	"bytes"
 	"cmp"
-	"hash/crc32"
 	"math"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -38,13 +36,13 @@ type chunker struct {
 	numbers []int32
 
 	// The open chunk has its finished pages, and offsets that count from its own start.
-	pages           []byte
+	pages           compressor
 	meta            spec.ColumnMetaData
 	least, greatest []byte
 	err             error
 
-	spelled       [64]byte
-	body, scratch []byte
+	spelled [64]byte
+	scratch []byte
 }
 
 func newChunker(f form) *chunker {
@@ -136,11 +134,13 @@ func (c *chunker) finish() ([]byte, spec.ColumnMetaData, error) {
 	} else if len(c.levels) > 0 {
 		c.endPlainPage()
 	}
-	c.meta.Type, c.meta.Codec, c.meta.TotalCompressedSize = spec.Type(c.kind), spec.Snappy, int64(len(c.pages))
-	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = c.bounds()
-	pages, meta := c.pages, c.meta
-	c.pages, c.meta, c.least, c.greatest = c.pages[:0], spec.ColumnMetaData{}, nil, nil
-	return pages, meta, c.err
+	pages, uncompressed, err := c.pages.take()
+	meta := c.meta
+	meta.Type, meta.Codec = spec.Type(c.kind), spec.Snappy
+	meta.TotalCompressedSize, meta.TotalUncompressedSize = int64(len(pages)), uncompressed
+	meta.Statistics.MinValue, meta.Statistics.MaxValue = c.bounds()
+	c.meta, c.least, c.greatest = spec.ColumnMetaData{}, nil, nil
+	return pages, meta, cmp.Or(c.err, err)
 }
 
 // bounds returns the least and the greatest value, by which readers skip chunks, or neither.
@@ -170,8 +170,8 @@ func (c *chunker) endDictionaryPages() {
 	}
 	c.widenBounds()
 	header := spec.DictionaryPageHeader{NumValues: int32(d.len()), Encoding: spec.Plain}
-	c.addPage(spec.PageHeader{Type: spec.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, c.values)
-	c.meta.Encoding, c.meta.DataPageOffset = append(c.meta.Encoding, spec.RLEDictionary), int64(len(c.pages))
+	c.pages.add(spec.PageHeader{Type: spec.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, c.values)
+	c.meta.Encoding, c.meta.DataPageOffset = append(c.meta.Encoding, spec.RLEDictionary), c.pages.size()
 	numbers, err := parquet.RLEDictionary.EncodeInt32(c.values, c.numbers)
 	c.values, c.numbers, c.err = numbers, c.numbers[:0], cmp.Or(c.err, err)
 	c.endDataPage(spec.RLEDictionary)
@@ -181,18 +181,9 @@ func (c *chunker) endDictionaryPages() {
 func (c *chunker) endDataPage(encoding spec.Encoding) {
 	levels, err := (&rle.Encoding{BitWidth: 1}).EncodeLevels(c.scratch, c.levels)
 	c.scratch, c.err = levels, cmp.Or(c.err, err)
-	c.body = append(append(le.AppendUint32(c.body[:0], uint32(len(levels))), levels...), c.values...)
 	header := spec.DataPageHeader{NumValues: int32(len(c.levels)), Encoding: encoding, DefinitionLevelEncoding: spec.RLE, RepetitionLevelEncoding: spec.RLE}
 	header.Statistics.NullCount = int64(bytes.Count(c.levels, []byte{0}))
-	c.addPage(spec.PageHeader{Type: spec.DataPage, DataPageHeader: thrift.New(header)}, c.body)
+	c.pages.add(spec.PageHeader{Type: spec.DataPage, DataPageHeader: thrift.New(header)}, le.AppendUint32(nil, uint32(len(levels))), levels, c.values)
 	c.meta.NumValues += int64(len(c.levels))
 	c.levels, c.values = c.levels[:0], c.values[:0]
-}
-
-func (c *chunker) addPage(header spec.PageHeader, body []byte) {
-	c.scratch = s2.EncodeSnappyBetter(c.scratch[:cap(c.scratch)], body)
-	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(body)), int32(len(c.scratch)), int32(crc32.ChecksumIEEE(c.scratch))
-	spelled, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
-	c.pages, c.err = append(append(c.pages, spelled...), c.scratch...), cmp.Or(c.err, err)
-	c.meta.TotalUncompressedSize += int64(len(spelled) + len(body))
 }

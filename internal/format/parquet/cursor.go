@@ -38,6 +38,8 @@ type cursor struct {
 	entries     data.Column
 	widestEntry int
 	picks       queue[int32]
+	// picked is what they pick from: the entries or, for a page of bits, bools.
+	picked *data.Column
 }
 
 // A queue is what is left of a page.
@@ -95,7 +97,10 @@ func (c *cursor) beginPage() error {
 	switch {
 	case c.lists != nil:
 	case c.page.Dictionary() != nil:
-		return c.pickEntries(values.Int32())
+		c.readDictionary()
+		return c.pick(&c.entries, values.Int32())
+	case c.isBool && values.Kind() == encoding.Boolean:
+		return c.pick(bools, bitsOf(values.Boolean(), int(c.page.NumValues()-c.page.NumNulls())))
 	case c.isText && values.Kind() == encoding.ByteArray && c.cutText(values.ByteArray()):
 		return nil
 	}
@@ -117,7 +122,24 @@ func (c *cursor) rowsOf(values int) (rows int, levels []byte) {
 
 var errNoEntry = errors.New("a value is not in its dictionary")
 
-func (c *cursor) pickEntries(numbers []int32) error {
+// bools is the dictionary that a page of bits implies.
+var bools = func() *data.Column {
+	var c data.Column
+	for _, v := range []data.Value{{}, data.BoolValue(false), data.BoolValue(true)} {
+		c.Append(v)
+	}
+	return &c
+}()
+
+func bitsOf(packed []byte, count int) []int32 {
+	bits := make([]int32, min(count, 8*len(packed)))
+	for i := range bits {
+		bits[i] = int32(packed[i/8] >> (i % 8) & 1)
+	}
+	return bits
+}
+
+func (c *cursor) readDictionary() {
 	dictionary := c.page.Dictionary()
 	if c.entries.Len() == 0 {
 		c.entries.Append(data.Value{})
@@ -131,9 +153,13 @@ func (c *cursor) pickEntries(numbers []int32) error {
 	const slack = 32 // which lets the last entry be copied as quickly as the rest
 	c.entries.Grow(0, slack)
 	c.widest = c.widestEntry
+}
 
+// pick takes a page that has the number of an entry for each value that is not null.
+func (c *cursor) pick(entries *data.Column, numbers []int32) error {
+	c.picked = entries
 	rows, levels := c.rowsOf(len(numbers))
-	picks, next, known := c.picks.refill(rows), 0, uint(c.entries.Len()-1)
+	picks, next, known := c.picks.refill(rows), 0, uint(entries.Len()-1)
 	for i := range picks {
 		switch {
 		case levels != nil && levels[i] != c.present:
@@ -195,7 +221,7 @@ func (c *cursor) appendTo(cells *data.Column, rows int) error {
 	case len(c.cuts.left) > 0:
 		cells.AppendCuts(c.text, c.cuts.take(rows), 1)
 	case len(c.picks.left) > 0:
-		cells.AppendPicks(&c.entries, c.picks.take(rows))
+		cells.AppendPicks(c.picked, c.picks.take(rows))
 	case c.lists == nil:
 		for range rows {
 			cells.Append(c.take())

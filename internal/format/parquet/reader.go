@@ -5,6 +5,7 @@
 package parquet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,8 +36,8 @@ type leaf struct {
 	present byte
 	// variant is set within a column of the type VARIANT.
 	variant bool
-	// isText is set if decodeText reads it.
-	isText bool
+	// isText and isBool are set if it is plainly one of those, whose pages can be read whole.
+	isText, isBool bool
 }
 
 type table []leaf
@@ -115,7 +116,7 @@ func (t table) add(schema data.Schema, c *parquet.Column, l leaf) (table, data.S
 		var kind data.Type
 		l.present = byte(c.MaxDefinitionLevel())
 		kind, l.decode = decoderOf(c.Type())
-		l.isText = isText(c.Type()) && !l.variant
+		l.isText, l.isBool = isText(c.Type()) && !l.variant, kind.Kind == data.Bool && !l.variant
 		if l.variant {
 			kind, l.decode = unreadable("VARIANT")
 		}
@@ -164,6 +165,9 @@ func (t table) readGroup(f format.File, file *parquet.File, index int, columns [
 		cursors[i] = cursor{leaf: t[c], share: max(runBytes/len(columns), 1), pages: pages{Pages: chunk.Pages(), file: f, chunk: chunk, meta: &file.Metadata().RowGroups[index].Columns[c].MetaData}}
 		defer cursors[i].close()
 	}
+	if err := readFirstPages(f, cursors, group.NumRows()); err != nil {
+		return err
+	}
 	for left := group.NumRows(); left > 0; {
 		rows := int(min(left, int64(out.Room())))
 		for i := range cursors {
@@ -192,6 +196,22 @@ func (t table) readGroup(f format.File, file *parquet.File, index int, columns [
 		left -= int64(rows)
 	}
 	return nil
+}
+
+// readFirstPages uncompresses a page of each column, side by side. Many writers put a whole chunk in one.
+func readFirstPages(f format.File, cursors []cursor, rows int64) error {
+	const worthwhile = 4096
+	if rows < worthwhile {
+		return nil
+	}
+	failures := make([]error, len(cursors))
+	_ = sideBySide(len(cursors), func(i int) error {
+		if _, err := cursors[i].ready(); err != nil {
+			failures[i] = damaged(f, cursors[i].name, err)
+		}
+		return nil // so that the first column's failure is the one reported
+	})
+	return cmp.Or(failures...)
 }
 
 // damaged reports a column that cannot be decoded. The file has its footer, so all of it has arrived.

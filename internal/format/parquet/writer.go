@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"io"
 	"runtime"
 	"slices"
@@ -65,22 +66,29 @@ func (w *writer) Write(rows *data.Batch) error {
 
 // eachColumn works on the columns side by side.
 func (w *writer) eachColumn(work func(int, *column) error) error {
-	var g errgroup.Group
+	return sideBySide(len(w.columns), func(i int) error { return work(i, &w.columns[i]) })
+}
+
+// sideBySide does work for each number under count, on as many processors as there are.
+func sideBySide(count int, work func(int) error) error {
 	var taken atomic.Int64
-	for range min(runtime.GOMAXPROCS(0), len(w.columns)) {
-		g.Go(func() error {
-			for {
-				i := int(taken.Add(1)) - 1
-				if i >= len(w.columns) {
-					return nil
-				}
-				if err := work(i, &w.columns[i]); err != nil {
-					return err
-				}
+	worker := func() error {
+		for {
+			i := int(taken.Add(1)) - 1
+			if i >= count {
+				return nil
 			}
-		})
+			if err := work(i); err != nil {
+				return err
+			}
+		}
 	}
-	return g.Wait()
+	var others errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), count) - 1 {
+		others.Go(worker)
+	}
+	err := worker()
+	return cmp.Or(err, others.Wait())
 }
 
 // wait ends the open row group, and keeps it for later.
