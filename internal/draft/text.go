@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -29,14 +30,15 @@ func sourceValue(name string) string {
 	return name
 }
 
-var bare = regexp.MustCompile(`^[\pL_/][\pL\pN_./-]*( [\pL\pN_./-]+)*$`)
+// bare is compiled only when it is needed. Its classes of letters would slow the start of every command.
+var bare = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_/][\pL\pN_./-]*( [\pL\pN_./-]+)*$`) })
 
 // scalar spells text for YAML, so that it stays text wherever it stands.
 func scalar(text string) string { return literal(strings.ReplaceAll(text, "${", "$${")) }
 
 // literal is scalar for text whose ${NAME} is meant as one.
 func literal(text string) string {
-	if bare.MatchString(text) {
+	if bare().MatchString(text) {
 		return text
 	}
 	if !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) && strings.Contains(text, `"`) {
