@@ -209,6 +209,19 @@ func (b *Batch) Size() int {
 	return size
 }
 
+// Widest returns the most that one of the rows can add to another batch's Size.
+func (b *Batch) Widest() int {
+	size := OriginBytes + len(b.Cols)*cellBytes
+	for i := range b.Cols {
+		var longest uint32
+		for _, x := range b.Cols[i].cells {
+			longest = max(longest, x.aux)
+		}
+		size += min(int(longest), len(b.Cols[i].bytes)) // aux may also be nanoseconds
+	}
+	return size
+}
+
 // Full reports whether a source should hand the batch on and start another.
 func (b *Batch) Full() bool { return b.FullAt(b.Size()) }
 

@@ -37,6 +37,17 @@ func (c *Column) AppendPicks(source *Column, picks []int32) {
 	c.copyText(cells, source.bytes)
 }
 
+// AppendRows adds a copy of another batch's rows, from one index up to another.
+func (b *Batch) AppendRows(source *Batch, from, to int) {
+	b.Origins = append(b.Origins, source.Origins[from:to]...)
+	for i := range b.Cols {
+		c := &b.Cols[i]
+		cells := c.extend(to - from)
+		copy(cells, source.Cols[i].cells[from:to])
+		c.copyText(cells, source.Cols[i].bytes)
+	}
+}
+
 // copyText gives the column its own copy of the text of its last cells, which still point into another's.
 func (c *Column) copyText(cells []cell, text []byte) {
 	if len(text) == 0 {

@@ -108,5 +108,14 @@ func TestPackedRowsMakeTheSameWritesAsSingleOnes(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Fatalf("got %d writes, want %d others", len(got), len(want))
 		}
+
+		batch := data.NewBatch(1)
+		for _, pick := range rows.Picks {
+			batch.Append(data.Origin{Line: int64(pick)}, []data.Value{cells.At(int(pick))})
+		}
+		goesAsItIs := batch.Len() <= size && size <= 2*batch.Len()
+		if got := writes(func(q *queue) error { return q.addBatch(batch) }); !tracked && !goesAsItIs && !slices.Equal(got, want) {
+			t.Fatalf("a batch gave %d writes, want %d others", len(got), len(want))
+		}
 	})
 }

@@ -57,8 +57,15 @@ func (q *queue) add(origin data.Origin, row, changes []data.Value, t *RowState) 
 
 // addPacked queues many rows, in the same writes as add would.
 func (q *queue) addPacked(rows *PackedRows) error {
-	widest := rows.widest()
-	for picks := rows.Picks; len(picks) > 0; {
+	return q.addMany(len(rows.Picks), rows.widest(), func(from, to int) error {
+		return q.open.addPacked(rows, rows.Picks[from:to], q.tracked)
+	})
+}
+
+// addMany queues that many rows, none of which adds more than widest bytes.
+// add appends those from one index up to another to the open batch.
+func (q *queue) addMany(rows, widest int, add func(from, to int) error) error {
+	for from := 0; from < rows; {
 		if q.open == nil {
 			q.begin()
 		}
@@ -66,14 +73,14 @@ func (q *queue) addPacked(rows *PackedRows) error {
 		if q.open.Rows != nil {
 			wanted, room = q.size-q.open.Len(), room-q.open.bytes()
 		}
-		count := max(min(len(picks), wanted, room/widest), 1)
-		if err := q.open.addPacked(rows, picks[:count], q.tracked); err != nil {
+		count := max(min(rows-from, wanted, room/widest), 1)
+		if err := add(from, from+count); err != nil {
 			return err
 		}
 		if err := q.added(count); err != nil {
 			return err
 		}
-		picks = picks[count:]
+		from += count
 	}
 	return nil
 }
@@ -100,14 +107,13 @@ func (q *queue) addBatch(b *data.Batch) error {
 		q.open.Rows = b
 		return q.flush()
 	}
-	var row []data.Value
-	for i, origin := range b.Origins {
-		row = b.Row(i, row)
-		if err := q.add(origin, row, nil, nil); err != nil {
-			return err
+	return q.addMany(b.Len(), b.Widest(), func(from, to int) error {
+		if q.open.Rows == nil {
+			q.open.Rows = data.NewBatch(len(b.Cols))
 		}
-	}
-	return nil
+		q.open.Rows.AppendRows(b, from, to)
+		return nil
+	})
 }
 
 func (q *queue) begin() {

@@ -20,7 +20,7 @@ const runCuts = 2048
 // splitsPlain is cleared only by tests, to compare.
 var splitsPlain = true
 
-// windowFacts are what a look at the whole of a scanner's window spares each line.
+// windowFacts hold for all the lines that end in LF within a scanner's window, which spares a look at each.
 type windowFacts struct{ valid, hasQuote, hasCR bool }
 
 func (s *scanner) lookAtWindow() {
@@ -66,8 +66,11 @@ func (r *reading) takePlain(s *scanner, fields []int) error {
 // splitPlain adds the cuts of the line that starts there, and returns its length with its end.
 // It returns 0 if the line is not plain, or lies too near the end of the text.
 func (r *reading) splitPlain(s *scanner, text []byte, start int) int {
+	if start == len(text) || !isVisible(text[start]) || text[start] == s.delimiter[0] || !r.Holds(s.line) {
+		return 0
+	}
 	length := bytes.IndexByte(text[start:], '\n')
-	if length <= 0 || start+length+format.BlockBytes > len(text) || !isVisible(text[start]) || !r.Holds(s.line) {
+	if length < 0 || start+length+format.BlockBytes > len(text) {
 		return 0
 	}
 	line := text[start : start+length]

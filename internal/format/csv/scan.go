@@ -108,7 +108,8 @@ func (s *scanner) next() (*record, error) {
 		}
 		if n > 0 {
 			s.rec.raw, s.Rest, s.line = s.Rest[:n], s.Rest[n:], s.rec.lastLine+1
-			if !utf8.Valid(s.rec.raw) {
+			known := s.window.valid && s.rec.raw[n-1] == '\n'
+			if !known && !utf8.Valid(s.rec.raw) {
 				return nil, s.NotText(s.rec.line)
 			}
 			return &s.rec, nil
