@@ -90,9 +90,9 @@ func (p *Pacer) Confine(least, most int) {
 func (p *Pacer) limit() int {
 	peers := p.peers()
 	if peers <= 1 || p.width.pinned {
-		return p.width.limit
+		return p.width.admitted()
 	}
-	return min(p.width.limit, max(cmp.Or(p.width.hint, len(p.users)*startWidth)/peers, 1))
+	return min(p.width.admitted(), max(cmp.Or(p.width.hint, len(p.users)*startWidth)/peers, 1))
 }
 
 // Width returns how many requests a caller should have under way: those that
@@ -157,7 +157,8 @@ func (p *Pacer) acquire(ctx context.Context) (permit, error) {
 			now := time.Now()
 			p.inFlight++
 			p.users[user].send(now)
-			granted := permit{user: user, sent: now, inFlight: p.inFlight, round: p.width.round, steady: p.width.steady()}
+			round := p.width.send()
+			granted := permit{user: user, sent: now, inFlight: p.inFlight, round: round, steady: p.width.steady()}
 			p.mu.Unlock()
 			return granted, nil
 		}
@@ -193,6 +194,7 @@ func (p *Pacer) release(held *permit, l *Lane, rows int, failure *fault.Error, w
 	user := &p.users[held.user]
 	took := now.Sub(held.sent)
 	p.inFlight--
+	p.width.end(held.round)
 
 	if failure != nil && failure.Class == fault.Throttled {
 		remedied := failure.Limit == fault.LimitRequests && l.size.tooMany(rows)

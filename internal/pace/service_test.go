@@ -187,3 +187,15 @@ func TestPeersDivideTheHint(t *testing.T) {
 		})
 	}
 }
+
+func TestLuckyFirstRequestsDoNotKeepALoadNarrow(t *testing.T) {
+	for _, seed := range []uint64{34, 49, 54} { // whose first requests are all quick
+		synctest.Test(t, func(t *testing.T) {
+			p := contact(func(p *capacity.Profile) { p.Servers, p.Hint = 10, 40 })
+			share := load(seed, 1, p, capacity.CreateMultiple, Config{}, bulk, 5).rate(p, 1, 5) / p.Ceiling(capacity.CreateMultiple, bulk.Max, 1)
+			if share < 0.6 {
+				t.Errorf("seed %d: %.2f of the ceiling", seed, share)
+			}
+		})
+	}
+}

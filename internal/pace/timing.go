@@ -26,6 +26,17 @@ func (t timings) usual() time.Duration { return time.Duration(math.Exp(t.mean())
 // scatter is the sum of the squared distances from the mean.
 func (t timings) scatter() float64 { return max(t.squares-t.sum*t.mean(), 0) }
 
+// even reports whether the times are mostly within a tenth of each other.
+func (t timings) even() bool { return math.Sqrt(t.scatter()/t.n) < 0.1 }
+
+// slowestOverUsual returns about how many times as long the slowest tenth of some requests took as
+// the usual one. It counts only scatter far beyond that of the requests before them, which was noise.
+func slowestOverUsual(after, before timings) float64 {
+	const deviations = 1.3 // above which a tenth lie
+	noise := 4 * before.scatter() / before.n
+	return math.Exp(deviations * math.Sqrt(max(after.scatter()/after.n-noise, 0)))
+}
+
 // A ratio is how many times as long one set of requests took as another, with its uncertainty.
 type ratio struct{ log, doubt float64 }
 

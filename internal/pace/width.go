@@ -25,19 +25,25 @@ const (
 // allowance and tells where the capacity is.
 type width struct {
 	level
-	floor    int
-	ceiling  int
-	hint     int
-	pinned   bool
-	ramping  bool // no step has failed, nothing has been refused, and the limit is in use
-	rationed bool // something has been refused, so slowness has a price
-	ample    bool // nothing has been refused in a whole window, so it has none
+	floor   int
+	ceiling int
+	hint    int
+	pinned  bool
+	ramping bool // no step has failed, nothing has been refused, and the limit is in use
+	// reconsidered is set once ramping has been given its second chance.
+	reconsidered bool
+	rationed     bool // something has been refused, so slowness has a price
+	ample        bool // nothing has been refused in a whole window, so it has none
 
 	began   time.Time // when the first write was sent
 	round   int       // counts changes of limit, so that older requests are not judged
 	reached bool      // a request of this round filled the limit
 	from    level     // what the limit is being compared with, if anything
 	earlier level     // before the last step that was kept
+	// sent and ended count the requests of this round.
+	sent, ended int
+	// oneRound is set for a step up that one round can decide, as the server answers evenly.
+	oneRound bool
 	// confirming is set while what is left of a step up is judged again. The first
 	// requests after a step meet a server that is not yet full, and flatter it.
 	confirming bool
@@ -61,6 +67,39 @@ func newWidth(users, pinned int) width {
 }
 
 func (w *width) stepping() bool { return w.from.limit > 0 }
+
+// nearlyAll is how many requests of a round must be back. The quickest come first, so few may be missing.
+func (w *width) nearlyAll() int { return w.limit - w.limit/8 }
+
+// holding reports whether a step up has sent its first round, and is waiting for the answers.
+// More would tell nothing new, and past the capacity each is charged for its slowness.
+func (w *width) holding() bool {
+	return w.oneRound && w.sent >= w.limit && w.ended < w.nearlyAll()
+}
+
+// admitted returns how many requests may be in flight now.
+func (w *width) admitted() int {
+	if w.holding() {
+		return w.from.limit
+	}
+	return w.limit
+}
+
+// send counts a request, and returns the round that it is judged in, or -1.
+func (w *width) send() (round int) {
+	if w.holding() {
+		return -1
+	}
+	w.sent++
+	return w.round
+}
+
+// end counts a request that has come back, however it went.
+func (w *width) end(round int) {
+	if round == w.round {
+		w.ended++
+	}
+}
 
 // steady reports whether the time that a request takes can be put down to its size.
 func (w *width) steady() bool { return !w.ramping && !w.stepping() }
@@ -90,8 +129,7 @@ func (w *width) observe(held permit, k kind, took time.Duration, sizing bool) {
 	w.reached = w.reached || held.inFlight >= w.limit
 	// A limit that is not in use says nothing about another.
 	telling := w.reached && now.n >= fewest
-	// The quickest requests come back first, so nearly a whole round must.
-	if w.answered < w.limit-w.limit/8 {
+	if w.answered < w.nearlyAll() {
 		return
 	}
 	if w.overdue() && !telling {
@@ -107,7 +145,17 @@ func (w *width) observe(held permit, k kind, took time.Duration, sizing bool) {
 	}
 	w.allowForNetwork()
 	if held.round == w.round && telling && w.rest < 0 && !sizing {
+		w.reconsider(now)
 		w.step()
+		w.oneRound = w.stepping() && w.limit > w.from.limit && now.even()
+	}
+}
+
+// reconsider begins the search once more on a server that answers unevenly. There the
+// few requests that the first search began with may have been lucky, and ended it far too low.
+func (w *width) reconsider(now timings) {
+	if !w.ramping && !w.reconsidered && !w.rationed && !now.even() {
+		w.ramping, w.reconsidered, w.downward, w.earlier = true, true, false, level{}
 	}
 }
 
@@ -122,7 +170,7 @@ func (w *width) overdue() bool {
 // judge keeps the step, takes some or all of it back, or leaves it open.
 func (w *width) judge(now, before timings) {
 	if w.limit > w.from.limit {
-		w.judgeUp(compare(now, before))
+		w.judgeUp(compare(now, before), slowestOverUsual(now, before))
 	} else {
 		w.judgeDown(compare(before, now))
 	}
@@ -130,25 +178,26 @@ func (w *width) judge(now, before timings) {
 
 // judgeUp keeps a step up that cost no time. Through noise, it keeps one that mostly
 // turned into throughput, and with allowance to spare, one that gained any.
-func (w *width) judgeUp(slowdown ratio) {
+// The requests that met the whole step were tail times as slow as the usual one.
+func (w *width) judgeUp(slowdown ratio, tail float64) {
 	step := float64(w.limit) / float64(w.from.limit)
 	bearable := math.Pow(step, 0.2)
 	switch {
 	case w.ample && !w.confirming && slowdown.below(math.Pow(step, 0.85)):
 		w.keep()
 	case slowdown.above(slight), w.overdue() && slowdown.value() > bearable:
-		w.retreat(float64(w.limit) / slowdown.value())
+		w.retreat(float64(w.limit) / (slowdown.value() * tail))
 	case !slowdown.below(bearable) && !w.overdue():
 	case slowdown.value() > slight && w.answered < 2*w.limit: // another round may make it clear
 	case w.confirming:
-		w.downward = true
+		w.downward = false
 		w.settle(w.limit)
 	default:
 		w.keep()
 	}
 }
 
-func (w *width) keep() { w.earlier, w.from, w.backoff = w.from, level{}, minRest }
+func (w *width) keep() { w.earlier, w.from, w.backoff, w.oneRound = w.from, level{}, minRest, false }
 
 // retreat goes back to the capacity that a step up has shown.
 func (w *width) retreat(capacity float64) {
@@ -156,7 +205,8 @@ func (w *width) retreat(capacity float64) {
 	if w.ramping && w.earlier.limit > 0 { // the step before may have been flattered too
 		sound = w.earlier
 	}
-	w.ramping, w.downward = false, true
+	// The first search errs low, as its requests arrive in bursts.
+	w.ramping, w.downward = false, !w.ramping
 	if lower := min(limit, w.limit-1); lower > sound.limit {
 		w.set(lower, sound)
 		w.confirming = true
@@ -255,5 +305,6 @@ func (w *width) step() {
 
 func (w *width) set(limit int, from level) {
 	w.level, w.from = level{limit: limit, times: map[kind]*timings{}}, from
+	w.sent, w.ended, w.oneRound = 0, 0, false
 	w.round, w.reached, w.confirming = w.round+1, false, false
 }
