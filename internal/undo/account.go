@@ -58,7 +58,7 @@ func (u *Undo) account(t *transfer) Account {
 			a.Restored++
 		}
 	}
-	for n := range u.rowsOf(t, func(r row) bool { return r.doomed() && r.gone }) {
+	for n := range u.passing(u.doomed(t), func(r row) bool { return r.gone }) {
 		a.Lost++
 		a.Rows = append(a.Rows, u.remnant(n, whyLost))
 	}

@@ -32,7 +32,7 @@ func (u *Undo) Decide(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = sideBySide(ctx, inorder.Chunks(u.rowsOf(t, row.doomed), chunkRows), func(ctx context.Context, rows []int) error { return u.findGone(ctx, t, rows) })
+		err = sideBySide(ctx, inorder.Chunks(u.doomed(t), chunkRows), func(ctx context.Context, rows []int) error { return u.findGone(ctx, t, rows) })
 		if err != nil {
 			return err
 		}

@@ -21,12 +21,14 @@ func (t *transfer) idOf(e journal.Entry) rowID {
 }
 
 func (u *Undo) load(ctx context.Context) error {
-	// Every write comes first, since a stamp may speak of another transfer's.
 	for i, t := range u.transfers {
 		t.firstRow = u.store.rows.Len() + 1
+		// A note follows a write of its row in the same journal, although an earlier transfer may have written the row first.
 		err := t.journal(u.run).Replay(ctx, func(h *journal.Header, e journal.Entry) {
 			if e.Kind <= journal.Delete {
 				u.addWrite(i, h, e)
+			} else if n := u.store.rows.Find(t.idOf(e)); n != 0 {
+				u.store.change(n, func(r *row) { r.addNote(h, e) })
 			}
 		})
 		if err != nil {
@@ -34,21 +36,10 @@ func (u *Undo) load(ctx context.Context) error {
 		}
 		t.lastRow = u.store.rows.Len()
 	}
-	if err := u.replay(ctx, u.run, (*row).addNote); err != nil {
-		return err
-	}
-	return u.replay(ctx, "", (*row).addRestore)
-}
-
-// replay tells each row what a run's journals say of it.
-func (u *Undo) replay(ctx context.Context, run string, tell func(*row, *journal.Header, journal.Entry)) error {
-	var r row
 	for _, t := range u.transfers {
-		err := t.journal(run).Replay(ctx, func(h *journal.Header, e journal.Entry) {
+		err := t.journal("").Replay(ctx, func(h *journal.Header, e journal.Entry) {
 			if n := u.store.rows.Find(t.idOf(e)); n != 0 {
-				r = u.store.get(n)
-				tell(&r, h, e)
-				u.store.rows.SetValue(n, r)
+				u.store.change(n, func(r *row) { r.addRestore(h, e) })
 			}
 		})
 		if err != nil {
@@ -72,18 +63,19 @@ func (u *Undo) addWrite(index int, h *journal.Header, e journal.Entry) {
 	}
 	n := u.store.rows.Add(t.idOf(e))
 	r := u.store.get(n)
-	if r.lastWrite == 0 {
+	isFirst := r.lastWrite == 0
+	if isFirst {
 		r = row{transfer: int32(index), kind: e.Kind, before: versionOf(e.Before)}
-		if e.Kind == journal.Update {
-			t.updates++
-		}
-	} else if e.Kind == journal.Delete {
-		return // it is gone as it should be, or found gone
+		t.firstWrites[e.Kind]++
 	}
-	u.store.addWrite(&r, h, e)
+	r.version = 0 // the run may have been resumed after it had stamped the row
 	if e.Kind != journal.Delete {
 		r.addWrite(h, e)
 		u.transfers[r.transfer].addWritten(h)
+	}
+	// A row that was written and then deleted is gone as it should be, or is found gone.
+	if isFirst || e.Kind != journal.Delete {
+		u.store.addWrite(&r, h, e)
 	}
 	u.store.rows.SetValue(n, r)
 }

@@ -21,11 +21,7 @@ func (u *Undo) resetState(ctx context.Context, done bool) error {
 		if !t.touched {
 			continue
 		}
-		wholly := done
-		for range u.rowsOf(t, func(r row) bool { return r.left != 0 }) {
-			wholly = false
-			break
-		}
+		wholly := done && !u.leavesAny(t)
 		if err := u.resetMirror(ctx, t, done); err != nil {
 			return err
 		}
@@ -34,6 +30,16 @@ func (u *Undo) resetState(ctx context.Context, done bool) error {
 		}
 	}
 	return nil
+}
+
+func (u *Undo) leavesAny(t *transfer) bool {
+	if u.store.reasons.all == nil {
+		return false
+	}
+	for range u.rowsOf(t, func(r row) bool { return r.left != 0 }) {
+		return true
+	}
+	return false
 }
 
 func (u *Undo) resetMirror(ctx context.Context, t *transfer, done bool) error {

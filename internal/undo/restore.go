@@ -16,7 +16,7 @@ import (
 
 // restore gives back their old values to the rows that the run overwrote.
 func (u *Undo) restore(ctx context.Context, t *transfer) error {
-	if t.updates == 0 {
+	if t.firstWrites[journal.Update] == 0 {
 		return nil
 	}
 	v := t.reversal(t.written)

@@ -85,8 +85,6 @@ func (r *row) addNote(h *journal.Header, e journal.Entry) {
 		r.foreign = r.foreign || e.Foreign
 	case e.Kind == journal.Disturb:
 		r.version, r.disturbed, r.until = 0, true, h.Until.UnixNano()
-	case e.Kind <= journal.Delete: // the run was resumed after it had stamped the row
-		r.version = 0
 	}
 }
 

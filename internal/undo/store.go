@@ -15,7 +15,7 @@ import (
 
 // The memory that each part of a rowStore may take.
 const (
-	rowsMemory       = 48 << 20
+	rowsMemory       = 72 << 20
 	referencesMemory = 8 << 20
 	// listMemory is for what is written and read mostly in order.
 	listMemory = 1 << 20

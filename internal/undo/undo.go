@@ -52,9 +52,9 @@ type transfer struct {
 	tableName name
 	// The rows that it was the first to write or delete have the numbers from firstRow to lastRow.
 	firstRow, lastRow int
-	// updates counts those that were there before the run, and that it overwrote.
-	updates int
-	key     []string
+	// firstWrites counts those rows, by the kind of their first write.
+	firstWrites [journal.Delete + 1]int
+	key         []string
 	// written are the columns that any transfer wrote to those rows.
 	written    []string
 	lastHeader *journal.Header
@@ -97,6 +97,14 @@ func (u *Undo) rowsOf(t *transfer, pass func(row) bool) iter.Seq[int] {
 			}
 		}
 	}, pass)
+}
+
+// doomed yields the numbers of the rows that a transfer only tried to delete.
+func (u *Undo) doomed(t *transfer) iter.Seq[int] {
+	if t.firstWrites[journal.Delete] == 0 {
+		return func(func(int) bool) {}
+	}
+	return u.rowsOf(t, row.doomed)
 }
 
 // passing yields the numbers whose rows pass a test. It ends early if the store fails.
