@@ -89,12 +89,12 @@ func (b *postgresBench) sluice(from string, created, updated int64, settings ...
 func TestPostgresFirstLoad(t *testing.T) {
 	b := newPostgresBench(t)
 	first := fromFile(b.files, "first.csv")
-	b.race("Into a new table", "stage, DISTINCT ON, key afterwards", 0.7, func() {},
+	b.race("Into a new table", "stage, DISTINCT ON, key afterwards", 0.5, func() {},
 		b.psql("first.csv", createScript), b.sluice(first, packageKeys, 0, "types: "+packageTypes))
-	b.race("Into an empty table with its key", "stage and MERGE", 1, func() { b.db.Run(keyedPackages) },
+	b.race("Into an empty table with its key", "stage and MERGE", 0.5, func() { b.db.Run(keyedPackages) },
 		b.psql("first.csv", mergeScript), b.sluice(first, packageKeys, 0))
 	occupied := func() { b.db.Run(keyedPackages, "INSERT INTO packages (tracking_number) VALUES ('other')") }
-	b.race("Into a keyed table that has other rows", "stage and MERGE", 1, occupied,
+	b.race("Into a keyed table that has other rows", "stage and MERGE", 0.5, occupied,
 		b.psql("first.csv", mergeScript), b.sluice(first, packageKeys, 0))
 }
 
@@ -105,8 +105,8 @@ func TestPostgresRerun(t *testing.T) {
 		load, mirror string
 		most         float64
 	}{
-		{"Rerun with 1% changed", "mirror: false", 1.5},
-		{"The same with the mirror", "mirror: true", 0.5},
+		{"Rerun with 1% changed", "mirror: false", 0.5},
+		{"The same with the mirror", "mirror: true", 0.3},
 	} {
 		loaded := func() { b.sluice(first, packageKeys, 0, c.mirror, "types: "+packageTypes)() }
 		b.race(c.load, "stage and anti-join", c.most, loaded, b.psql("changed.csv", antiJoinScript), b.sluice(changed, 0, changedKeys, c.mirror))
