@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -58,14 +59,17 @@ func (l *ledger) rows(columns int, records ...endpoint.Record) dialect.Rows {
 	return dialect.Rows{Columns: l.table.Columns[:columns], Cells: b.Cols[:columns], Pick: upTo(len(records))}
 }
 
-// owned returns the records as they are stored, under their owners.
+// owned returns the records as they are stored: under their owners, and in the order of the index, so that many are written sooner.
 func (l *ledger) owned(records []endpoint.Record) []endpoint.Record {
 	records = slices.Clone(records)
 	for i := range records {
 		records[i].Book = l.owner(records[i].Book)
 	}
+	slices.SortFunc(records, func(a, b endpoint.Record) int { return compareIDs(a.Name, b.Name) })
 	return records
 }
+
+func compareIDs(a, b uuid.UUID) int { return bytes.Compare(a[:], b[:]) }
 
 func (l *ledger) insert(ctx context.Context, tx dialect.Writer, stored []endpoint.Record) error {
 	if len(stored) == 0 {

@@ -55,6 +55,7 @@ func (c *creation) recall(ctx context.Context) error {
 		names[p.Book] = append(names[p.Book], p.Name)
 	}
 	for book := range names {
+		slices.SortFunc(names[book], compareIDs)
 		for some := range slices.Chunk(names[book], namesAtOnce) {
 			err := c.ledger.read(ctx, c.tx, func(name uuid.UUID, value string) error {
 				row := rows[endpoint.Record{Book: book, Name: name}]

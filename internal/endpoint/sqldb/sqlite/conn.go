@@ -170,23 +170,7 @@ func (c *conn) Query(ctx context.Context, q dialect.Query, yield func([]data.Val
 		if stmt.ColumnCount() != len(q.Columns) {
 			return dialect.ErrAltered
 		}
-		cells := make([]cell, len(q.Columns))
-		for i, column := range q.Columns {
-			cells[i] = newCell(column.Kind)
-			if q.Strict {
-				cells[i].strict = &q.Columns[i]
-			}
-		}
-		row := make([]data.Value, len(cells))
-		for stmt.Step() {
-			for i := range cells {
-				row[i] = cells[i].read(stmt, i)
-			}
-			if !yield(row) {
-				break
-			}
-		}
-		return stmt.Err()
+		return newRowReader(q).read(stmt, yield)
 	})
 }
 

@@ -1,7 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/sluice/sluice/internal/data"
 	"github.com/sluice/sluice/internal/endpoint/sqldb/dialect"
@@ -13,18 +16,21 @@ func (c *conn) InsertReturning(ctx context.Context, t *dialect.Table, rows diale
 	if err != nil {
 		return err
 	}
-	q := dialect.Query{SQL: syntax.Insert(t, rows.Columns, "(SELECT * FROM "+w+" WHERE rowid = ?1)") + dialect.Returning(want), Columns: want}
-	for i, row := range rows.Pick {
-		if len(rows.Columns) > 0 {
-			q.Args = []data.Value{data.IntValue(int64(i + 1))}
+	insert := syntax.Insert(t, rows.Columns, "(SELECT * FROM "+w+" WHERE rowid = ?1)") + dialect.Returning(want)
+	returned := newRowReader(dialect.Query{Columns: want})
+	return c.prepared(ctx, insert, nil, func(stmt *sqlite3.Stmt) (err error) {
+		for i := 0; i < len(rows.Pick) && err == nil; i++ {
+			if len(rows.Columns) > 0 {
+				err = stmt.BindInt(1, i+1)
+			}
+			if err == nil {
+				err = returned.read(stmt, func(values []data.Value) bool {
+					yield(rows.Pick[i], values)
+					return true
+				})
+			}
+			err = cmp.Or(err, stmt.Reset())
 		}
-		err = c.Query(ctx, q, func(values []data.Value) bool {
-			yield(row, values)
-			return true
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return err
+	})
 }

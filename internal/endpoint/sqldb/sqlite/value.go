@@ -39,6 +39,36 @@ func (c *conn) bind(stmt *sqlite3.Stmt, param int, v data.Value, affinity string
 	return stmt.BindRawText(param, c.buf)
 }
 
+// A rowReader reads the rows of a query.
+type rowReader struct {
+	cells []cell
+	row   []data.Value
+}
+
+func newRowReader(q dialect.Query) rowReader {
+	r := rowReader{make([]cell, len(q.Columns)), make([]data.Value, len(q.Columns))}
+	for i, column := range q.Columns {
+		r.cells[i] = newCell(column.Kind)
+		if q.Strict {
+			r.cells[i].strict = &q.Columns[i]
+		}
+	}
+	return r
+}
+
+// read runs the statement, and hands each row to yield until that returns false.
+func (r rowReader) read(stmt *sqlite3.Stmt, yield func([]data.Value) bool) error {
+	for stmt.Step() {
+		for i := range r.cells {
+			r.row[i] = r.cells[i].read(stmt, i)
+		}
+		if !yield(r.row) {
+			break
+		}
+	}
+	return stmt.Err()
+}
+
 // A cell reads a column's values, each of which has a storage class of its own, as one kind.
 type cell struct {
 	kind      data.Kind
