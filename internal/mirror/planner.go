@@ -116,6 +116,9 @@ func (c *ChangePlanner) AddPresent(k data.Key, filtered bool) error {
 // Resolve joins the rows to the entries. Without trust, no row is Unchanged.
 // revisited has the rows that need their base even if they are.
 func (c *ChangePlanner) Resolve(ctx context.Context, known *Snapshot, trust bool, revisited RowSet) (*Result, error) {
+	if err := known.doubts.finish(); err != nil {
+		return nil, err
+	}
 	r := newResult(c, known)
 	var spare sync.Pool
 	err := inorder.Work(ctx, partsAhead,

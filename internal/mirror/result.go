@@ -89,7 +89,7 @@ func (r *Result) Fate(row int) Fate { return Fate(r.fates.get(row)) }
 func (r *Result) Nth(row int) uint32 { return r.nth[row] }
 
 // Doubt returns what earlier runs left open about a key.
-func (r *Result) Doubt(k data.Key) Doubt { return r.known.doubts[k] }
+func (r *Result) Doubt(k data.Key) Doubt { return r.known.doubts.open[k] }
 
 // Replay visits the entries that the rows were joined to, under the numbers that the Result knows them by.
 func (r *Result) Replay(ctx context.Context, visit func(n int, e *Entry) error) error {
@@ -118,7 +118,7 @@ func (r *Result) Needs(n int, e *Entry) bool {
 	if !e.Standing.InDoubt() {
 		return false
 	}
-	_, open := r.known.doubts[e.Key]
+	_, open := r.known.doubts.open[e.Key]
 	return open
 }
 

@@ -31,9 +31,9 @@ func (f fixture) knowledge(entries Entries, wanted map[data.Key]bool) map[data.K
 	known, s := map[data.Key]knowledge{}, NewSnapshot(f.TempDir(), false)
 	defer s.Close()
 	f.must(entries.Replay(f.Context(), func(_ int, e *Entry) error {
-		s.trackDoubt(e, s.now)
+		s.doubts.track(e)
 		if wanted[e.Key] {
-			known[e.Key] = knowledge{e.Standing, e.Hash, s.doubts[e.Key]}
+			known[e.Key] = knowledge{e.Standing, e.Hash, s.doubts.open[e.Key]}
 		}
 		return nil
 	}))
