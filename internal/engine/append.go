@@ -42,7 +42,7 @@ func (in appendIntake) beginAppend(ctx context.Context, s *scanned, rows *rowFil
 	arrivals := in.arrivals(s)
 	var undecided []*arrival
 	for _, a := range arrivals {
-		repeated, err := in.recognise(a, hadOwn)
+		repeated, err := in.recognise(ctx, a, rows, hadOwn)
 		if repeated || err != nil {
 			return nil, err
 		}
@@ -128,7 +128,7 @@ func (in appendIntake) arrivals(s *scanned) (arrivals []*arrival) {
 }
 
 // recognise settles an arrival that its content alone decides. repeated means that there is nothing to do.
-func (in appendIntake) recognise(a *arrival, hadOwn bool) (repeated bool, err error) {
+func (in appendIntake) recognise(ctx context.Context, a *arrival, rows *rowFile, hadOwn bool) (repeated bool, err error) {
 	current, once := a.Current, in.Once != nil
 	same := func(l *loads.Load) bool {
 		// Version 2 of the state did not keep the content of a file.
@@ -156,7 +156,13 @@ func (in appendIntake) recognise(a *arrival, hadOwn bool) (repeated bool, err er
 		case stranger && !in.Resume:
 			return false, in.stop("%s has been appended to %s before, by transfer %s, with other settings", a.what(), in.place(), l.By.Transfer).WithFix(resumeOrFull)
 		case l.Clean && !once && (l != current || l.Forgotten):
-			return true, nil
+			lost, err := idSeeder(in).lost(ctx, a, l, rows)
+			if !lost {
+				return true, err
+			}
+			in.Progress.Warn(noteRestored)
+			in.goOn(a, l)
+			return false, nil
 		case !l.Forgotten || l.Seed != uuid.Nil:
 			in.goOn(a, l)
 			return false, nil

@@ -89,6 +89,20 @@ func (in appendIntake) beginAdded(ctx context.Context, arrivals []*arrival, rows
 	return slices.DeleteFunc(arrivals, func(a *arrival) bool { return a.isNew }), nil
 }
 
+// lost reports whether the destination has none of the first rows that an earlier load of the arrival added.
+// The audit cannot tell, since the log has no entries of a load that another has followed, or that another transfer made.
+func (in idSeeder) lost(ctx context.Context, a *arrival, l *loads.Load, rows *rowFile) (bool, error) {
+	if l.Seed == uuid.Nil || a.passed < 2 { // a person may have deleted one row
+		return false, nil
+	}
+	probes, err := in.probes([]*arrival{a}, rows)
+	if err != nil {
+		return false, err
+	}
+	_, at, err := in.LookByID(ctx, probes[0].ids(l.Seed), nil)
+	return err == nil && slices.Max(at) < 0, err
+}
+
 // seedIDs gives each new load its seed, and finds out whether it has been added under a state that is gone.
 func (in idSeeder) seedIDs(ctx context.Context, arrivals []*arrival, rows *rowFile, hadOwn bool) error {
 	if in.assigned() && !hadOwn {

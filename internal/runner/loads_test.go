@@ -64,6 +64,30 @@ func TestAnAppendAddsASourceOnceWhateverBecomesOfTheState(t *testing.T) {
 	})
 }
 
+func TestAnEarlierSourceThatDataverseHasLostIsAppendedAgain(t *testing.T) {
+	inWorld(t, simulator.Config{}, func(w *world) {
+		w.transfer = "to: {connection: crm, table: contact}, mode: append"
+		w.write("lastname", "A", "A", "B")
+		w.run(counts{Created: 3})
+		lost := w.crm.Rows("contact")
+		w.write("lastname", "C", "D")
+		w.run(counts{Created: 2})
+
+		w.write("lastname", "A", "A", "B")
+		for i, row := range lost {
+			w.run(counts{Unchanged: 3}) // a person may have deleted some
+			if err := w.crm.Delete("contact", row["contactid"].(string)); err != nil {
+				w.Fatal(i, err)
+			}
+		}
+		w.run(counts{Created: 3})
+		w.run(counts{Unchanged: 3})
+		if rows := w.crm.Rows("contact"); len(rows) != 5 {
+			w.Errorf("Dataverse has %d rows, want 5", len(rows))
+		}
+	})
+}
+
 func TestAKeylessLoadThatRepeatsAnyEarlierRowAsks(t *testing.T) {
 	eachAppend(t, func(w *world, to string, rows func(int)) {
 		w.transfer = to
