@@ -102,14 +102,49 @@ func (d *decoder) take() received {
 
 var errMalformed = errors.New("the stream of changes has a message that cannot be read")
 
-// parse turns the library's panic at a message that is cut short into an error.
+// parse turns the panic at a message that is cut short into an error.
 func parse(message []byte) (m pglogrepl.Message, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errMalformed
 		}
 	}()
+	if overstates(message) {
+		return nil, errMalformed
+	}
 	return pglogrepl.Parse(message)
+}
+
+// overstates reports whether a message announces more than it holds. The library would make room for all of it.
+func overstates(message []byte) bool {
+	const head = 5 // its type, and a relation or the number of them
+	switch pglogrepl.MessageType(message[0]) {
+	case pglogrepl.MessageTypeTruncate:
+		return int64(be.Uint32(message[1:])) > int64(len(message))
+	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
+		return tuplesOverstate(message[head:])
+	}
+	return false
+}
+
+func tuplesOverstate(rest []byte) bool {
+	for len(rest) > 0 {
+		columns := be.Uint16(rest[1:])
+		rest = rest[3:]
+		for range columns {
+			kind := rest[0]
+			rest = rest[1:]
+			if kind != pglogrepl.TupleDataTypeText && kind != pglogrepl.TupleDataTypeBinary {
+				continue
+			}
+			size := 4 + int64(be.Uint32(rest))
+			if size > int64(len(rest)) {
+				return true
+			}
+			rest = rest[size:]
+		}
+	}
+	return false
 }
 
 // decode takes in one message. If that ends a transaction, it returns the place after it.

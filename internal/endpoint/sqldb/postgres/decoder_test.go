@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/sluice/sluice/internal/data"
@@ -33,6 +34,18 @@ func TestAnUpdateNamesItsKeysOrEveryRow(t *testing.T) {
 		_, err := d.decode([]byte(update.message))
 		if got := fmt.Sprint(d.take().tables[0]); err != nil || got != update.want {
 			t.Errorf("%s: got %s (%v), want %s", name, got, err, update.want)
+		}
+	}
+}
+
+func TestAMessageThatAnnouncesGigabytesIsRefusedWithoutThem(t *testing.T) {
+	for _, message := range []string{"U\x00\x00\x00\aK\x00\x01t\x10\x00\x00\x00a", "T\x10\x00\x00\x00\x00"} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := parse([]byte(message))
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; err == nil || allocated > 1<<20 {
+			t.Errorf("%q gave %v, and allocated %d bytes", message, err, allocated)
 		}
 	}
 }
