@@ -28,7 +28,7 @@ var fixtureFiles = map[string]string{
   crm: {url: "dataverse+sim:crm", undo_days: 36500}
 edi:
   us: {id: US, qualifier: ZZ}
-  partners: {shop: {id: SHOP, qualifier: ZZ, acks: out/}}
+  partners: {shop: {id: SHOP, qualifier: ZZ, acks: out/, ack_within: 876000h}}
 syncs:
   customers:
     between: {db: customers, crm: contact}
